@@ -1,0 +1,154 @@
+"""The prepared data that every method starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.columns import Kind
+from featrank.data.dates import date_label
+from featrank.data.target import Target
+from featrank.errors import unknown
+from featrank.words import number
+
+# A sample keeps this share of its rows for classes that are rare, split evenly among the classes.
+RARE_CLASS_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: Kind
+    levels: list[str] = field(default_factory=list)
+    unit: str = ""
+    constant: bool = False
+    # The user's value is X × scale + offset. They differ from 1 and 0 only where float32 would lose the values.
+    offset: float = 0.0
+    scale: float = 1.0
+
+    def original(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(float) * self.scale + self.offset
+
+    def label(self, value: float) -> str:
+        """A value of X as the user knows it."""
+        if np.isnan(value):
+            return "missing"
+        if self.levels:
+            return self.levels[int(value)]
+        value = float(value) * self.scale + self.offset
+        return date_label(round(value)) if self.kind == "date" else number(value, 4)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was read, what was left out, and what the user should know."""
+
+    columns: pd.DataFrame  # columns.csv
+    rows_in_source: int
+    duplicate_rows: int
+    notes: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: list[Feature]
+    X: np.ndarray  # float32, a column at a time; categories as positions in their levels; NaN for missing
+    target: Target
+    y: np.ndarray
+    reading: Reading
+    weight: np.ndarray | None = None  # with a mean of 1
+    time: np.ndarray | None = None
+    time_is_date: bool = False
+    gap: int = 0
+    group: np.ndarray | None = None
+    fold: np.ndarray | None = None
+    inputs: pd.DataFrame | None = None  # the features as the user's own model expects them
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def index(self) -> pd.Index:
+        return pd.Index(self.names, name="feature", dtype=object)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The target with a column for each thing to predict: its value, the positive class, or each class."""
+        if self.target.task == "multiclass":
+            return (self.y[:, None] == np.arange(len(self.target.classes))).astype(np.float32)
+        return self.y[:, None]
+
+    def position(self, name: str) -> int:
+        if str(name) not in self.names:
+            raise unknown("feature", name, self.names)
+        return self.names.index(str(name))
+
+    def time_label(self, value: float) -> str:
+        return date_label(value) if self.time_is_date else f"{value:.10g}"
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """These rows, with their weights scaled to a mean of 1 again."""
+        per_row = {key: getattr(self, key) for key in ("y", "weight", "time", "group", "fold")}
+        taken = {key: values[rows] for key, values in per_row.items() if values is not None}
+        if "weight" in taken:
+            taken["weight"] = taken["weight"] / taken["weight"].mean()
+        inputs = None if self.inputs is None else self.inputs.iloc[rows]
+        return replace(self, X=self.X.T.take(rows, axis=1).T, inputs=inputs, **taken)
+
+    def keep(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
+        """These features, in this order."""
+        if len(columns) == len(self.features) and list(columns) == list(range(len(columns))):
+            return self
+        X = self.X.T[np.asarray(columns, int)].T
+        return replace(self, features=[self.features[column] for column in columns], X=X, inputs=None)
+
+    def sample(self, most: int, seed: int) -> "Dataset":
+        """At most `most` rows, in order. Rare classes are kept, and weighted down to their true share."""
+        if len(self) <= most:
+            return self
+        if self.target.task == "regression":
+            return self.take(even_sample(len(self), most, seed))
+        labels = self.y.astype(int)
+        counts = np.bincount(labels)
+        reserved = np.minimum(counts, max(1, int(RARE_CLASS_SHARE * most / len(counts))))
+        quota = counts * most // len(self)
+        rare = quota < reserved
+        quota[rare] = reserved[rare]
+        quota[~rare] = counts[~rare] * max(0, most - quota[rare].sum()) // max(1, counts[~rare].sum())
+        random = np.random.default_rng(seed)
+        drawn = [random.choice(np.flatnonzero(labels == label), size, replace=False) for label, size in enumerate(quota)]
+        rows = np.sort(np.concatenate(drawn))
+        if not rare.any():
+            return self.take(rows)
+        return replace(self, weight=self.weights * (counts / np.maximum(quota, 1))[labels]).take(rows)
+
+    def frame(self) -> pd.DataFrame:
+        """The features and the target as a DataFrame, with the user's names and values."""
+        columns = {}
+        for feature, values in zip(self.features, self.X.T, strict=True):
+            if feature.levels:
+                columns[feature.name] = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), feature.levels)
+            elif feature.kind == "date":
+                columns[feature.name] = pd.to_datetime(feature.original(values), unit="D")
+            else:
+                columns[feature.name] = values if (feature.offset, feature.scale) == (0, 1) else feature.original(values)
+        classes = self.target.classes
+        columns[self.target.name] = pd.Categorical.from_codes(self.y.astype(int), classes) if classes else self.y
+        return pd.DataFrame(columns)
+
+
+def even_sample(rows: int, most: int, seed: int) -> np.ndarray:
+    """The positions of at most `most` rows drawn evenly, in order."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -1,0 +1,1 @@
+"""Finding the header and the cells of a table, whatever its format."""

@@ -1,0 +1,69 @@
+"""Finding the rows of a table that are not data, and those that repeat."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featrank.data.reading.raw import as_labels
+from featrank.words import counted
+
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean|合计|总计|合計|總計|平均):?")
+# Notes and totals under a table take a few rows.
+_FOOTER_ROWS = 12
+
+
+def without_clutter(cells: pa.Table) -> tuple[pa.Table, list[str]]:
+    """Leave out empty rows, repeats of the header, and totals and notes at the end. Say what was."""
+    keep = ~_all_cells(cells, lambda name: "")
+    repeated = _all_cells(cells, lambda name: name, first=2)
+    keep &= ~repeated
+    footer = _footer(cells, np.flatnonzero(keep))
+    keep[footer] = False
+    notes = [f"Left out {counted(int(repeated.sum()), 'repeat')} of the header."] * bool(repeated.any())
+    notes += [f"Left out {counted(len(footer), 'row')} of totals or notes at the end."] * bool(footer)
+    return cells if keep.all() else cells.filter(keep), notes
+
+
+def _all_cells(cells: pa.Table, text_of: Callable[[str], str], first: int | None = None) -> np.ndarray:
+    """The rows in which each of the first columns holds the given text."""
+    found = np.ones(len(cells), bool)
+    for name in cells.column_names[:first]:
+        column, text = cells[name], text_of(name)
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            found &= pc.equal(as_labels(column), text).to_numpy()
+        else:
+            found &= column.is_null().to_numpy() & (text == "")
+        if not found.any():
+            break
+    return found
+
+
+def _footer(cells: pa.Table, rows: np.ndarray) -> list[int]:
+    if cells.num_columns < 2 or len(rows) < 3:
+        return []
+    last = rows[-min(_FOOTER_ROWS, len(rows) - 2) :]
+    columns = [as_labels(column.slice(last[0])).to_pylist() for column in cells.columns[:100]]
+    footer: list[int] = []
+    for row in last[::-1]:
+        filled = [(place, text) for place, column in enumerate(columns) if (text := column[row - last[0]])]
+        place, text = filled[0] if filled else (0, "")
+        is_note = len(filled) == 1 and place == 0 and len(columns) > 2 and bool(re.search(r"[^\W\d_]", text))
+        if not (is_note or _TOTAL.fullmatch(text)) or pc.sum(pc.equal(as_labels(cells.column(place)), text)).as_py() > 1:
+            break
+        footer.append(int(row))
+    return footer
+
+
+def count_duplicates(X: np.ndarray, y: np.ndarray) -> int:
+    """How many rows repeat an earlier one in every feature and the target, going by a 64-bit hash."""
+    hashes = pd.util.hash_array(y)
+    for column in X.T:
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+        hashes += column.view(np.uint32)
+    hashes.sort()
+    return int((hashes[1:] == hashes[:-1]).sum())

@@ -1,0 +1,121 @@
+"""Reading and writing params files, and resolving the paths in them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from featrank.errors import InputError
+from featrank.params.model import BUILT_IN_TABLES, Params, checked
+from featrank.params.workspace import workspace_of
+
+# Room for a list of 50,000 feature names.
+MAX_FILE_BYTES = 2_000_000
+# The deepest real value, a list of constraints in xgboost_params, is four levels down.
+MAX_DEPTH = 20
+# Aliases can make a small file unfold to any size, so values are counted with each repeat.
+MAX_VALUES = 200_000
+# How many files may stand in a chain of `params` keys.
+MAX_CHAIN = 10
+_PATH_KEYS = ("params", "data", "out", "model")
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def resolve(values: Mapping[str, Any], base: Path) -> Params:
+    """Check values whose relative paths start at `base`, laid over the file that `params` names."""
+    given = _anchored(values, base)
+    home = base
+    for _ in range(MAX_CHAIN):
+        if (file := given.pop("params", None)) is None:
+            return checked({"out": str(home / "reports")} | given)
+        home = workspace_of(Path(file).parent)
+        given = _anchored(read_file(Path(file)), home) | given
+    raise InputError(f"More than {MAX_CHAIN} params files start from each other. Check their `params` keys.")
+
+
+def _anchored(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    given = {key: value for key, value in values.items() if value is not None}
+    for key in _PATH_KEYS:
+        path = given.get(key)
+        if isinstance(path, str | int | os.PathLike) and not (key == "data" and str(path).startswith("sklearn:")):
+            given[key] = path if (key, path) == ("data", "demo") else _absolute(base, str(path))
+    return given
+
+
+def _absolute(base: Path, path: str) -> str:
+    return os.path.normpath(base.absolute() / Path(path).expanduser())
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the params file {path}: {error.strerror}. Check its path.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path.name} is over the limit of {MAX_FILE_BYTES:,} bytes for a params file.")
+    values = parse_yaml(content, path.name)
+    if not isinstance(values, dict):
+        raise InputError(f"{path.name} must hold lines of `key: value`, such as `data: table.csv`.")
+    return values
+
+
+def parse_yaml(content: bytes | str, origin: str) -> Any:
+    try:
+        _check_structure(content, origin)
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{origin} is not valid YAML{line}: {error.problem}. Check the indentation, and put quotes "
+            "around values that hold `:`, `*` or brackets."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{origin} is not valid YAML. Save it as UTF-8 text.") from None
+    except InputError:
+        raise
+    except ValueError as error:  # a date such as 2024-13-01
+        raise InputError(f"{origin} is not valid YAML: {error}. Put quotes around the value.") from None
+
+
+def _check_structure(content: bytes | str, origin: str) -> None:
+    """Measure depth and unfolded size from the parser's events, before anything is built."""
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    top_level: list[Any] = []
+    count = 0
+    for event in yaml.parse(content, _Loader):
+        if len(opened) == 1 and isinstance(event, yaml.NodeEvent):
+            top_level.append(getattr(event, "value", None))
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = MAX_VALUES  # an alias to it from inside would never end
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        if len(opened) > MAX_DEPTH or count > MAX_VALUES:
+            raise InputError(f"{origin} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
+    keys = top_level[::2]
+    if origin.endswith((".yaml", ".yml")) and len(set(keys)) < len(keys) < 1000:
+        twice = next(key for key in keys if keys.count(key) > 1)
+        raise InputError(f"{origin} gives `{twice}` twice. Keep one of them.")
+
+
+def as_yaml(params: Params, folder: Path) -> str:
+    """The text of a params file that gives `params` when it lies in `folder`, with no absolute path."""
+    values = params.model_dump(exclude_defaults=True) | {"name": params.name, "out": params.out}
+    for key in _PATH_KEYS:
+        if key in values and values[key] not in BUILT_IN_TABLES:
+            values[key] = _relative(values[key], workspace_of(folder))
+    return yaml.safe_dump(values, allow_unicode=True, sort_keys=False)
+
+
+def _relative(path: str, base: Path) -> str:
+    try:
+        relative = Path(os.path.relpath(path, base)).as_posix()
+    except ValueError:  # another drive, on Windows
+        return path
+    return f"./{relative}" if relative in BUILT_IN_TABLES or relative.startswith("~") else relative

@@ -1,0 +1,180 @@
+"""The one model that checks parameters, whether they come from a file, a cell or a call."""
+
+import datetime
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from featrank.errors import InputError, unknown
+from featrank.stages import METHODS, STAGES
+
+DEFAULT_XGBOOST = {"max_depth": 5, "learning_rate": 0.03, "n_estimators": 300}
+DEFAULT_FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": "sqrt"}
+# The tables that need no file.
+BUILT_IN_TABLES = ("demo", "sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes")
+# File systems allow 255 bytes, and "-selected" may be added.
+MAX_NAME_BYTES = 240
+_PATH_CHARACTERS = re.compile(r"[/\\\x00-\x1f]" if os.name != "nt" else r'[/\\\x00-\x1f<>:"|?*]')
+
+
+def _as_text(value: Any) -> Any:
+    """YAML and papermill turn a column named 2020 into a number, and `yes` into True."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | datetime.date | os.PathLike | tuple) else value
+
+
+def _plain(value: Any) -> Any:
+    """NumPy and pandas values, tuples and sets, as what YAML and JSON can hold."""
+    if isinstance(value, Mapping):
+        return {_as_text(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | range):
+        return [_plain(item) for item in (sorted(value, key=str) if isinstance(value, set) else value)]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | dict) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[Text], BeforeValidator(_as_list)]
+
+
+class Params(BaseModel):
+    """Every key, with its default. docs/parameters.md says what each means."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    data: Text | None = None  # None for a DataFrame
+    target: Text | Annotated[list[Text], Field(min_length=1)] = "label"
+    name: Text = "table"
+    out: Text = "reports"
+    task: Literal["auto", "regression", "binary", "multiclass"] = "auto"
+    positive: Text | None = None
+    auc_threshold: float | None = None
+    features: Names | None = None
+    drop: Names = []
+    categorical: Names = []
+    time: Text | None = None
+    group: Text | None = None
+    weight: Text | None = None
+    fold: Text | None = None
+    trusted: Names = []
+    gap: int = Field(0, ge=0)
+    feature_groups: dict[Text, Names] = {}
+    by: Text | None = None
+    where: dict[Text, Text] = {}
+    header: int | Literal[False] | None = None
+    encoding: Text = "utf-8"
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    sheet: int | Text | None = None
+    na_values: dict[Text, Names] | Names = []
+    methods: Names = METHODS
+    xgboost_params: dict[str, Any] = DEFAULT_XGBOOST
+    forest_params: dict[str, Any] = DEFAULT_FOREST
+    model: Any = None
+    shap_rows: int = Field(1_000_000, ge=1)
+    sample_rows: int = Field(30_000, ge=20)
+    max_rows: int = Field(10_000_000, ge=20)
+    fdr: float = Field(0.1, gt=0, lt=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @field_validator("name")
+    @classmethod
+    def _stays_in_out(cls, name: str) -> str:
+        if name != folder_name(name):
+            raise InputError(
+                f"The name “{name}” cannot be a folder inside `out`. Set `name` to one without slashes or "
+                f"a leading dot, such as “{folder_name(name)}”."
+            )
+        return name
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _row_or_false(cls, header: Any) -> Any:
+        header = {"false": False, "true": 1}.get(str(header).lower(), header)
+        if header is not False and not (str(header).isdigit() and int(header) >= 1):
+            raise InputError(f"`header` is “{header}”. Give the header's row, counted from 1, or false.")
+        return header
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise unknown("encoding", encoding, ["utf-8", "gb18030", "cp1252", "utf-16"]) from None
+        return encoding
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str) -> str:
+        separator = {"\\t": "\t", "tab": "\t"}.get(separator, separator)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise InputError(f"`separator` is “{separator}”. Give one character, or tab.")
+        return separator
+
+    @field_validator("methods")
+    @classmethod
+    def _known_methods(cls, methods: list[str]) -> list[str]:
+        asked = [name.strip() for names in methods for name in names.split(",") if name.strip()]
+        for name in asked:
+            if name not in STAGES and name != "all":
+                raise unknown("method", name, METHODS)
+        return [name for name in METHODS if name in asked or "all" in asked]
+
+    @field_validator("xgboost_params")
+    @classmethod
+    def _over_default_xgboost(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # XGBoost's other name for the rate must replace the default, not compete with it.
+        return DEFAULT_XGBOOST | {"learning_rate" if key == "eta" else key: given[key] for key in given}
+
+    @field_validator("forest_params")
+    @classmethod
+    def _over_default_forest(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return DEFAULT_FOREST | given
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out, self.name)
+
+
+KEYS = ("params", *Params.model_fields)
+
+
+def checked(values: Mapping[str, Any]) -> Params:
+    """Build the parameters from values, of which None means “not given”."""
+    for key in values:
+        if key not in KEYS:
+            raise unknown("key", key, KEYS)
+    given = {key: value if key == "model" else _plain(value) for key, value in values.items()}
+    given = {key: value for key, value in given.items() if value is not None}
+    if "name" not in given and "data" in given:
+        given["name"] = _stem(str(given["data"]))
+    try:
+        return Params(**given)
+    except ValidationError as invalid:
+        fault = invalid.errors()[0]
+        if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+            raise cause from None
+        key = fault["loc"][0]
+        raise InputError(f"`{key}` cannot be {given[str(key)]!r:.80}. {fault['msg']}.") from None
+
+
+def folder_name(text: str) -> str:
+    """The nearest name that stays one visible folder inside `out`."""
+    name = _PATH_CHARACTERS.sub("_", text).lstrip(". ").encode()[:MAX_NAME_BYTES].decode(errors="ignore")
+    return "table" if name in ("", "index.html") else name
+
+
+def _stem(data: str) -> str:
+    if data in BUILT_IN_TABLES:
+        return data.removeprefix("sklearn:")
+    return folder_name(Path(re.sub(r"(\.\w+)\.(gz|zip)$", r"\1", data, flags=re.IGNORECASE)).stem)
