@@ -182,6 +182,8 @@ def _judge_strays(words: Words, values: np.ndarray, plural: str) -> tuple[bool, 
     # One or two words among many different numbers stand for “no value”, however often they occur.
     if (few or (stray.sum() <= 2 and read.sum() > 20)) and not is_scale:
         return True, f"{counted(bad, 'cell')} with {examples} among its {plural} count as missing; `na_values` confirms that"
+    if stray.sum() > 10 or (good < 3 * bad and read.sum() <= 10) or is_scale:
+        return False, None  # codes, of which some happen to be digits
     return False, f"it mixes {plural} with {examples}, so it is not read as {plural}; list those in `na_values` to change that"
 
 

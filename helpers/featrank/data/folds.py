@@ -46,7 +46,7 @@ def cross_folds(data: Dataset, seed: int) -> list[Split]:
     if data.fold is not None:
         held = _user_folds(data.fold)
     elif data.time is not None:
-        blocks = _even_blocks(dense(data.time), FOLDS)
+        blocks = even_blocks(dense(data.time), FOLDS)
         held = [blocks == block for block in np.unique(blocks)]
         if data.group is not None and len(np.unique(data.group)) >= MIN_UNITS:
             # Training on the same group in other periods would reward columns that only name the group.
@@ -64,7 +64,7 @@ def headline_folds(data: Dataset, seed: int) -> tuple[list[Split], str]:
     if data.fold is not None:
         return cross_folds(data, seed), "the rows that `fold` holds out"
     if data.time is not None:
-        blocks = _even_blocks(dense(data.time), FOLDS)
+        blocks = even_blocks(dense(data.time), FOLDS)
         latest = blocks == blocks.max()
         return _splits([(_apart(data, latest), latest)]), "later periods"
     # Past this size one fold gives a score that is steady enough.
@@ -95,7 +95,7 @@ def _apart(data: Dataset, test: np.ndarray) -> np.ndarray:
     return np.searchsorted(held, period - data.gap) == np.searchsorted(held, period + data.gap, side="right")
 
 
-def _even_blocks(period: np.ndarray, count: int) -> np.ndarray:
+def even_blocks(period: np.ndarray, count: int) -> np.ndarray:
     """Runs of whole periods with about as many rows each."""
     rows = np.bincount(period)
     middle = (np.cumsum(rows) - rows / 2) / len(period)
@@ -127,7 +127,7 @@ def group_clusters(group: np.ndarray, seed: int) -> Clusters:
 def time_clusters(time: np.ndarray, gap: int) -> Clusters:
     period = dense(time)
     count = np.clip((period.max() + 1) // max(MIN_BLOCK_PERIODS, 2 * gap), *BLOCK_RANGE)
-    return Clusters(_even_blocks(period, int(count)), ordered=True)
+    return Clusters(even_blocks(period, int(count)), ordered=True)
 
 
 def clusterings(data: Dataset, seed: int) -> list[Clusters]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from featrank.data.columns import Column, Words, interpret, prepare, proven_decimal
 from featrank.data.dataset import Dataset, Reading
-from featrank.data.encode import encode_features, sentinel_hint
+from featrank.data.matrix import encode_features, sentinel_hint
 from featrank.data.reading.raw import RawTable
 from featrank.data.reading.source import read_table
 from featrank.data.roles import matching, reasons_to_drop, special_columns
@@ -44,6 +44,10 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         if name not in special.values() or name == special["target"]:
             columns[name] = replace(columns[name].as_category(), warnings=())
 
+    if model_columns is not None:
+        # LightGBM keeps names with underscores for spaces.
+        spaced = {name.replace(" ", "_"): name for name in columns}
+        model_columns = [name if name in columns else spaced.get(name, name.strip()) for name in model_columns]
     others = [column for name, column in columns.items() if name not in special.values()]
     dropped = reasons_to_drop(others, raw.header, params, model_columns)
     used = _features(others, dropped, model_columns)
@@ -67,7 +71,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     notes = [*_source_notes(raw, params), *notes, *left_out]
     reading = Reading(table, raw.rows_in_source, duplicates, notes, [])
     data = Dataset(features, X, target, y, reading, gap=params.gap, **_special_values(columns, special))
-    if model_columns is not None:
+    if params.model is not None:
         inputs = {c.name: _as_model_input(cells[c.name].filter(rows), every_row[c.name], rows) for c in used}
         data = replace(data, inputs=pd.DataFrame(inputs))
     warnings = [hint, *_grouped(remarks), _duplicates_warning(data), *structure_warnings(data, others)]
@@ -191,6 +195,10 @@ def _source_notes(raw: RawTable, params: Params) -> list[str]:
 def _duplicates_warning(data: Dataset) -> str | None:
     share = data.reading.duplicate_rows / len(data)
     if share < _DUPLICATES_WARNING_SHARE:
+        return None
+    # Columns with few values make equal rows without any copying.
+    shuffled = np.random.default_rng(0).permuted(data.X, axis=0)
+    if count_duplicates(shuffled, data.y) > data.reading.duplicate_rows / 4:
         return None
     return (
         f"{counted(data.reading.duplicate_rows, 'row')} ({percent(share)}) repeat another row in every feature and the "

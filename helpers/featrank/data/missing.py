@@ -24,7 +24,8 @@ def likely_sentinel(values: np.ndarray) -> float | None:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     for extreme in (value for value in (low, high) if value in _SENTINELS):
         others = values[(values != extreme) & ~np.isnan(values)]
-        if len(others) >= 5:
+        repeated = abs(extreme) >= 999 or (values == extreme).sum() > 2
+        if repeated and len(others) >= 5:
             distance = min(abs(extreme - others.min()), abs(extreme - others.max()))
             if distance > 0.5 * np.ptp(others) or extreme < 0 <= others.min():
                 return float(extreme)

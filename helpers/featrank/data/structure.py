@@ -70,7 +70,8 @@ def _grouping_column(data: Dataset, columns: list[Column]) -> str | None:
         others = [j for j, feature in enumerate(data.features[:200]) if feature.name != column.name]
         first, second = rows[first[:2000]], rows[second[:2000]]
         fixes_another = any(
-            np.mean(data.X[first, j] == data.X[second, j]) > 0.95 and len(np.unique(data.X[first, j])) >= MIN_GROUPS
+            np.mean(data.X[first, j] == data.X[second, j]) > 0.95
+            and np.mean(data.X[first, j] == data.X[second[::-1], j]) < 2 / MIN_GROUPS
             for j in others
         )
         # With few rows to a label, a model can only memorise it.

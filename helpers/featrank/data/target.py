@@ -1,9 +1,10 @@
 """Turning the target column into a task and the values to predict."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from featrank.data.columns import TRUE_WORDS, Column
 from featrank.errors import InputError, unknown
@@ -72,17 +73,28 @@ def encode_target(column: Column, params: Params) -> tuple[Target, np.ndarray, s
     return Target(name, task, [labels[value] for value in order]), positions.astype(float), None
 
 
-def _positive(labels: dict[float, str], values: np.ndarray, given: str | None) -> float:
-    def meaning(label: str) -> str:
-        word = label.lower().removesuffix(".0")
-        return "yes" if word in TRUE_WORDS | {"1"} else "no" if word in ("false", "no", "0") else word
+def class_meaning(label: str) -> str:
+    """One spelling for labels that mean the same: 1, 1.0, True and yes."""
+    word = label.strip().lower().removesuffix(".0")
+    return "yes" if word in TRUE_WORDS | {"1"} else "no" if word in ("false", "no", "n", "0") else word
 
-    for matches in (lambda label: label == given, lambda label: meaning(label) == meaning(given or "yes")):
+
+def _positive(labels: dict[float, str], values: np.ndarray, given: str | None) -> float:
+    wanted = class_meaning(given or "yes")
+    for matches in (lambda label: label == given, lambda label: class_meaning(label) == wanted):
         if found := [value for value, label in labels.items() if matches(label)]:
             return found[0]
     if given is not None:
         raise unknown("class", given, labels.values(), fix="It is named in `positive`.")
     return min(sorted(labels, key=labels.__getitem__, reverse=True), key=lambda value: (values == value).sum())
+
+
+def positive_rows(y: Any) -> np.ndarray:
+    """Which rows of a bare binary target are positive, by the rule for a table's."""
+    codes, distinct = pd.factorize(pd.Series(np.asarray(y).ravel()))
+    if len(distinct) != 2 or (codes < 0).any():
+        raise InputError(f"`y` must have two values and none missing, and has {len(distinct)} values and {(codes < 0).sum()} missing.")
+    return codes == _positive({code: str(value) for code, value in enumerate(distinct)}, codes, None)
 
 
 def auc_cut(y: np.ndarray, threshold: float | None) -> float:

@@ -62,7 +62,7 @@ class Tally:
         return self
 
     def estimate(self, allowance: float = 1.0) -> Estimate:
-        mean = self._sums[0].sum(axis=0) / self._masses[0].sum()
+        mean = self._sums[0].sum(axis=0) / (self._masses[0].sum() or 1)
         errors, freedom = [], []
         for way, sums, mass in zip(self._ways, self._sums, self._masses, strict=True):
             deviations = (sums - np.outer(mass, mean))[mass > 0]

@@ -1,0 +1,86 @@
+"""Features as bin numbers, which makes every later pass over the rows a count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from featrank.threads import in_parallel
+
+# Normal scores of this many quantile bins keep 99.9% of a column's variance.
+BINS = 250
+_ROWS_FOR_EDGES = 100_000
+# A level with fewer rows than this has no effect of its own that could be estimated.
+MIN_LEVEL_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Bins:
+    """One feature. The last bin holds the missing values, and may be empty."""
+
+    codes: np.ndarray
+    shares: np.ndarray
+    is_category: bool
+
+    @cached_property
+    def middles(self) -> np.ndarray:
+        """Each bin's place among the values that are present, from 0 to 1; a half for the missing."""
+        present = self.shares[:-1] / (self.shares[:-1].sum() or 1)
+        return np.append(np.clip(np.cumsum(present) - present / 2, 1e-7, 1 - 1e-7), 0.5)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Each bin's normal score, with a mean of 0, which is also the score of the missing."""
+        scores = special.ndtri(self.middles[:-1])
+        return np.append(scores - scores @ self.shares[:-1] / (self.shares[:-1].sum() or 1), 0)
+
+    @property
+    def distinct(self) -> int:
+        return int(np.count_nonzero(self.shares[:-1]))
+
+    def standard(self, values: np.ndarray) -> np.ndarray:
+        """Functions of the bin (bins × functions), made orthonormal over the rows and with a mean of 0."""
+        values = values.reshape(len(self.shares), -1)
+        values = values - self.shares @ values
+        sizes, axes = np.linalg.eigh(values.T @ (values * self.shares[:, None]))
+        real = sizes > 1e-10
+        return values @ (axes[:, real] / np.sqrt(sizes[real]))
+
+    def level_dummies(self, most: int) -> np.ndarray:
+        """An indicator for each of the commonest levels, missing included (bins × levels)."""
+        order = np.argsort(-self.shares, kind="stable")[:most]
+        common = order[self.shares[order] * len(self.codes) >= MIN_LEVEL_ROWS - 0.5]
+        return (np.arange(len(self.shares))[:, None] == (common if len(common) else order[:1])).astype(float)
+
+
+def binned(values: np.ndarray, is_category: bool, weight: np.ndarray | None = None) -> Bins:
+    missing = np.isnan(values)
+    if is_category:
+        count = int(np.fmax.reduce(values, initial=0)) + 1
+        codes = np.where(missing, count, values)
+    else:
+        edges = _edges(values[~missing] if missing.any() else values)
+        count = len(edges) + 1
+        codes = np.searchsorted(edges, values)
+        codes[missing] = count
+    codes = codes.astype(np.uint16)
+    mass = np.bincount(codes, weight, count + 1)
+    return Bins(codes, mass / mass.sum(), is_category)
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    """The upper ends of all bins but the last. A value with many rows gets a bin of its own."""
+    if len(values) > _ROWS_FOR_EDGES:
+        drawn = values[np.random.default_rng(0).integers(0, len(values), _ROWS_FOR_EDGES)]
+        values = np.append(drawn, [values.min(), values.max()])
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= BINS:
+        return distinct[:-1]
+    quantile = np.cumsum(counts) * BINS // len(values)
+    ends_bin = (np.diff(quantile, prepend=0) > 0)[:-1] | (counts[1:] * BINS > 2 * len(values))
+    return distinct[:-1][ends_bin]
+
+
+def bin_features(X: np.ndarray, is_category: list[bool], weight: np.ndarray | None) -> list[Bins]:
+    return in_parallel(lambda column: binned(X[:, column], is_category[column], weight), range(X.shape[1]))

@@ -1,0 +1,1 @@
+"""The methods. Each is a module whose `compute` takes a Context and returns a Result."""

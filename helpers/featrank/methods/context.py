@@ -1,0 +1,69 @@
+"""What a method may ask for: the data, the parameters, and the shared models, each fitted once."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from featrank.data.dataset import Dataset
+from featrank.params.model import Params
+from featrank.stages import FOREST_KEYS, LEAK_KEYS
+
+# Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
+if TYPE_CHECKING:
+    from featrank.models.boosting import Boosted
+    from featrank.models.forest import Forest
+    from featrank.models.leaks import Leaks
+    from featrank.models.own import OwnModel
+    from featrank.models.score import Score
+
+# (name, the parameters that it depends on, how to make it) → the thing, made now or earlier
+Remember = Callable[[str, Iterable[str], Callable[[], Any]], Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    data: Dataset
+    params: Params
+    remember: Remember
+    model: Any = None  # the user's own
+
+    @cached_property
+    def sample(self) -> Dataset:
+        """The rows for the forest and for refitted models."""
+        return self.data.sample(self.params.sample_rows, self.params.seed)
+
+    @property
+    def boosted(self) -> "Boosted":
+        from featrank.models.boosting import fit_boosted
+
+        return self.remember("boosted", ["xgboost_params"], lambda: fit_boosted(self.data, self.params))
+
+    @cached_property
+    def own(self) -> "OwnModel | None":
+        if self.model is None:
+            return None
+        from featrank.models.own import OwnModel
+
+        return OwnModel(self.model, self.data)
+
+    @property
+    def model_score(self) -> "Score":
+        """The score of the user's model on the supplied rows, or else of the XGBoost model's twin."""
+        if own := self.own:
+            return self.remember("own_score", ["sample_rows"], lambda: own.score(self.sample))
+        from featrank.models.boosting import twin_score
+
+        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: twin_score(self.sample, self.params))
+
+    @property
+    def forest(self) -> "Forest":
+        from featrank.models.forest import fit_forest
+
+        return self.remember("forest", FOREST_KEYS, lambda: fit_forest(self.sample, self.params))
+
+    @property
+    def leaks(self) -> "Leaks":
+        from featrank.models.leaks import find_leaks
+
+        return self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.sample, self.params))

@@ -1,0 +1,109 @@
+"""Breiman's mean decrease in accuracy: each tree is scored on its own out-of-bag rows, with a feature shuffled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featrank.compiled import kernel
+from featrank.errors import InputError
+from featrank.methods.context import Context
+from featrank.methods.result import Result
+from featrank.models.forest import out_of_bag
+from featrank.threads import in_parallel
+from featrank.trees.flat import Trees, from_sklearn
+from featrank.trees.shuffled import shuffled_leaves
+
+# With a class rarer than this, accuracy barely moves, and the Brier score leads.
+RARE_CLASS_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class PermutationResult(Result):
+    trees: int
+    rarest_share: float | None
+
+
+def oob_permutation(forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, seed: int = 0) -> pd.Series:
+    """Breiman's (2001) mean decrease in accuracy of a fitted scikit-learn forest.
+
+    `X` and `y` are the rows that it was fitted on, in the same order. Each tree loses accuracy (gains squared
+    error, for regression) on its out-of-bag rows when a feature is shuffled among them. Returns the mean of
+    that over the trees, for each feature: unscaled, and negative where shuffling helped.
+    """
+    if not hasattr(forest, "estimators_samples_") or not hasattr(forest.estimators_[0], "tree_") or hasattr(forest, "estimators_features_"):
+        raise InputError("`forest` must be a fitted random forest or extra-trees model of scikit-learn.")
+    if not forest.bootstrap or forest.n_outputs_ > 1:
+        raise InputError("The forest must have one target, and `bootstrap=True`: otherwise no row is out of bag.")
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), copy=False)
+    if isinstance(X, pd.DataFrame) and hasattr(forest, "feature_names_in_"):
+        if set(forest.feature_names_in_) != set(frame.columns):
+            raise InputError(f"The forest was fitted on other columns: {list(forest.feature_names_in_)[:10]}.")
+        frame = frame[forest.feature_names_in_]
+    y = np.asarray(y).ravel()
+    if (len(frame), len(y), frame.shape[1]) != (forest._n_samples, forest._n_samples, forest.n_features_in_):
+        raise InputError(f"`X` and `y` must be the {forest._n_samples:,} rows and {forest.n_features_in_} features that the forest was fitted on.")
+    is_classifier = hasattr(forest, "classes_")
+    if is_classifier and ((y := pd.Index(forest.classes_).get_indexer(y)) < 0).any():
+        raise InputError("`y` holds classes that the forest was not fitted on.")
+    values = frame.to_numpy(np.float32, na_value=np.nan)
+    rises = tree_rises(from_sklearn(forest.estimators_), out_of_bag(forest, len(y)), values, y, np.ones(len(y)), is_classifier, seed)
+    importances = pd.Series(rises[:, 0].mean(axis=0), frame.columns, name="permutation")
+    return importances[X.columns] if isinstance(X, pd.DataFrame) and X.columns.is_unique else importances
+
+
+def compute(context: Context) -> PermutationResult:
+    data, forest = context.sample, context.forest
+    is_classifier = bool(data.target.classes)
+    y = np.searchsorted(np.unique(data.y), data.y) if is_classifier else (data.y - forest.centre) / forest.scale
+    rises = tree_rises(forest.trees, forest.out_of_bag, data.X, y, data.weights, is_classifier, context.params.seed)
+    rises *= forest.scale**2
+    table = pd.DataFrame(index=data.index)
+    for measure, name in enumerate(["permutation", "permutation_brier"][: 1 + is_classifier]):
+        table[name] = rises[:, measure].mean(axis=0)
+        table[f"{name}_se"] = rises[:, measure].std(axis=0) / np.sqrt(max(len(rises) - 1, 1))
+    rarest = float(np.bincount(y, data.weights).min() / len(data)) if is_classifier else None
+    lead = "permutation_brier" if rarest is not None and rarest < RARE_CLASS_SHARE else "permutation"
+    return PermutationResult(table, lead, len(data), forest.score, len(rises), rarest)
+
+
+def tree_rises(
+    trees: Trees, unseen: np.ndarray, X: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, seed: int
+) -> np.ndarray:
+    """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features)."""
+    X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])
+
+    def one_tree(tree: int) -> np.ndarray:
+        rows = np.flatnonzero(unseen[tree])
+        # One shuffle serves every feature: each feature's mean is the same as with a shuffle of its own.
+        donors = np.random.default_rng([seed, tree]).permutation(rows)
+        own, turns = shuffled_leaves(trees.splits, trees.roots[tree], X, rows, donors, each_alone)
+        return _rises(own, turns, trees.value, y[rows], weights[rows], is_classifier, X.shape[1]) / weights[rows].sum()
+
+    return np.array(in_parallel(one_tree, np.flatnonzero(unseen.any(axis=1)).tolist()))
+
+
+@kernel
+def _rises(
+    own: np.ndarray, turns: np.ndarray, value: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, features: int
+) -> np.ndarray:
+    classes = value.shape[1]
+
+    def errors(leaf: int, actual: float) -> tuple[float, float]:
+        if not is_classifier:
+            return (value[leaf, 0] - actual) ** 2, 0.0
+        likeliest, brier = 0, 1 - 2 * value[leaf, int(actual)]
+        for label in range(classes):
+            brier += value[leaf, label] ** 2
+            likeliest = label if value[leaf, label] > value[leaf, likeliest] else likeliest
+        # For two classes the Brier score is by custom that of one of them.
+        return 1.0 * (likeliest != actual), brier / 2 if classes == 2 else brier
+
+    rises = np.zeros((2, features))
+    for turn in range(len(turns)):
+        row, feature = turns[turn, 0], turns[turn, 1]
+        before, after = errors(own[row], y[row]), errors(turns[turn, 2], y[row])
+        rises[0, feature] += weights[row] * (after[0] - before[0])
+        rises[1, feature] += weights[row] * (after[1] - before[1])
+    return rises

@@ -1,0 +1,172 @@
+"""Each feature alone as a score: the area under its ROC curve."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featrank.compiled import kernel
+from featrank.data.dataset import Dataset
+from featrank.data.encoding import level_codes, out_of_fold_means
+from featrank.data.folds import Split, cross_folds
+from featrank.data.target import Target, auc_cut, positive_rows
+from featrank.errors import InputError
+from featrank.methods.context import Context
+from featrank.methods.result import Result
+from featrank.params.model import Params
+from featrank.threads import in_parallel
+
+# A level's encoding is drawn toward the mean as if it had this many more rows, so that rare levels say little.
+PRIOR_ROWS = 10
+
+
+@dataclass(frozen=True)
+class RocAucResult(Result):
+    cut: float | None  # where a continuous target was cut
+    positives: int
+    negatives: int
+
+
+def feature_auc(X: pd.DataFrame | np.ndarray, y: Any) -> pd.Series:
+    """Each column's ROC AUC as a score for the binary `y`, with ties counted half.
+
+    `X` has the shape (rows, features), and holds numbers. The positive class is 1, true or yes, and else the
+    rarer one. Missing values rank below all values, or above them if that separates the classes better.
+    """
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), copy=False)
+    positive = positive_rows(y)
+    if len(positive) != len(frame):
+        raise InputError(f"`X` has {len(frame):,} rows, and `y` has {len(positive):,}.")
+    sides = Sides(positive, None)
+    # Where rows lie one after another in memory, a few columns at a time read far less of it than one.
+    width = 8
+
+    def of_columns(first: int) -> list[float]:
+        return [sides.auc(values)[0] for values in _numeric_columns(frame.iloc[:, first : first + width])]
+
+    parts = in_parallel(of_columns, range(0, frame.shape[1], width))
+    return pd.Series([auc for part in parts for auc in part], frame.columns, float, "auc")
+
+
+def _numeric_columns(frame: pd.DataFrame) -> np.ndarray:
+    for name, dtype in frame.dtypes.items():
+        if not pd.api.types.is_numeric_dtype(dtype):
+            raise InputError(f"“{name}” holds {dtype}, and `feature_auc` takes numbers. `Study` encodes categories.")
+    plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
+    dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
+    values = (frame.to_numpy(dtype) if plain else frame.to_numpy(dtype, na_value=np.nan)).T
+    if values.flags.c_contiguous:
+        return values
+    columns = np.empty(values.shape, dtype)
+    for start in range(0, len(frame), 4096):  # a stretch of rows that stays in the cache
+        columns[:, start : start + 4096] = values[:, start : start + 4096]
+    return columns
+
+
+class Sides:
+    """The positive and the negative rows, ready to score many columns."""
+
+    def __init__(self, positive: np.ndarray, weight: np.ndarray | None) -> None:
+        self._rows = np.flatnonzero(positive), np.flatnonzero(~positive)
+        self._weights = None if weight is None else [weight[rows] for rows in self._rows]
+
+    def auc(self, values: np.ndarray) -> tuple[float, bool]:
+        """The AUC, and whether missing values rank above the rest in it."""
+        sides = [values.take(rows) for rows in self._rows]
+        if not all(map(len, sides)):
+            return 0.5, False
+        if self._weights is None:
+            for side in sides:
+                side.sort()
+            present = [side[: np.searchsorted(side, side.dtype.type(np.nan))] for side in sides]
+            wins, filled, totals = _wins(*present), [len(side) for side in present], [len(side) for side in sides]
+        else:
+            wins, filled = _weighted_wins(sides, self._weights)
+            totals = [weights.sum() for weights in self._weights]
+        gaps = [total - part for total, part in zip(totals, filled, strict=True)]
+        wins += gaps[0] * gaps[1] / 2
+        below, above = ((wins + pairs) / (totals[0] * totals[1]) for pairs in (filled[0] * gaps[1], gaps[0] * filled[1]))
+        return (above, True) if abs(above - 0.5) > abs(below - 0.5) + 1e-12 else (below, False)
+
+
+@kernel
+def _wins(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """In how many pairs the positive is the larger, with ties counted half. Both sides are sorted."""
+    # Two merges without branches, one that lets ties go to each side. They are independent, so they overlap.
+    count, other = np.uint64(len(positives)), np.uint64(len(negatives))
+    i = j = k = m = total = np.uint64(0)
+    one = np.uint64(1)
+    while (i < count and j < other) or (k < count and m < other):
+        if i < count and j < other:
+            passed = np.uint64(negatives[j] < positives[i])
+            total += (count - i) * passed
+            i, j = i + one - passed, j + passed
+        if k < count and m < other:
+            passed = np.uint64(negatives[m] <= positives[k])
+            total += (count - k) * passed
+            k, m = k + one - passed, m + passed
+    return total / 2
+
+
+def _weighted_wins(sides: list[np.ndarray], weights: list[np.ndarray]) -> tuple[float, list[Any]]:
+    orders = [np.argsort(side)[: np.count_nonzero(~np.isnan(side))] for side in sides]
+    positives, negatives = (side[order] for side, order in zip(sides, orders, strict=True))
+    up, down = (mass[order] for mass, order in zip(weights, orders, strict=True))
+    beneath = np.append(0, np.cumsum(down))
+    wins = up @ (beneath[np.searchsorted(negatives, positives)] + beneath[np.searchsorted(negatives, positives, "right")])
+    return float(wins) / 2, [up.sum(), down.sum()]
+
+
+class Scorer:
+    """Turns a feature into a score for each outcome: the positive class, the rows above the cut, or each class."""
+
+    def __init__(self, data: Dataset, params: Params) -> None:
+        self.cut = auc_cut(data.y, params.auc_threshold) if data.target.task == "regression" else None
+        if self.cut is not None:
+            data = replace(data, y=(data.y > self.cut).astype(float), target=Target(data.target.name, "binary", ["0", "1"]))
+        self.data, self.outcomes, self._seed = data, data.outcomes, params.seed
+
+    @cached_property
+    def _splits(self) -> list[Split]:
+        # With one hold-out, `fold` would leave most rows without an encoding.
+        return cross_folds(replace(self.data, fold=None), self._seed)
+
+    def scores(self, column: int) -> np.ndarray:
+        """The shape is that of `outcomes`."""
+        values = self.data.X[:, column]
+        if not self.data.features[column].levels:
+            return np.broadcast_to(values[:, None], self.outcomes.shape)
+        encoded = np.zeros(self.outcomes.shape, np.float32)
+        rows = np.concatenate([split.test for split in self._splits])
+        encoded[rows] = out_of_fold_means(self.data, level_codes(values), self.outcomes, self._splits, PRIOR_ROWS)
+        return encoded
+
+
+def compute(context: Context) -> RocAucResult:
+    data, scorer = context.data, Scorer(context.data, context.params)
+    present = [k for k, outcome in enumerate(scorer.outcomes.T) if 0 < outcome.sum() < len(data)] or [0]
+    sides = {k: Sides(scorer.outcomes[:, k] > 0, data.weight) for k in present}
+
+    def of_feature(column: int) -> tuple[float, float, int, bool]:
+        feature = data.features[column]
+        if feature.constant:
+            return 0.0, 0.5, 0, False
+        scores = scorer.scores(column)
+        aucs, missing_high = np.array([sides[k].auc(scores[:, k]) for k in present]).T
+        distances = np.maximum(aucs - 0.5, 0) if feature.levels else np.abs(aucs - 0.5)
+        best = distances.argmax()
+        return distances.mean(), aucs[best], present[best], bool(missing_high[best])
+
+    rows = in_parallel(of_feature, range(len(data.features)))
+    table = pd.DataFrame(rows, data.index, ["roc_auc", "auc", "outcome", "missing_high"])
+    positives = int(scorer.outcomes[:, -1].sum())
+    return RocAucResult(table, "roc_auc", len(data), None, scorer.cut, positives, len(data) - positives)
+
+
+def roc_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, missing_high: bool) -> pd.DataFrame:
+    """The false and the true positive rate as the threshold comes down through the scores."""
+    places = np.unique(-np.where(np.isnan(scores), np.inf if missing_high else -np.inf, scores), return_inverse=True)[1]
+    rates = [np.append(0, np.cumsum(np.bincount(places, weights * side))) for side in (~positive, positive)]
+    return pd.DataFrame({"false_positive_rate": rates[0] / rates[0][-1], "true_positive_rate": rates[1] / rates[1][-1]})

@@ -1,0 +1,81 @@
+"""What the boosted trees gain from each feature; or, for the user's own model, its importances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.dataset import Dataset, even_sample
+from featrank.data.folds import clusterings, donors
+from featrank.data.uncertainty import Tally
+from featrank.methods.context import Context
+from featrank.methods.result import Result
+from featrank.models.own import OwnModel, booster_measure
+from featrank.models.score import losses
+from featrank.progress import tracked
+
+# The user's model predicts the sample once for each feature and repeat; this bounds the cells that it reads.
+_MOST_PREDICTED_CELLS = 500_000_000
+_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class XGBoostResult(Result):
+    own_model: str | None  # its kind, if it is the user's
+    measure: str | None  # what the column `xgb` holds
+    twin_rows: int
+    rounds: int = 0
+    stopped_early: bool = False
+    rescaled: bool = False
+
+
+def compute(context: Context) -> XGBoostResult:
+    if context.own:
+        return _of_own_model(context, context.own)
+    boosted = context.boosted
+    gain = booster_measure(boosted.booster, "gain")
+    table = pd.DataFrame(
+        {
+            "xgb": gain / (gain.sum() or 1),
+            "total_gain": booster_measure(boosted.booster, "total_gain") * boosted.scale**2,
+            "splits": booster_measure(boosted.booster, "weight").astype(int),
+            "cover": booster_measure(boosted.booster, "cover"),
+        },
+        context.data.index,
+    )
+    return XGBoostResult(
+        *(table, "xgb", boosted.rows, context.model_score),
+        own_model=None,
+        measure="mean gain",
+        twin_rows=len(context.sample),
+        rounds=boosted.booster.num_boosted_rounds(),
+        stopped_early=boosted.stopped_early,
+        rescaled=boosted.scale != 1,
+    )
+
+
+def _of_own_model(context: Context, own: OwnModel) -> XGBoostResult:
+    most = max(200, _MOST_PREDICTED_CELLS // (_REPEATS * len(context.data.features) ** 2))
+    data = context.sample.take(even_sample(len(context.sample), most, context.params.seed))
+    table = _permutation_importance(own, data, context.params.seed)
+    importances, measure = own.importances() or (None, None)
+    if importances is not None:
+        table.insert(0, "xgb", importances)
+    return XGBoostResult(table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample))
+
+
+def _permutation_importance(own: OwnModel, data: Dataset, seed: int) -> pd.DataFrame:
+    rows, random = own.rows(data), np.random.default_rng(seed)
+
+    def loss(frame: pd.DataFrame) -> np.ndarray:
+        return losses(own.margins(frame), data.y, data.target.task)
+
+    before = loss(rows)
+    shuffles = [donors(np.zeros(len(data)), random) for _ in range(_REPEATS)]
+    rises = [
+        np.mean([loss(rows.assign(**{name: rows[name].array.take(donor)})) - before for donor in shuffles], axis=0)
+        for name in tracked(data.names, "Shuffling features")
+    ]
+    tally = Tally(clusterings(data, seed), data.weights, len(rises))
+    rise = tally.add(np.arange(len(data)), np.column_stack(rises)).estimate()
+    return pd.DataFrame({"model_permutation": rise.mean, "model_permutation_se": rise.error}, data.index)

@@ -1,0 +1,163 @@
+"""Fitting XGBoost to a Dataset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from featrank.data.dataset import Dataset
+from featrank.data.folds import Split, headline_folds
+from featrank.models.score import Score, baseline_margins, score
+from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
+from featrank.params.model import Params
+from featrank.progress import reporting
+from featrank.threads import cores, in_parallel
+
+# XGBoost ignores gains under 1e-6, so it stops splitting when the target varies less than this.
+MIN_TARGET_DEVIATION = 0.01
+# Above this, squared gradients would overflow float32.
+MAX_TARGET_DEVIATION = 1e12
+# float32 keeps too little of a target whose mean is this many deviations from 0.
+MAX_TARGET_OFFSET = 1e4
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """A fitted model. It predicts (target − centre) / scale."""
+
+    saved: bytes
+    centre: float
+    scale: float
+    rows: int
+    stopped_early: bool
+
+    @cached_property
+    def booster(self) -> xgboost.Booster:
+        return xgboost.Booster(model_file=bytearray(self.saved))
+
+
+def target_scaling(data: Dataset) -> tuple[float, float]:
+    centre, deviation = float(data.y.mean()), float(data.y.std())
+    usable = MIN_TARGET_DEVIATION <= deviation <= MAX_TARGET_DEVIATION and abs(centre) < MAX_TARGET_OFFSET * deviation
+    return (0.0, 1.0) if data.target.classes or usable or not deviation else (centre, deviation)
+
+
+def matrix(data: Dataset, X: np.ndarray, kind: Any = xgboost.DMatrix, **options: Any) -> Any:
+    """Rows in XGBoost's own form. It sees positions, never names, which it is particular about."""
+    types = ["c" if len(feature.levels) > 2 else "q" for feature in data.features]
+    return kind(X, feature_types=types, enable_categorical=True, **options)
+
+
+def _train(data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], **options: Any) -> xgboost.Booster:
+    settings = {"objective": default_objective(data)} | settings
+    if data.target.task == "multiclass":
+        settings["num_class"] = len(data.target.classes)
+    elif data.target.task == "binary" and not np.ptp(data.y):
+        settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
+    rounds = settings.pop("n_estimators")
+    settings.pop("enable_categorical", None)
+    labels = {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight, "nthread": settings["nthread"]}
+    if settings.get("tree_method") in ("exact", "approx"):
+        rows = matrix(data, data.X, **labels)
+    else:
+        rows = matrix(data, data.X, xgboost.QuantileDMatrix, max_bin=settings.get("max_bin"), **labels)
+    return xgboost.train(settings, rows, rounds, verbose_eval=False, **options)
+
+
+class _Progress(xgboost.callback.TrainingCallback):
+    def __init__(self, report: Callable[[float], None], rounds: int) -> None:
+        self.report, self.rounds = report, rounds
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        self.report(epoch / self.rounds)
+        return False
+
+
+def fit_boosted(data: Dataset, params: Params) -> Boosted:
+    """The model of `xgboost_params`."""
+    settings = with_positions(params.xgboost_params, data)
+    settings["nthread"] = min(cores(), max(1, settings.pop("n_jobs", None) or settings.get("nthread", cores())))
+    settings["seed"] = settings.pop("random_state", settings.get("seed", params.seed))
+    patience = settings.pop("early_stopping_rounds", None)
+    centre, scale = (0.0, 1.0) if settings.get("objective") in POSITIVE_OBJECTIVES else target_scaling(data)
+    options: dict[str, Any] = {}
+    if patience:
+        split = headline_folds(replace(data, fold=None), params.seed + 1)[0][0]
+        data, watched = data.take(split.train), data.take(split.test)
+        watch = matrix(watched, watched.X, label=(watched.y - centre) / scale, weight=watched.weight)
+        options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
+    with reporting("Fitting XGBoost") as report:
+        try:
+            booster = _train(data, settings, (centre, scale), callbacks=[_Progress(report, settings["n_estimators"])], **options)
+        except xgboost.core.XGBoostError as error:
+            if params.xgboost_params == Params().xgboost_params:
+                raise
+            raise refused_by_xgboost(error) from None
+    if patience:
+        booster = booster[: booster.best_iteration + 1]
+    return Boosted(bytes(booster.save_raw("ubj")), centre, scale, len(data), bool(patience))
+
+
+def _predict(booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tuple[float, float]) -> np.ndarray:
+    """Margins: log-odds or logits for classes, and the prediction itself for regression."""
+    kind = "margin" if data.target.classes else "value"
+    predicted = booster.inplace_predict(np.ascontiguousarray(X), predict_type=kind)
+    return predicted.reshape(len(X), -1).astype(float) * scaling[1] + scaling[0]
+
+
+def twin_score(data: Dataset, params: Params) -> Score:
+    """The held-out score of models like `fit_boosted`'s, fitted on parts of `data`."""
+    splits, scored_on = headline_folds(data, params.seed)
+    twins = [fit_boosted(data.take(split.train), params) for split in splits]
+    margins = [
+        _predict(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
+        for twin, split in zip(twins, splits, strict=True)
+    ]
+    return score(data, splits, margins, scored_on)
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """A model fitted on a split's training rows, with its margins on the held-out rows."""
+
+    split: Split
+    booster: xgboost.Booster | None  # None without features
+    scale: float
+    margins: np.ndarray
+
+
+def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed: int) -> list[FoldFit]:
+    """Fit a model for each split. They run side by side on a thread each, which suits small fits."""
+    # Standardised, a target gives the same trees whatever its unit.
+    scaling = (0.0, 1.0) if data.target.classes else (float(data.y.mean()), float(data.y.std()) or 1.0)
+
+    def fit(split: Split) -> FoldFit:
+        if not data.features:
+            return FoldFit(split, None, 1.0, baseline_margins(data, split.train, len(split.test)))
+        booster = _train(data.take(split.train), settings | {"seed": seed, "nthread": 1}, scaling)
+        return FoldFit(split, booster, scaling[1], _predict(booster, data, data.X[split.test], scaling))
+
+    return in_parallel(fit, splits)
+
+
+def cautious(data: Dataset) -> dict[str, Any]:
+    """Settings for models that are judged on held-out rows, where overfitting only adds noise."""
+    large = len(data) > 5000
+    return {
+        "n_estimators": 100 if large else 150,
+        "learning_rate": 0.1 if large else 0.05,
+        "max_depth": 5 if large else 4,
+        "subsample": 0.7,
+        "colsample_bynode": 0.5,
+        "max_bin": 64,
+        "max_cat_threshold": 8,
+    }
+
+
+def quick(data: Dataset) -> dict[str, Any]:
+    """Settings for the many refits. Every feature is on offer at each split, so a copy takes no credit by chance."""
+    slow = cautious(data)
+    return slow | {"n_estimators": 50, "learning_rate": 2 * slow["learning_rate"], "colsample_bynode": 1.0}

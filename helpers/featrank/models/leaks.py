@@ -1,0 +1,215 @@
+"""Finding columns that give the target away."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeRegressor
+
+from featrank.data.bins import Bins, bin_features
+from featrank.data.dataset import Dataset
+from featrank.data.encoding import out_of_fold_means
+from featrank.data.folds import Split, cross_folds
+from featrank.data.roles import matching
+from featrank.models.boosting import cross_fit, quick
+from featrank.models.score import probabilities
+from featrank.params.model import Params
+from featrank.threads import in_parallel
+from featrank.words import percent
+
+# In fewer rows, some column may match the target by chance.
+MIN_ROWS = 30
+# The share of the target's variance that a suspect leaves unexplained on held-out rows, at most. A label or a
+# flag that names the class is suspect sooner than a measurement, which may just separate easy classes well.
+UNEXPLAINED_BY_LABEL = 0.15
+UNEXPLAINED_BY_MEASUREMENT = 0.04
+UNEXPLAINED_IN_REGRESSION = 0.015
+# Below this a label is the target under another name, however easy the task.
+UNEXPLAINED_BY_COPY = 0.005
+# Classes are easy, and no leak is needed to tell them apart, if the other columns leave less than this.
+UNEXPLAINED_IF_EASY = 0.25
+# Two columns must give the target to within rounding: honest pairs can come close.
+UNEXPLAINED_BY_PAIR = 1e-4
+_FEW_VALUES = 20
+_MOST_SUSPECTS = 100
+_MOST_PAIRED_COLUMNS = 2000
+
+
+@dataclass(frozen=True)
+class Leaks:
+    reasons: dict[str, str]  # feature → why it is suspected
+
+    def others(self, data: Dataset) -> list[int]:
+        """The positions of the features that are neither leaks nor constant."""
+        return [j for j, f in enumerate(data.features) if f.name not in self.reasons and not f.constant]
+
+
+@dataclass(frozen=True)
+class _Suspicion:
+    reason: str
+    unexplained: float
+    certain: bool
+
+
+def find_leaks(data: Dataset, params: Params) -> Leaks:
+    if len(data) < MIN_ROWS:
+        return Leaks({})
+    trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
+    outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
+    splits = cross_folds(data, params.seed)
+    bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
+    promise = np.array([_explained_in_sample(data, each, outcomes) for each in bins])
+    suspects = [j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted]
+    found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), suspects)
+    alone = {data.features[j].name: suspicion for j, suspicion in zip(suspects, found, strict=True) if suspicion}
+    if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
+        # Every suspect is left out at once, so that two leaks cannot vouch for each other.
+        rest = _unexplained_by_model(data.keep(Leaks(dict.fromkeys(alone, "")).others(data)), splits, params.seed)
+        alone = {
+            name: each for name, each in alone.items() if each.certain or rest > max(UNEXPLAINED_IF_EASY, 3 * each.unexplained)
+        }
+    reasons = {name: suspicion.reason for name, suspicion in alone.items()}
+    paired = _pairs(data, Leaks(reasons).others(data))
+    return Leaks(reasons | {name: reason for name, reason in paired.items() if name not in trusted})
+
+
+def _variance(data: Dataset, rows: np.ndarray | slice, errors: np.ndarray) -> float:
+    return float(np.average((errors**2).sum(axis=1), weights=data.weights[rows]))
+
+
+def _centred(data: Dataset, outcomes: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    return outcomes - np.average(outcomes[rows], axis=0, weights=data.weights[rows])
+
+
+def _explained_in_sample(data: Dataset, bins: Bins, outcomes: np.ndarray) -> float:
+    """A quick upper bound, to choose the columns worth a real check. Neighbouring bins share at least 8 rows."""
+    codes = bins.codes.astype(int)
+    if not bins.is_category and bins.distinct > len(data) / 8:
+        merged = (bins.middles * (len(data) // 8)).astype(int) + 1
+        merged[-1] = 0
+        codes = merged[codes]
+    centred = _centred(data, outcomes)
+    mass = np.bincount(codes, data.weights)
+    sums = np.column_stack([np.bincount(codes, data.weights * column) for column in centred.T])
+    return float(((sums[mass > 0] ** 2).sum(axis=1) / mass[mass > 0]).sum() / len(data) / _variance(data, slice(None), centred))
+
+
+def _unexplained(data: Dataset, outcomes: np.ndarray, splits: list[Split], departures: np.ndarray) -> float:
+    """`departures` are predictions for the splits' held-out rows, less the training rows' mean."""
+    rows = np.concatenate([split.test for split in splits])
+    actual = np.concatenate([_centred(data, outcomes, split.train)[split.test] for split in splits])
+    return _variance(data, rows, actual - departures) / (_variance(data, rows, _centred(data, outcomes)[rows]) or np.nan)
+
+
+def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, splits: list[Split]) -> _Suspicion | None:
+    feature, values = data.features[column], data.X[:, column]
+
+    def left_by(codes: np.ndarray) -> float:
+        return _unexplained(data, outcomes, splits, out_of_fold_means(data, codes.astype(int), outcomes, splits, 1e-9))
+
+    is_label = bins.is_category or bins.distinct <= _FEW_VALUES
+    left = left_by(bins.codes) if is_label else _left_by_curve(data, values, outcomes, splits)
+    by_values = f"by itself it predicts {percent(max(1 - left, 0))} of the target's variance on held-out rows"
+    if not data.target.classes:
+        is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, values)
+        return _Suspicion(by_values, left, True) if is_leak else None
+    usual = int(bins.shares[:-1].argmax())
+    marks = {"being filled in": ~np.isnan(values)}
+    if not is_label and bins.shares[usual] > 0.05:
+        marks[f"being other than {feature.label(values[bins.codes == usual][0])}"] = bins.codes != usual
+    for mark, marked in marks.items():
+        if (left_by_mark := left_by(marked)) <= UNEXPLAINED_BY_LABEL:
+            reason = f"its {mark} predicts {percent(1 - left_by_mark)} of the target's variance on held-out rows"
+            return _Suspicion(reason, left_by_mark, left_by_mark <= UNEXPLAINED_BY_COPY)
+    if left <= (UNEXPLAINED_BY_LABEL if is_label else UNEXPLAINED_BY_MEASUREMENT):
+        is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
+        return _Suspicion(by_values, left, is_copy)
+    return _filled_for_one_class(data, marks["being filled in"])
+
+
+def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, splits: list[Split]) -> float:
+    departures = []
+    for split in splits:
+        tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=max(2, len(data) // 500), random_state=0)
+        tree.fit(values[split.train, None], _centred(data, outcomes, split.train)[split.train], data.weights[split.train])
+        departures.append(tree.predict(values[split.test, None]).reshape(len(split.test), -1))
+    left = _unexplained(data, outcomes, splits, np.concatenate(departures))
+    if data.target.classes or np.isnan(values).mean() > 0.5:
+        return left
+    # A tree cannot follow a trend into later periods, and a rank correlation can.
+    return float(np.fmin(left, 1 - pd.Series(values).corr(pd.Series(data.y), method="spearman") ** 2))
+
+
+def _only_trends(data: Dataset, values: np.ndarray) -> bool:
+    """Whether a column matches the target merely because both move with time."""
+    if data.time is None:
+        return False
+    order = np.argsort(data.time, kind="stable")
+    steps = pd.DataFrame({"x": values[order], "y": data.y[order]}).diff()
+    return not (steps.std() > 0).all() or not abs(steps.corr(method="spearman").iloc[0, 1]) > 0.5
+
+
+def _filled_for_one_class(data: Dataset, filled: np.ndarray) -> _Suspicion | None:
+    """A column such as a cancellation date, which only one outcome gets, though not always."""
+    if filled.sum() < MIN_ROWS:
+        return None
+    label = np.bincount(data.y[filled].astype(int)).argmax()
+    within = data.y == label
+    if within[filled].mean() < 0.99 or within[~filled].sum() > 0.5 * (~filled).sum() or filled[within].mean() < 0.3:
+        return None
+    reason = f"it is filled in only where the target is “{data.target.classes[label]}”, in {percent(filled[within].mean())} of those rows"
+    return _Suspicion(reason, 0.0, False)
+
+
+def _unexplained_by_model(data: Dataset, splits: list[Split], seed: int) -> float:
+    departures = []
+    for fit in cross_fit(data, splits, quick(data), seed):
+        mean = np.average(data.outcomes[fit.split.train], axis=0, weights=data.weights[fit.split.train])
+        departures.append(probabilities(fit.margins) - mean)
+    return _unexplained(data, data.outcomes, splits, np.concatenate(departures))
+
+
+def _pairs(data: Dataset, columns: list[int]) -> dict[str, str]:
+    """Two numbers whose weighted sum, product or ratio is the target."""
+    numeric = [j for j in columns if not data.features[j].levels]
+    if len(numeric) < 2 or data.target.task == "multiclass":
+        return {}
+    rows = np.arange(0, len(data), max(1, len(data) // 2000))
+    X, y = np.array([data.features[j].original(data.X[rows, j]) for j in numeric]).T, data.y[rows]
+    forms = {"a weighted sum": (X, y)}
+    if (y > 0).mean() > 0.5:
+        forms["a product or a ratio"] = (np.log(np.where(X > 0, X, np.nan)), np.log(np.where(y > 0, y, np.nan)))
+    reasons: dict[str, str] = {}
+    for form, (inputs, output) in forms.items():
+        for pair in _likeliest_pairs(inputs, output):
+            if _exact(inputs[:, pair], output) and not any(_exact(inputs[:, [one]], output) for one in pair):
+                first, second = (data.features[numeric[one]].name for one in pair)
+                reasons.setdefault(first, f"the target is exactly {form} of it and “{second}”")
+                reasons.setdefault(second, f"the target is exactly {form} of it and “{first}”")
+    return reasons
+
+
+def _likeliest_pairs(X: np.ndarray, y: np.ndarray) -> list[list[int]]:
+    table = pd.DataFrame(np.column_stack([X, y])[~np.isnan(y)])
+    scaled = ((table - table.mean()) / table.std(ddof=0)).fillna(0).to_numpy() / np.sqrt(len(table))
+    with_target = scaled[:, :-1].T @ scaled[:, -1]
+    chosen = np.argsort(-np.abs(with_target))[:_MOST_PAIRED_COLUMNS]
+    between, r = scaled[:, chosen].T @ scaled[:, chosen], with_target[chosen]
+    explained = np.triu((r[:, None] ** 2 + r**2 - 2 * np.outer(r, r) * between) / np.maximum(1 - between**2, 1e-9), 1)
+    firsts, seconds = np.nonzero(explained > 0.5)
+    best = np.argsort(-explained[firsts, seconds])[:_MOST_SUSPECTS]
+    return [[chosen[first], chosen[second]] for first, second in zip(firsts[best], seconds[best], strict=True)]
+
+
+def _exact(X: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a straight line through `X` gives `y`, but for a few rows that were corrected or mistyped."""
+    complete = np.isfinite(X).all(axis=1) & np.isfinite(y)
+    if complete.sum() < max(MIN_ROWS, len(y) / 2):
+        return False
+    X, y = X[complete] - X[complete].mean(axis=0), y[complete]
+    design = np.column_stack([X / np.maximum(X.std(axis=0), 1e-300), np.ones(len(y))])
+    kept = np.ones(len(y), bool)
+    for _ in range(3):
+        errors = np.abs(y - design @ np.linalg.lstsq(design[kept], y[kept])[0])
+        kept = errors <= np.quantile(errors, 0.97)
+    return bool(np.mean(errors[kept] ** 2) < UNEXPLAINED_BY_PAIR * y[kept].var())

@@ -1,0 +1,50 @@
+"""The rise in held-out loss when features are shuffled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrank.data.dataset import Dataset
+from featrank.data.folds import donors
+from featrank.models.boosting import FoldFit
+from featrank.models.score import losses
+from featrank.trees.flat import from_booster
+from featrank.trees.shuffled import margin_changes
+
+# Shuffles are repeated until about this many rows were shuffled, which makes their own noise small.
+_SHUFFLED_ROWS = 12_000
+_REPEAT_RANGE = (2, 8)
+
+
+@dataclass(frozen=True)
+class Rises:
+    rows: np.ndarray
+    units: np.ndarray  # those that the model uses; for the others every rise is 0
+    values: np.ndarray  # (rows, units)
+
+
+def unit_numbers(units: list[list[int]], features: int) -> np.ndarray:
+    numbers = np.zeros(features, np.int64)
+    for number, columns in enumerate(units):
+        numbers[columns] = number
+    return numbers
+
+
+def loss_rises(data: Dataset, fit: FoldFit, unit: np.ndarray, seed: int, blocks: np.ndarray | None = None) -> Rises:
+    """Shuffle each unit among the fit's held-out rows, within `blocks` if given."""
+    rows, task = fit.split.test, data.target.task
+    trees = from_booster(fit.booster)
+    assert trees is not None  # refitted models are always plain trees
+    used = np.unique(unit[trees.feature[trees.children[:, 0] >= 0]])
+    if not len(used):
+        return Rises(rows, used, np.zeros((len(rows), 0)))
+    compact = np.minimum(np.searchsorted(used, unit), len(used) - 1)
+    X, y = np.ascontiguousarray(data.X[rows]), data.y[rows]
+    random = np.random.default_rng([seed, rows[0]])
+    repeats = int(np.clip(_SHUFFLED_ROWS // len(data), *_REPEAT_RANGE))
+    total = np.zeros((len(rows), len(used)))
+    for _ in range(repeats):
+        donor = donors(np.zeros(len(rows)) if blocks is None else blocks[rows], random)
+        changes = margin_changes(trees, X, donor, compact)
+        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y, task) - losses(fit.margins[:, None], y, task)
+    return Rises(rows, used, total / repeats)

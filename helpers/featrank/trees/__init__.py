@@ -1,0 +1,1 @@
+"""Tree ensembles as flat arrays, and the compiled kernels that work on them."""
