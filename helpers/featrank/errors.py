@@ -18,6 +18,10 @@ class StageError(RuntimeError):
     """A stage of a run failed. The run's folder holds the other stages and the failed notebook."""
 
 
+class Interrupted(Exception):
+    """The user stopped the run. It ends the thread that was running a job."""
+
+
 def unknown(what: str, name: object, known: Iterable[str], *, fix: str = "") -> InputError:
     """Say that `name` does not exist, and what is nearest to it."""
     by_folded = {option.casefold(): option for option in known}

@@ -45,7 +45,7 @@ def _anchored(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 
 def _absolute(base: Path, path: str) -> str:
-    return os.path.normpath(base.absolute() / Path(path).expanduser())
+    return os.path.normpath(base.resolve() / Path(path).expanduser())
 
 
 def read_file(path: Path) -> dict[str, Any]:
@@ -115,7 +115,7 @@ def as_yaml(params: Params, folder: Path) -> str:
 
 def _relative(path: str, base: Path) -> str:
     try:
-        relative = Path(os.path.relpath(path, base)).as_posix()
+        relative = Path(os.path.relpath(Path(path).parent.resolve() / Path(path).name, base)).as_posix()
     except ValueError:  # another drive, on Windows
         return path
     return f"./{relative}" if relative in BUILT_IN_TABLES or relative.startswith("~") else relative

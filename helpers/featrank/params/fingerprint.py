@@ -61,6 +61,10 @@ class Fingerprints:
     def depending_on(self, keys: Iterable[str]) -> str:
         return digest(self.data, {key: getattr(self.params, key) for key in keys if key != "model"})
 
+    def key(self, name: str, keys: Iterable[str]) -> str:
+        """The name under which something that depends on `keys` is kept."""
+        return f"{name}-{self.depending_on(keys)}"
+
     def stage(self, name: str) -> str:
         return self.depending_on(STAGES[name].keys)
 

@@ -10,7 +10,7 @@ EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml")
 
 def workspace_of(folder: Path) -> Path:
     """The nearest folder at or above `folder` that holds params/, else `folder` itself."""
-    folder = folder.absolute()
+    folder = folder.resolve()
     return next((above for above in (folder, *folder.parents) if (above / "params").is_dir()), folder)
 
 

@@ -1,0 +1,1 @@
+"""Putting results together: the methods of one run, or two runs."""

@@ -1,0 +1,56 @@
+"""One table from the methods' results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.dataset import Dataset
+from featrank.methods.result import Result
+from featrank.models.score import Score
+from featrank.stages import STAGES
+
+# The order of the columns in feature_importances.csv. A new method's columns follow the known ones.
+_ORDER = ("roc_auc", "shap", "xgboost", "impurity", "permutation")
+
+
+@dataclass(frozen=True)
+class Merged:
+    table: pd.DataFrame  # indexed by feature, best first
+    scores: pd.DataFrame  # each method's leading column, under the method's name
+    results: dict[str, Result]
+    absent: dict[str, str]  # method → `missing`, `failed` or `stale`
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        return self.scores.rank(ascending=False, method="min").astype(int)
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """Spearman's correlation between each two methods."""
+        return self.scores.corr(method="spearman")
+
+    @property
+    def score(self) -> Score | None:
+        """The headline: of the main model if there is one, else of whichever model was fitted."""
+        order = ["xgboost", "shap", "evidence", *self.results]
+        return next((self.results[name].score for name in order if name in self.results and self.results[name].score), None)
+
+
+def merge(data: Dataset, results: dict[str, Result], absent: dict[str, str]) -> Merged:
+    table = pd.DataFrame(index=data.index)
+    for name in sorted(results, key=lambda name: (name == "evidence", _ORDER.index(name) if name in _ORDER else len(_ORDER))):
+        for column in (column for column in STAGES[name].columns if column in results[name].table):
+            table[column] = results[name].table[column].to_numpy()
+    scores = pd.DataFrame({name: r.table[r.lead].to_numpy() for name, r in results.items() if r.lead}, data.index)
+    constant = np.array([feature.constant for feature in data.features])
+    leaks = getattr(results.get("evidence"), "leaks", {})
+    table["flags"] = ["leak" if name in leaks else "constant" * bool(fixed) for name, fixed in zip(data.names, constant, strict=True)]
+    if scores.columns.empty:
+        return Merged(table, scores, results, absent)
+    # Without the evidence, the consensus is the mean of the methods' ranks.
+    place = results["evidence"].table["place"] if "evidence" in results else scores.rank(ascending=False).mean(axis=1)
+    order = np.lexsort((place.to_numpy(), constant))
+    table = table.iloc[order]
+    table.insert(0, "rank", np.arange(len(table)) + 1)
+    return Merged(table, scores.iloc[order], results, absent)

@@ -1,0 +1,55 @@
+"""Sentences that several pages share."""
+
+from featrank.data.dataset import Dataset
+from featrank.models.score import Score
+from featrank.report.html import Html, paragraphs
+from featrank.words import number, percent
+
+
+def score_figures(score: Score) -> str:
+    show = percent if score.metric == "accuracy" else lambda value: f"{value:.3f}".replace("-", "−")
+    baseline = percent(score.baseline) if score.metric == "accuracy" else f"{score.baseline:g}"
+    return f"{score.metric} {show(score.value)}, against {baseline} for a baseline that ignores the features"
+
+
+def model_quality(score: Score, model: str, remark: str = "") -> Html:
+    """How well a model predicts; a warning if it does not."""
+    figures = f"on {score.scored_on} ({score.rows:,} rows) it has {score_figures(score)}"
+    if score.predicts:
+        return paragraphs(f"{model} predicts: {figures}, and {percent(score.skill)} less {score.loss_name}. {remark}")
+    return paragraphs(
+        f"{model} does not clearly beat a guess: {figures}, and its {score.loss_name} is {number(score.loss)} "
+        f"against {number(score.baseline_loss)}. Its importances may describe noise. {remark}",
+        style="warning",
+    )
+
+
+def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data: Dataset) -> Html:
+    """The quality of the user's own model, or else of the XGBoost model."""
+    if own_model:
+        remark = "That is a fair score only if the model has not seen these rows."
+        return model_quality(score, f"Your model ({own_model})", f"{sampled(twin_rows, data, 'The score uses')} {remark}")
+    rows = f"a sample of {twin_rows:,} of the {len(data):,} rows" if twin_rows < len(data) else "the other rows"
+    return model_quality(score, "The XGBoost model", f"The score comes from a twin with the same settings, fitted on {rows}.")
+
+
+def sampled(rows: int, data: Dataset, subject: str) -> str:
+    return f"{subject} a sample of {rows:,} of the {len(data):,} rows." if rows < len(data) else ""
+
+
+def out_of_bag_caveat(data: Dataset) -> Html:
+    keys = [f"`{key}`" for key in ("time", "group", "fold") if getattr(data, key) is not None]
+    if not keys:
+        return Html()
+    return paragraphs(
+        f"Out-of-bag rows are drawn at random, so the importances on this page cannot honour {' or '.join(keys)}. "
+        "A column that only tells the date or the group can look important here. The evidence page allows for that.",
+        style="warning",
+    )
+
+
+def rescaled_note(data: Dataset) -> str:
+    return (
+        f"“{data.target.name}” varies on a scale that XGBoost cannot split on (a standard deviation of "
+        f"{number(data.y.std())}), so it was standardised for the fit. Results are in its own units."
+    )

@@ -1,0 +1,101 @@
+"""Running jobs on a dask.distributed cluster, which does the scheduling and the retries."""
+
+import logging
+import uuid
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+from featrank.errors import InputError
+from featrank.runner.jobs import Event, Job, Outcome
+from featrank.runner.kernel import Kernel
+from featrank.runner.single import Listener, run_job
+from featrank.store.files import Scratch
+from featrank.threads import cores
+from featrank.version import __version__
+from featrank.words import listed
+
+CONNECT_SECONDS = 5
+# Workers that were started with the scheduler may take a moment to register.
+WORKER_SECONDS = 10
+
+
+def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outcome]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("`--scheduler` needs Dask. Install featrank's extra `cluster`.") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TimeoutError):
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check the address, or start one with `dask scheduler`."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The scheduler at {address} has no workers. Start one with `dask worker {address}`.") from None
+        _check_workers(client, jobs)
+        slots = Counter[str]()
+        for worker, threads in client.nthreads().items():
+            slots[_host(worker)] += threads
+        topic = f"featrank-{uuid.uuid4().hex}"
+        client.subscribe_topic(topic, lambda event: listen(Event(*event[1])))
+        sharing = {host: min(count, len(jobs)) for host, count in slots.items()}
+        futures = [client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)]
+        return [_outcome(job, future) for job, future in zip(jobs, futures, strict=True)]
+
+
+def _outcome(job: Job, future: Any) -> Outcome:
+    try:
+        return future.result()
+    except Exception as error:  # it killed every worker that tried it, or the scheduler is gone
+        return Outcome(job.params.folder, failures={"run": f"{type(error).__name__}: {error}"})
+
+
+def _host(address: str) -> str:
+    return address.rpartition(":")[0]
+
+
+def _check_workers(client: Any, jobs: list[Job]) -> None:
+    """Refuse workers with another featrank, or with another view of the files."""
+
+    # Defined here so that it travels by value, and runs on a worker that has no featrank.
+    def look(paths: list[str]) -> tuple[str | None, list[str]]:
+        import os
+
+        try:
+            from featrank import __version__ as version
+        except ImportError:
+            return None, []
+        return version, [path for path in paths if not os.path.exists(path)]  # noqa: PTH110
+
+    with ExitStack() as stack:
+        # A folder made just now proves that `out` is shared, and not merely named alike.
+        probes = {str(stack.enter_context(Scratch(Path(out)).draft())): out for out in {job.params.out for job in jobs}}
+        inputs = {path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).is_file()}
+        answers = client.run(look, [*probes, *inputs])
+    for worker, (version, unseen) in answers.items():
+        if version != __version__:
+            has = f"featrank {version}" if version else "no featrank"
+            raise InputError(f"The worker {worker} has {has}, and this is featrank {__version__}. Install the same version on every worker.")
+        if unseen:
+            raise InputError(
+                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers must share "
+                "a file system with the caller, under the same paths."
+            )
+
+
+def _run_on_worker(job: Job, sharing: dict[str, int], topic: str) -> Outcome:
+    from distributed import get_worker
+
+    worker = get_worker()
+    kernel = Kernel(max(1, cores() // sharing.get(_host(worker.address), 1)))
+    try:
+        return run_job(job, kernel, lambda event: worker.log_event(topic, astuple(event)))
+    finally:
+        kernel.close()

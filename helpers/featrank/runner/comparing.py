@@ -1,0 +1,36 @@
+"""Running the compare notebook and writing its page."""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from featrank.errors import InputError, StageError
+from featrank.params.workspace import notebook_path, workspace_of
+from featrank.report.page import page
+from featrank.runner.engine import first_error
+from featrank.runner.kernel import Kernel
+from featrank.runner.render import article
+from featrank.store.files import writing_to
+from featrank.store.saved_run import open_run
+from featrank.threads import cores
+
+
+def write_comparison(before: Path, after: Path, file: Path) -> None:
+    names = [open_run(folder).manifest["name"] for folder in (before, after)]
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"`--out` is {file}. Give the name of an HTML file, such as changes.html.")
+    notebook = nbformat.read(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), 4)
+    kernel = Kernel(cores())
+    try:
+        notebook = kernel.execute(notebook, {"before": str(before.resolve()), "after": str(after.resolve())}, Path.cwd(), lambda _: None)
+    finally:
+        kernel.close()
+    if error := first_error(notebook):
+        raise StageError(f"The compare notebook failed. {error.ename}: {error.evalue}")
+    with writing_to(file.parent):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as drafts:
+            draft = Path(drafts, "page")
+            draft.write_bytes(page(" → ".join(names), "Changes", {"compare": article(notebook)}))
+            draft.replace(file)

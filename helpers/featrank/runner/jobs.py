@@ -1,0 +1,112 @@
+"""What to run and how it went; and planning the runs that params files ask for."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from featrank.errors import InputError, unknown
+from featrank.params.fingerprint import digest
+from featrank.params.model import Params, folder_name
+from featrank.stages import STAGES
+
+# More runs than this from one `by` means that the column is no category.
+MAX_BY_VALUES = 500
+
+
+@dataclass(frozen=True)
+class Job:
+    params: Params
+    workspace: Path
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path
+    refusal: str | None = None  # why it could not start or go on
+    failures: dict[str, str] = field(default_factory=dict)  # stage → cause
+
+    @property
+    def ok(self) -> bool:
+        return not (self.refusal or self.failures)
+
+    def causes(self, *, named: bool) -> list[str]:
+        """One message for each thing that went wrong."""
+        messages = [self.refusal] if self.refusal else []
+        for stage, cause in self.failures.items():
+            notebook = f" See {self.folder / 'notebooks' / STAGES[stage].notebook}" if stage in STAGES else ""
+            messages.append(f"{stage} failed. {cause.strip().splitlines()[0].rstrip('.')}.{notebook}")
+        return [f"{self.folder.name}: {message}" if named else message for message in messages]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A stage is `running` (with a progress text), or ended as `ok`, `unchanged` or `failed`."""
+
+    run: str
+    stage: str
+    state: str
+    seconds: float = 0.0
+    text: str = ""
+
+
+def plan(requests: list[Job]) -> tuple[list[Job], list[Outcome]]:
+    """One job for each target and each value of `by`, and an outcome for each table that could not be split."""
+    _check_folders(requests)
+    jobs, refused = [], []
+    for request in requests:
+        try:
+            jobs += [Job(params, request.workspace, request.force) for params in _expanded(request.params)]
+        except InputError as error:
+            refused.append(Outcome(request.params.folder, str(error)))
+    _check_folders(jobs)
+    return jobs, refused
+
+
+def _check_folders(jobs: list[Job]) -> None:
+    whole = [job.params for job in jobs if not job.params.by and isinstance(job.params.target, str)]
+    # Folders that differ only in case are one folder on macOS and Windows.
+    counts = Counter(str(params.folder.resolve()).casefold() for params in whole)
+    for params in whole:
+        if counts[str(params.folder.resolve()).casefold()] > 1:
+            raise InputError(f"Two runs would write the folder {params.folder}. Give each its own `name`.")
+
+
+def _expanded(params: Params) -> list[Params]:
+    runs = [params]
+    if isinstance(params.target, list):
+        targets = list(dict.fromkeys(params.target))
+        # The other targets are outcomes too, so they are no features.
+        runs = [
+            params.model_copy(update={"target": target, "name": name, "drop": [*params.drop, *(t for t in targets if t != target)]})
+            for target, name in _names(params.name, targets).items()
+        ]
+    if params.by:
+        values = _values(params, params.by)
+        runs = [
+            run.model_copy(update={"by": None, "name": name, "where": params.where | {params.by: value}})
+            for run in runs
+            for value, name in _names(run.name, values).items()
+        ]
+    return runs
+
+
+def _names(stem: str, parts: list[str]) -> dict[str, str]:
+    names = {part: folder_name(f"{stem}-{part or 'blank'}") for part in parts}
+    counts = Counter(name.casefold() for name in names.values())
+    return {part: name if counts[name.casefold()] == 1 else f"{name[:70]}-{digest(part)[:6]}" for part, name in names.items()}
+
+
+def _values(params: Params, column: str) -> list[str]:
+    from featrank.data.reading.raw import as_labels  # slow to import, and few runs have `by`
+    from featrank.data.reading.source import read_table
+    from featrank.data.rows import without_clutter
+
+    raw = read_table(params)
+    if column not in raw.header.names:
+        raise unknown("column", column, raw.header.names, fix="It is named in `by`.")
+    # Rows without a value get a run of their own, so that none is lost.
+    values = sorted(as_labels(without_clutter(raw.cells)[0][column]).unique().to_pylist())
+    if len(values) > MAX_BY_VALUES:
+        raise InputError(f"“{column}” has {len(values):,} values, and `by` allows {MAX_BY_VALUES}. Choose a coarser column.")
+    return values

@@ -1,0 +1,60 @@
+"""The cache beside the runs: the parsed table, the models and per-row results. It is safe to delete."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from featrank.params.fingerprint import Fingerprints
+from featrank.store.files import Scratch
+
+
+class Cache:
+    """What one run keeps for its data."""
+
+    def __init__(self, fingerprints: Fingerprints) -> None:
+        params = fingerprints.params
+        self._scratch = Scratch(Path(params.out))
+        self._folder = self._scratch.path / params.name / fingerprints.data
+
+    def remember(self, key: str, make: Callable[[], Any]) -> Any:
+        """What is stored under `key`. Whoever needs it first makes it, while the others wait."""
+        from featrank.store import codec  # it imports pandas, which a run with nothing to do never needs
+
+        entry = self._folder / key
+        with self._scratch.lock(self._folder.parent.name, key):
+            with suppress(OSError, ValueError, EOFError):  # not there, or partly deleted
+                return codec.decode(json.loads((entry / "entry.json").read_bytes()), entry)
+            value = make()
+            with self._scratch.draft() as draft:
+
+                def attach(name: str, part: Any) -> None:
+                    with (draft / name).open("wb") as file:
+                        codec.write_part(part, file)
+
+                (draft / "entry.json").write_text(json.dumps(codec.encode(value, "entry", attach)))
+                shutil.rmtree(entry, ignore_errors=True)
+                entry.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(entry)
+            return value
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def forget_other_data(self) -> None:
+        self._scratch.sweep()
+        for folder in self._folder.parent.glob("*"):
+            if folder != self._folder:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def keep_input(out: Path, content: bytes, suffix: str) -> str:
+    """Put a DataFrame or a model that exists only in memory where a kernel can read it."""
+    scratch = Scratch(out)
+    path = scratch.path / ".inputs" / hashlib.sha256(content).hexdigest()[:16] / f"in-memory{suffix}"
+    if not path.exists():
+        scratch.publish({path: content})
+    return str(path)

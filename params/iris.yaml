@@ -1,0 +1,2 @@
+# Three classes that are easy to tell apart.
+data: sklearn:iris
