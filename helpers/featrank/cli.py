@@ -30,7 +30,11 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def main(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False) -> None:
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Which features matter, and how sure can one be?
 
     Exit status: 0 done, 2 the input or the parameters are wrong, 1 a stage failed.
@@ -56,18 +60,27 @@ def _plain_errors() -> Iterator[None]:
 @app.command()
 def run(
     sources: Annotated[list[str], typer.Argument(metavar="PARAMS.yaml... | TABLE", help="Params files or tables.")],
-    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to explain. [default: label]")] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column to explain. [default: label]")
+    ] = None,
     out: Out = None,
     methods: Annotated[str | None, typer.Option(metavar="A,B", help="The stages to run. [default: all]")] = None,
-    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any key; VALUE is YAML. Repeatable.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any key; VALUE is YAML. Repeatable."),
+    ] = None,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs at a time. They share the cores.")] = 1,
     force: Force = False,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask scheduler.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
+    ] = None,
 ) -> None:
     """Write one report for each params file or table."""
     with _plain_errors():
         flags = {"target": target, "out": out, "methods": methods}
-        overrides = dict(map(_setting, settings or [])) | {key: value for key, value in flags.items() if value is not None}
+        overrides = dict(map(_setting, settings or [])) | {
+            key: value for key, value in flags.items() if value is not None
+        }
         requests = [_request(source, overrides, force, named=len(sources) > 1) for source in _unglobbed(sources)]
         _finish(requests, jobs, scheduler)
 
@@ -82,7 +95,9 @@ def _setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"`--set {text}` needs the form KEY=VALUE.")
     # A lone mark is meant as itself, though YAML would refuse it.
-    return key.strip(), value if value in (",", "|", "\t", "?", "-") else parse_yaml(value, f"The value of `--set {key}`")
+    return key.strip(), value if value in (",", "|", "\t", "?", "-") else parse_yaml(
+        value, f"The value of `--set {key}`"
+    )
 
 
 def _request(source: str, overrides: dict[str, Any], force: bool, named: bool) -> Job:
@@ -122,7 +137,9 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a workspace with notebooks/, params/ and reports/."""
     with _plain_errors():
         kept = create_workspace(folder)
-    typer.echo(f"The workspace is {folder}." + f" {len(kept)} files were there already, and are unchanged." * bool(kept))
+    typer.echo(
+        f"The workspace is {folder}." + f" {len(kept)} files were there already, and are unchanged." * bool(kept)
+    )
     typer.echo("In it, try `featrank run params/demo.yaml` or `jupyter lab notebooks`.")
 
 

@@ -106,7 +106,10 @@ def proven_decimal(columns: list[Column | Words]) -> str | None:
         if isinstance(column, Words) and column.numerals and column.numerals.decimal
         if column.numerals.fits[column.numerals.decimal].mean() > 1 - MAX_STRAY_SHARE
     }
-    if any(isinstance(column, Column) and column.kind == "number" and (column.values[:1000] % 1 > 0).any() for column in columns):
+    if any(
+        isinstance(column, Column) and column.kind == "number" and (column.values[:1000] % 1 > 0).any()
+        for column in columns
+    ):
         marks.add(".")
     return marks.pop() if len(marks) == 1 else None
 
@@ -128,7 +131,7 @@ def interpret(words: Words, params: Params, table_decimal: str | None, separator
             warnings = (remark,) if remark else ()
             return replace(column, unit=unit, notes=(*column.notes, *notes), warnings=warnings, doubt=doubt)
         if params.decimal and words.numerals.fits[".,".replace(decimal, "")].all():
-            doubt = f"“{words.name}” holds numbers that do not fit `decimal: \"{decimal}\"`. Leave `decimal` out."
+            doubt = f'“{words.name}” holds numbers that do not fit `decimal: "{decimal}"`. Leave `decimal` out.'
             return replace(_as_words(words), doubt=doubt)
         if len(words.texts) > 20 and words.numerals.other_units and np.isfinite(values).mean() > 0.2:
             units = listed([words.numerals.unit or "none", *words.numerals.other_units], 3)
@@ -157,10 +160,14 @@ def _decimal_mark(
         return given or numerals.decimal or ".", (), None
     if "," not in example and of_table != ",":
         unsure = separator == ";" and not of_table
-        return ".", (f"{example} is read as a decimal; `decimal: \",\"` makes it thousands",) * unsure, None
+        return ".", (f'{example} is read as a decimal; `decimal: ","` makes it thousands',) * unsure, None
     if of_table:
         meaning = "a decimal" if of_table in example else "thousands"
-        return of_table, (f"{example} is read as {meaning}, as the other columns suggest; `decimal` overrides",), None
+        return (
+            of_table,
+            (f"{example} is read as {meaning}, as the other columns suggest; `decimal` overrides",),
+            None,
+        )
     doubt = (
         f"“{words.name}” holds numbers such as {example}, in which the comma may mark thousands or decimals. "
         'Set `decimal: "."` for thousands, or `decimal: ","`.'
@@ -181,10 +188,16 @@ def _judge_strays(words: Words, values: np.ndarray, plural: str) -> tuple[bool, 
     few = bad <= MAX_STRAY_SHARE * (good + bad) or (bad <= 2 and good >= 3 * bad)
     # One or two words among many different numbers stand for “no value”, however often they occur.
     if (few or (stray.sum() <= 2 and read.sum() > 20)) and not is_scale:
-        return True, f"{counted(bad, 'cell')} with {examples} among its {plural} count as missing; `na_values` confirms that"
+        return (
+            True,
+            f"{counted(bad, 'cell')} with {examples} among its {plural} count as missing; `na_values` confirms that",
+        )
     if stray.sum() > 10 or (good < 3 * bad and read.sum() <= 10) or is_scale:
         return False, None  # codes, of which some happen to be digits
-    return False, f"it mixes {plural} with {examples}, so it is not read as {plural}; list those in `na_values` to change that"
+    return (
+        False,
+        f"it mixes {plural} with {examples}, so it is not read as {plural}; list those in `na_values` to change that",
+    )
 
 
 def _as_numbers(name: str, values: np.ndarray, extra: list[str]) -> Column:

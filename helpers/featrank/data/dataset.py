@@ -126,7 +126,9 @@ class Dataset:
         quota[rare] = reserved[rare]
         quota[~rare] = counts[~rare] * max(0, most - quota[rare].sum()) // max(1, counts[~rare].sum())
         random = np.random.default_rng(seed)
-        drawn = [random.choice(np.flatnonzero(labels == label), size, replace=False) for label, size in enumerate(quota)]
+        drawn = [
+            random.choice(np.flatnonzero(labels == label), size, replace=False) for label, size in enumerate(quota)
+        ]
         rows = np.sort(np.concatenate(drawn))
         if not rare.any():
             return self.take(rows)
@@ -137,11 +139,15 @@ class Dataset:
         columns = {}
         for feature, values in zip(self.features, self.X.T, strict=True):
             if feature.levels:
-                columns[feature.name] = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), feature.levels)
+                columns[feature.name] = pd.Categorical.from_codes(
+                    np.nan_to_num(values, nan=-1).astype(int), feature.levels
+                )
             elif feature.kind == "date":
                 columns[feature.name] = pd.to_datetime(feature.original(values), unit="D")
             else:
-                columns[feature.name] = values if (feature.offset, feature.scale) == (0, 1) else feature.original(values)
+                columns[feature.name] = (
+                    values if (feature.offset, feature.scale) == (0, 1) else feature.original(values)
+                )
         classes = self.target.classes
         columns[self.target.name] = pd.Categorical.from_codes(self.y.astype(int), classes) if classes else self.y
         return pd.DataFrame(columns)

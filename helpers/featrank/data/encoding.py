@@ -12,7 +12,9 @@ def level_codes(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values + 1).astype(np.int64)
 
 
-def out_of_fold_means(data: Dataset, codes: np.ndarray, outcomes: np.ndarray, splits: list[Split], prior_rows: float) -> np.ndarray:
+def out_of_fold_means(
+    data: Dataset, codes: np.ndarray, outcomes: np.ndarray, splits: list[Split], prior_rows: float
+) -> np.ndarray:
     """For each held-out row, how far its level's mean outcome in the training rows lies from their overall mean.
 
     Leaving the overall mean out keeps the folds' own differences from looking like an effect. A level counts

@@ -21,7 +21,7 @@ def built_in_table(name: str) -> pd.DataFrame:
 
 def demo_table(rows: int = 4000) -> pd.DataFrame:
     """A yes-or-no outcome, with each column named for the part that it plays."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     strong, medium, weak, u_shape, pair_a, pair_b, gappy = random.normal(size=(7, rows))
     region = random.choice(["north", "east", "south", "west"], rows)
     gone = random.random(rows) < 0.2

@@ -62,20 +62,22 @@ def cross_folds(data: Dataset, seed: int) -> list[Split]:
 def headline_folds(data: Dataset, seed: int) -> tuple[list[Split], str]:
     """The splits behind a model's headline score, and whom they score it on."""
     if data.fold is not None:
-        return cross_folds(data, seed), "the rows that `fold` holds out"
+        return cross_folds(data, seed), "rows that `fold` holds out"
     if data.time is not None:
         blocks = even_blocks(dense(data.time), FOLDS)
         latest = blocks == blocks.max()
-        return _splits([(_apart(data, latest), latest)]), "later periods"
+        return _splits([(_apart(data, latest), latest)]), "rows of later periods"
     # Past this size one fold gives a score that is steady enough.
     splits = cross_folds(data, seed)[: 1 if len(data) > 3000 else None]
-    return splits, "unseen groups" if data.group is not None else "unseen rows"
+    return splits, "rows of unseen groups" if data.group is not None else "unseen rows"
 
 
 def _splits(masks: list[tuple[np.ndarray, np.ndarray]]) -> list[Split]:
     splits = [Split(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if train.any() and test.any()]
     if not splits:
-        raise InputError("No rows are left to train on once some are held out. Lower `gap`, or check `time` and `fold`.")
+        raise InputError(
+            "No rows are left to train on once some are held out. Lower `gap`, or check `time` and `fold`."
+        )
     return splits
 
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from featrank.data.columns import Column
 
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z])|[a-z]Id$|^[A-Za-z]?ID$|[a-z]ID$|编号|序号|代码|单号")
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z])|[a-z]Id$|^[A-Za-z]?ID$|[a-z]ID$|编号|序号|代码|单号"
+)
 _SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 # In a shorter column any values may be all different, or count up, by chance.
 MIN_ROWS = 12

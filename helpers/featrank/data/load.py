@@ -53,7 +53,9 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     used = _features(others, dropped, model_columns)
     features, X, column_notes = encode_features(used)
     if all(feature.constant for feature in features):
-        raise InputError(f"No feature is left that varies: {listed(c.name for c in used)} never change. Add columns that do.")
+        raise InputError(
+            f"No feature is left that varies: {listed(c.name for c in used)} never change. Add columns that do."
+        )
     target, y, hint = encode_target(columns[special["target"]], params)
 
     in_use = [*used, *(columns[name] for name in special.values())]
@@ -150,7 +152,9 @@ def _special_values(columns: dict[str, Column], special: dict[str, str]) -> dict
         values[role] = codes
     for role in values.keys() & {"time", "group", "fold"}:
         if np.ptp(values[role]) == 0:
-            raise InputError(f"“{special[role]}” has one value, so as `{role}` it lets no row be held out. Leave `{role}` out.")
+            raise InputError(
+                f"“{special[role]}” has one value, so as `{role}` it lets no row be held out. Leave `{role}` out."
+            )
     return values
 
 
@@ -170,7 +174,9 @@ def _grouped(remarks: dict[str, list[str]]) -> list[str]:
     ]
 
 
-def _columns_table(raw: RawTable, columns: dict[str, Column], roles: dict[str, str], notes: dict[str, list[str]]) -> pd.DataFrame:
+def _columns_table(
+    raw: RawTable, columns: dict[str, Column], roles: dict[str, str], notes: dict[str, list[str]]
+) -> pd.DataFrame:
     rows = []
     for name, column in columns.items():
         role = roles.get(name, "feature")

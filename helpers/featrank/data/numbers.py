@@ -68,7 +68,8 @@ def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
         trial = split_numerals(texts.iloc[:_TRIAL], counts[:_TRIAL])
         if trial is None or (trial.fits["."] | trial.fits[","]).mean() < 0.2:
             return None
-    unit, others = "", ()
+    unit = ""
+    others: tuple[str, ...] = ()
     if texts.str.fullmatch(_PLAIN).all():
         digits, negative = texts.str.lstrip("+-"), texts.str.startswith("-").to_numpy(bool)
     else:
@@ -95,4 +96,9 @@ def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, n
     bare_zero = (units == "") & (parts["digits"] == "0")
     digits = parts["digits"].where(whole & (units.isin(accepted) | bare_zero), "")
     negative = bracketed | (parts[["sign", "inner", "minus"]] == "-").any(axis=1)
-    return digits, negative.to_numpy(bool), unit, tuple(name for name in tally.index if name not in {*accepted, ""})
+    return (
+        digits,
+        negative.to_numpy(bool),
+        unit,
+        tuple(name for name in tally.index if name not in {*accepted, ""}),
+    )

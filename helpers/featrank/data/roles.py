@@ -88,7 +88,9 @@ def units(params: Params, names: list[str]) -> dict[str, list[int]]:
             raise InputError(f"The feature group “{group}” has the name of another feature. Rename the group.")
         for name in members:
             if owner.setdefault(name, group) != group:
-                raise InputError(f"“{name}” is in both “{owner[name]}” and “{group}” of `feature_groups`. Keep it in one.")
+                raise InputError(
+                    f"“{name}” is in both “{owner[name]}” and “{group}” of `feature_groups`. Keep it in one."
+                )
     grouped: dict[str, list[int]] = {}
     for name in names:
         grouped.setdefault(owner.get(name, name), []).append(position[name])

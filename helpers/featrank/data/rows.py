@@ -52,7 +52,10 @@ def _footer(cells: pa.Table, rows: np.ndarray) -> list[int]:
         filled = [(place, text) for place, column in enumerate(columns) if (text := column[row - last[0]])]
         place, text = filled[0] if filled else (0, "")
         is_note = len(filled) == 1 and place == 0 and len(columns) > 2 and bool(re.search(r"[^\W\d_]", text))
-        if not (is_note or _TOTAL.fullmatch(text)) or pc.sum(pc.equal(as_labels(cells.column(place)), text)).as_py() > 1:
+        if (
+            not (is_note or _TOTAL.fullmatch(text))
+            or pc.sum(pc.equal(as_labels(cells.column(place)), text)).as_py() > 1
+        ):
             break
         footer.append(int(row))
     return footer

@@ -48,7 +48,10 @@ def encode_target(column: Column, params: Params) -> tuple[Target, np.ndarray, s
         if params.positive is not None:
             raise InputError(f"`positive` needs a binary target, and “{name}” is a number. Use `auc_threshold`.")
         coded = params.task == "auto" and len(distinct) <= _MAX_CLASS_CODES and not (distinct % 1).any()
-        hint = f"“{name}” has {len(distinct)} whole values and is treated as a number. If they are classes, set `task: multiclass`."
+        hint = (
+            f"“{name}” has {len(distinct)} whole values and is treated as a number. If they are classes, set "
+            "`task: multiclass`."
+        )
         unit = "days since 1970" if column.kind == "date" else column.unit
         return Target(name, task, unit=unit), values.astype(float), hint if coded else None
     if len(distinct) > MAX_CLASSES or len(distinct) > max(2, len(values) / 2):
@@ -93,7 +96,10 @@ def positive_rows(y: Any) -> np.ndarray:
     """Which rows of a bare binary target are positive, by the rule for a table's."""
     codes, distinct = pd.factorize(pd.Series(np.asarray(y).ravel()))
     if len(distinct) != 2 or (codes < 0).any():
-        raise InputError(f"`y` must have two values and none missing, and has {len(distinct)} values and {(codes < 0).sum()} missing.")
+        raise InputError(
+            f"`y` must have two values and none missing, and has {len(distinct)} values and {(codes < 0).sum()} "
+            "missing."
+        )
     return codes == _positive({code: str(value) for code, value in enumerate(distinct)}, codes, None)
 
 
@@ -104,7 +110,8 @@ def auc_cut(y: np.ndarray, threshold: float | None) -> float:
         return median if median < y.max() else float(y[y < median].max())
     if not y.min() <= threshold < y.max():
         raise InputError(
-            f"`auc_threshold` is {threshold:g}, which leaves no row {'above' if threshold >= y.max() else 'at or below'} "
+            f"`auc_threshold` is {threshold:g}, which leaves no row "
+            f"{'above' if threshold >= y.max() else 'at or below'} "
             f"it: the target runs from {number(y.min())} to {number(y.max())}. Choose a value between those."
         )
     return threshold

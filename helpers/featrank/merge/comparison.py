@@ -41,7 +41,7 @@ def score_change(before: dict[str, Any], after: dict[str, Any]) -> float:
     """The change in the share of loss that the model removes, or 0 if it is within the uncertainty."""
     difference = after["skill"] - before["skill"]
     errors = [np.inf if score["skill_error"] is None else score["skill_error"] for score in (before, after)]
-    return difference if abs(difference) > _Z_95 * np.hypot(*errors) else 0.0
+    return difference if abs(difference) > _Z_95 * np.hypot(errors[0], errors[1]) else 0.0
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> pd.DataFrame:

@@ -62,16 +62,43 @@ def _cause(merged: Merged, name: str, standing: pd.Series, high: str, low: str) 
                 why = f"its {values:,.0f} different values flatter impurity, and the credit goes on out-of-bag rows"
                 return "impurity", low, "many_values", why
         if high in _IN_SAMPLE and facts["heldout_low"] <= 0:
-            return high, low, "in_sample", "it helps to fit the training rows, and does nothing measurable on held-out ones"
+            return (
+                high,
+                low,
+                "in_sample",
+                "it helps to fit the training rows, and does nothing measurable on held-out ones",
+            )
         return high, low, "unknown", "no cause was found, and there is no evidence that it matters"
     if standing.get("roc_auc", np.inf) < MAX_RATIO * standing[high]:
         if facts["p_alone"] < _CLEAR and facts["curve"] > 2 * max(facts["trend"], 0):
-            return high, "roc_auc", "u_shape", "its effect is a U shape, alike at both ends, which AUC cannot see"
+            return (
+                high,
+                "roc_auc",
+                "u_shape",
+                "its effect is a U shape, alike at both ends, which AUC cannot see",
+            )
         if facts["p_pair"] < _CLEAR and facts["in_pair"] > 2 * facts["alone"]:
-            return high, "roc_auc", "interaction", f"it acts in interaction with “{facts['partner']}”, and AUC sees each feature alone"
+            return (
+                high,
+                "roc_auc",
+                "interaction",
+                f"it acts in interaction with “{facts['partner']}”, and AUC sees each feature alone",
+            )
         if facts["p_alone"] > 5 * _CLEAR and facts["heldout_low"] > 0:
-            return high, "roc_auc", "interaction", "it tells nothing alone and acts only in interaction, which AUC cannot see"
-    mates = evidence.index[(evidence["cluster"] == facts["cluster"]) & (evidence.index != name)] if facts["cluster"] else []
+            return (
+                high,
+                "roc_auc",
+                "interaction",
+                "it tells nothing alone and acts only in interaction, which AUC cannot see",
+            )
+    mates = (
+        evidence.index[(evidence["cluster"] == facts["cluster"]) & (evidence.index != name)] if facts["cluster"] else []
+    )
     if low != "roc_auc" and (takers := [facts["carried_by"]] if facts["carried_by"] else list(mates)):
-        return high, low, "copy", f"much the same information is in {listed(takers, 2)}, a copy that takes the credit"
+        return (
+            high,
+            low,
+            "copy",
+            f"much the same information is in {listed(takers, 2)}, a copy that takes the credit",
+        )
     return high, low, "unknown", "no cause was found"

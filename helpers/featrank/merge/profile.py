@@ -31,7 +31,11 @@ class Profile:
     def direction(self) -> str:
         """Which way the feature goes with the target, as a clause that can follow its name."""
         bands, gaps = self.bands, self.table[self.table["value"].isna()]
-        parts = [self._among_levels(self.table) if self.feature.levels else self._along(bands)] if len(self.table) > 1 else []
+        parts = (
+            [self._among_levels(self.table) if self.feature.levels else self._along(bands)]
+            if len(self.table) > 1
+            else []
+        )
         if len(gaps) and len(bands) and not self.feature.levels and (change := _change(_pooled(bands), _pooled(gaps))):
             parts.append(f"{self.subject} is {'higher' if change > 0 else 'lower'} where it is missing")
         return ", and ".join(filter(None, parts)) or "it has no clear direction by itself"
@@ -92,10 +96,20 @@ def profile(data: Dataset, name: str) -> Profile:
     error = outcomes[:, outcome].std() * np.sqrt(sums(weights)) / mass
     centres = sums(values) / mass
     labels = [
-        "other levels" if feature.levels and code == MOST_LEVELS and len(feature.levels) > code + 1 else feature.label(round(centre) if feature.levels and code != band[-1] else centre)
+        "other levels"
+        if feature.levels and code == MOST_LEVELS and len(feature.levels) > code + 1
+        else feature.label(round(centre) if feature.levels and code != band[-1] else centre)
         for code, centre in zip(kept, centres, strict=True)
     ]
-    table = pd.DataFrame({"label": labels, "value": centres, "rows": np.bincount(codes)[kept], "mean": means[outcome], "error": error})
+    table = pd.DataFrame(
+        {
+            "label": labels,
+            "value": centres,
+            "rows": np.bincount(codes)[kept],
+            "mean": means[outcome],
+            "error": error,
+        }
+    )
     classes, target = data.target.classes, data.target.name
     if not classes:
         return Profile(feature, 0, f"“{target}”", table)

@@ -34,18 +34,25 @@ class Merged:
     def score(self) -> Score | None:
         """The headline: of the main model if there is one, else of whichever model was fitted."""
         order = ["xgboost", "shap", "evidence", *self.results]
-        return next((self.results[name].score for name in order if name in self.results and self.results[name].score), None)
+        return next(
+            (self.results[name].score for name in order if name in self.results and self.results[name].score),
+            None,
+        )
 
 
 def merge(data: Dataset, results: dict[str, Result], absent: dict[str, str]) -> Merged:
     table = pd.DataFrame(index=data.index)
-    for name in sorted(results, key=lambda name: (name == "evidence", _ORDER.index(name) if name in _ORDER else len(_ORDER))):
+    for name in sorted(
+        results, key=lambda name: (name == "evidence", _ORDER.index(name) if name in _ORDER else len(_ORDER))
+    ):
         for column in (column for column in STAGES[name].columns if column in results[name].table):
             table[column] = results[name].table[column].to_numpy()
     scores = pd.DataFrame({name: r.table[r.lead].to_numpy() for name, r in results.items() if r.lead}, data.index)
     constant = np.array([feature.constant for feature in data.features])
     leaks = getattr(results.get("evidence"), "leaks", {})
-    table["flags"] = ["leak" if name in leaks else "constant" * bool(fixed) for name, fixed in zip(data.names, constant, strict=True)]
+    table["flags"] = [
+        "leak" if name in leaks else "constant" * bool(fixed) for name, fixed in zip(data.names, constant, strict=True)
+    ]
     if scores.columns.empty:
         return Merged(table, scores, results, absent)
     # Without the evidence, the consensus is the mean of the methods' ranks.

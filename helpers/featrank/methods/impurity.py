@@ -53,7 +53,7 @@ def _small_tree(data: Dataset, forest: Forest, criterion: str, seed: int) -> pd.
     return tree_nodes(tree, data.features, data.target.classes, forest.centre, forest.scale)
 
 
-def worked_example(random_state: int = 0) -> pd.DataFrame:
+def worked_example(random_state: int = 4) -> pd.DataFrame:
     """The nodes of the three-leaf entropy tree on iris, with petal length winning the tie at the root."""
     iris = load_iris()
     features = [Feature(name, "number") for name in iris.feature_names]
@@ -61,7 +61,9 @@ def worked_example(random_state: int = 0) -> pd.DataFrame:
     return tree_nodes(tree.fit(iris.data, iris.target), features, list(iris.target_names))
 
 
-def tree_nodes(fitted: Any, features: list[Feature], classes: list[str], centre: float = 0, scale: float = 1) -> pd.DataFrame:
+def tree_nodes(
+    fitted: Any, features: list[Feature], classes: list[str], centre: float = 0, scale: float = 1
+) -> pd.DataFrame:
     """One row per node. A split's `decrease` is its rows × impurity, less that of its two children."""
     tree = fitted.tree_
     rows, impurity = tree.weighted_n_node_samples, tree.impurity * scale**2

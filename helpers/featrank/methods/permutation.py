@@ -32,7 +32,11 @@ def oob_permutation(forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, seed: 
     error, for regression) on its out-of-bag rows when a feature is shuffled among them. Returns the mean of
     that over the trees, for each feature: unscaled, and negative where shuffling helped.
     """
-    if not hasattr(forest, "estimators_samples_") or not hasattr(forest.estimators_[0], "tree_") or hasattr(forest, "estimators_features_"):
+    if (
+        not hasattr(forest, "estimators_samples_")
+        or not hasattr(forest.estimators_[0], "tree_")
+        or hasattr(forest, "estimators_features_")
+    ):
         raise InputError("`forest` must be a fitted random forest or extra-trees model of scikit-learn.")
     if not forest.bootstrap or forest.n_outputs_ > 1:
         raise InputError("The forest must have one target, and `bootstrap=True`: otherwise no row is out of bag.")
@@ -43,12 +47,23 @@ def oob_permutation(forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, seed: 
         frame = frame[forest.feature_names_in_]
     y = np.asarray(y).ravel()
     if (len(frame), len(y), frame.shape[1]) != (forest._n_samples, forest._n_samples, forest.n_features_in_):
-        raise InputError(f"`X` and `y` must be the {forest._n_samples:,} rows and {forest.n_features_in_} features that the forest was fitted on.")
+        raise InputError(
+            f"`X` and `y` must be the {forest._n_samples:,} rows and {forest.n_features_in_} features that the "
+            "forest was fitted on."
+        )
     is_classifier = hasattr(forest, "classes_")
     if is_classifier and ((y := pd.Index(forest.classes_).get_indexer(y)) < 0).any():
         raise InputError("`y` holds classes that the forest was not fitted on.")
     values = frame.to_numpy(np.float32, na_value=np.nan)
-    rises = tree_rises(from_sklearn(forest.estimators_), out_of_bag(forest, len(y)), values, y, np.ones(len(y)), is_classifier, seed)
+    rises = tree_rises(
+        from_sklearn(forest.estimators_),
+        out_of_bag(forest, len(y)),
+        values,
+        y,
+        np.ones(len(y)),
+        is_classifier,
+        seed,
+    )
     importances = pd.Series(rises[:, 0].mean(axis=0), frame.columns, name="permutation")
     return importances[X.columns] if isinstance(X, pd.DataFrame) and X.columns.is_unique else importances
 
@@ -69,7 +84,13 @@ def compute(context: Context) -> PermutationResult:
 
 
 def tree_rises(
-    trees: Trees, unseen: np.ndarray, X: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, seed: int
+    trees: Trees,
+    unseen: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    is_classifier: bool,
+    seed: int,
 ) -> np.ndarray:
     """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features)."""
     X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])
@@ -86,7 +107,13 @@ def tree_rises(
 
 @kernel
 def _rises(
-    own: np.ndarray, turns: np.ndarray, value: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, features: int
+    own: np.ndarray,
+    turns: np.ndarray,
+    value: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    is_classifier: bool,
+    features: int,
 ) -> np.ndarray:
     classes = value.shape[1]
 

@@ -81,13 +81,19 @@ class Sides:
             for side in sides:
                 side.sort()
             present = [side[: np.searchsorted(side, side.dtype.type(np.nan))] for side in sides]
-            wins, filled, totals = _wins(*present), [len(side) for side in present], [len(side) for side in sides]
+            wins, filled, totals = (
+                _wins(*present),
+                [len(side) for side in present],
+                [len(side) for side in sides],
+            )
         else:
             wins, filled = _weighted_wins(sides, self._weights)
             totals = [weights.sum() for weights in self._weights]
         gaps = [total - part for total, part in zip(totals, filled, strict=True)]
         wins += gaps[0] * gaps[1] / 2
-        below, above = ((wins + pairs) / (totals[0] * totals[1]) for pairs in (filled[0] * gaps[1], gaps[0] * filled[1]))
+        below, above = (
+            (wins + pairs) / (totals[0] * totals[1]) for pairs in (filled[0] * gaps[1], gaps[0] * filled[1])
+        )
         return (above, True) if abs(above - 0.5) > abs(below - 0.5) + 1e-12 else (below, False)
 
 
@@ -115,7 +121,9 @@ def _weighted_wins(sides: list[np.ndarray], weights: list[np.ndarray]) -> tuple[
     positives, negatives = (side[order] for side, order in zip(sides, orders, strict=True))
     up, down = (mass[order] for mass, order in zip(weights, orders, strict=True))
     beneath = np.append(0, np.cumsum(down))
-    wins = up @ (beneath[np.searchsorted(negatives, positives)] + beneath[np.searchsorted(negatives, positives, "right")])
+    wins = up @ (
+        beneath[np.searchsorted(negatives, positives)] + beneath[np.searchsorted(negatives, positives, "right")]
+    )
     return float(wins) / 2, [up.sum(), down.sum()]
 
 
@@ -125,7 +133,11 @@ class Scorer:
     def __init__(self, data: Dataset, params: Params) -> None:
         self.cut = auc_cut(data.y, params.auc_threshold) if data.target.task == "regression" else None
         if self.cut is not None:
-            data = replace(data, y=(data.y > self.cut).astype(float), target=Target(data.target.name, "binary", ["0", "1"]))
+            data = replace(
+                data,
+                y=(data.y > self.cut).astype(float),
+                target=Target(data.target.name, "binary", ["0", "1"]),
+            )
         self.data, self.outcomes, self._seed = data, data.outcomes, params.seed
 
     @cached_property

@@ -42,7 +42,9 @@ def compute(context: Context) -> SelectionResult:
     usable = context.leaks.others(context.data)
     data = context.sample.keep(usable)
     position = {column: place for place, column in enumerate(usable)}
-    members = [[position[j] for j in unit if j in position] for unit in units(context.params, context.data.names).values()]
+    members = [
+        [position[j] for j in unit if j in position] for unit in units(context.params, context.data.names).values()
+    ]
     members = [columns for columns in members if columns]
     splits = cross_folds(data, seed)
     merits = [_merits(data.take(split.train), members, seed) for split in tracked(splits, "Ranking within folds")]
@@ -62,7 +64,9 @@ def compute(context: Context) -> SelectionResult:
         folds_kept = np.mean([unit in order[:size] for order in orders])
         table.iloc[[usable[j] for j in members[unit]]] = place + 1, folds_kept, place < size
     curve = pd.DataFrame({"loss": loss.mean, "error": loss.error}, pd.Index(sizes, name="size"))
-    return SelectionResult(table, None, len(data), None, curve, size, sizes[best], loss_name(data), list(context.leaks.reasons))
+    return SelectionResult(
+        table, None, len(data), None, curve, size, sizes[best], loss_name(data), list(context.leaks.reasons)
+    )
 
 
 def _sizes(count: int) -> list[int]:
@@ -83,7 +87,9 @@ def _merits(data: Dataset, members: list[list[int]], seed: int) -> np.ndarray:
     splits = splits[-max(2, -(-_STEADY_ROWS // len(splits[0].test))) :]
     if members:
         unit = unit_numbers(members, len(data.features))
-        for rises in in_parallel(lambda fit: loss_rises(data, fit, unit, seed), cross_fit(data, splits, quick(data), seed)):
+        for rises in in_parallel(
+            lambda fit: loss_rises(data, fit, unit, seed), cross_fit(data, splits, quick(data), seed)
+        ):
             merits[rises.units] += data.weights[rises.rows] @ rises.values
     return merits
 

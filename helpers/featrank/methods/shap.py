@@ -36,7 +36,11 @@ def _explainer(context: Context) -> Explainer:
     """An explainer that takes a Dataset, and answers in the target's own units."""
     if own := context.own:
         inner = own.explainer()
-        return replace(inner, explain=lambda data: inner.explain(own.rows(data)), margins=lambda data: inner.margins(own.rows(data)))
+        return replace(
+            inner,
+            explain=lambda data: inner.explain(own.rows(data)),
+            margins=lambda data: inner.margins(own.rows(data)),
+        )
     boosted = context.boosted
     inner = tree_explainer(boosted.booster.copy(), on_gpu=wants_gpu(context.params))
 
@@ -44,19 +48,30 @@ def _explainer(context: Context) -> Explainer:
         values = inner.explain(data.X)
         return values if boosted.scale == 1 else values.astype(float) * boosted.scale
 
-    return replace(inner, explain=explain, margins=lambda data: inner.margins(data.X).astype(float) * boosted.scale + boosted.centre)
+    return replace(
+        inner,
+        explain=explain,
+        margins=lambda data: inner.margins(data.X).astype(float) * boosted.scale + boosted.centre,
+    )
 
 
 def compute(context: Context) -> ShapResult:
     data, params, explainer = context.data, context.params, _explainer(context)
     rows = even_sample(len(data), min(params.shap_rows, explainer.most_rows or len(data)), params.seed)
     total = np.zeros(len(data.features))
-    for chunk in tracked(chunks(len(rows), len(data.features) * max(1, len(data.target.classes) - 1)), "Explaining rows"):
+    for chunk in tracked(
+        chunks(len(rows), len(data.features) * max(1, len(data.target.classes) - 1)), "Explaining rows"
+    ):
         sizes = np.abs(explainer.explain(data.take(rows[chunk])))
         weighted = sizes if data.weight is None else sizes * data.weight[rows[chunk]]
         total += weighted.sum(axis=2).mean(axis=0)
     return ShapResult(
-        *(pd.DataFrame({"shap": total / data.weights[rows].sum()}, data.index), "shap", len(rows), context.model_score),
+        *(
+            pd.DataFrame({"shap": total / data.weights[rows].sum()}, data.index),
+            "shap",
+            len(rows),
+            context.model_score,
+        ),
         engine=explainer.engine,
         unit=explainer.unit,
         own_model=context.own.name if context.own else None,

@@ -61,7 +61,9 @@ def _of_own_model(context: Context, own: OwnModel) -> XGBoostResult:
     importances, measure = own.importances() or (None, None)
     if importances is not None:
         table.insert(0, "xgb", importances)
-    return XGBoostResult(table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample))
+    return XGBoostResult(
+        table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample)
+    )
 
 
 def _permutation_importance(own: OwnModel, data: Dataset, seed: int) -> pd.DataFrame:

@@ -11,7 +11,12 @@ import xgboost
 from featrank.data.dataset import Dataset
 from featrank.data.folds import Split, headline_folds
 from featrank.models.score import Score, baseline_margins, score
-from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
+from featrank.models.settings import (
+    POSITIVE_OBJECTIVES,
+    default_objective,
+    refused_by_xgboost,
+    with_positions,
+)
 from featrank.params.model import Params
 from featrank.progress import reporting
 from featrank.threads import cores, in_parallel
@@ -22,6 +27,9 @@ MIN_TARGET_DEVIATION = 0.01
 MAX_TARGET_DEVIATION = 1e12
 # float32 keeps too little of a target whose mean is this many deviations from 0.
 MAX_TARGET_OFFSET = 1e4
+# To split a category in two, XGBoost sorts its levels by the target, which fits noise well unless each level
+# has about this many rows. With fewer, a split sets one level against the rest.
+MIN_ROWS_PER_LEVEL = 200
 
 
 @dataclass(frozen=True)
@@ -53,13 +61,19 @@ def matrix(data: Dataset, X: np.ndarray, kind: Any = xgboost.DMatrix, **options:
 
 def _train(data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], **options: Any) -> xgboost.Booster:
     settings = {"objective": default_objective(data)} | settings
+    if (levels := max(len(feature.levels) for feature in data.features)) * MIN_ROWS_PER_LEVEL > len(data):
+        settings.setdefault("max_cat_to_onehot", levels + 1)
     if data.target.task == "multiclass":
         settings["num_class"] = len(data.target.classes)
     elif data.target.task == "binary" and not np.ptp(data.y):
         settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
     rounds = settings.pop("n_estimators")
     settings.pop("enable_categorical", None)
-    labels = {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight, "nthread": settings["nthread"]}
+    labels = {
+        "label": (data.y - scaling[0]) / scaling[1],
+        "weight": data.weight,
+        "nthread": settings["nthread"],
+    }
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
     else:
@@ -91,7 +105,13 @@ def fit_boosted(data: Dataset, params: Params) -> Boosted:
         options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
     with reporting("Fitting XGBoost") as report:
         try:
-            booster = _train(data, settings, (centre, scale), callbacks=[_Progress(report, settings["n_estimators"])], **options)
+            booster = _train(
+                data,
+                settings,
+                (centre, scale),
+                callbacks=[_Progress(report, settings["n_estimators"])],
+                **options,
+            )
         except xgboost.core.XGBoostError as error:
             if params.xgboost_params == Params().xgboost_params:
                 raise
@@ -153,7 +173,6 @@ def cautious(data: Dataset) -> dict[str, Any]:
         "subsample": 0.7,
         "colsample_bynode": 0.5,
         "max_bin": 64,
-        "max_cat_threshold": 8,
     }
 
 

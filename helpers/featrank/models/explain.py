@@ -128,14 +128,20 @@ def _xgboost_explainer(model: Any, on_gpu: bool) -> Explainer:
     elif (trees := from_booster(booster)) and (tables := tabulate(trees)):
         return Explainer("featrank's look-up tables", lambda X: tables.explain(encode(X)), margins)
     # This is the routine that shap's TreeExplainer calls for an XGBoost model.
-    engine = "XGBoost's TreeSHAP, " + ("on the GPU" if on_gpu else "as shap uses it, since these trees do not fit featrank's tables")
+    engine = "XGBoost's TreeSHAP, " + (
+        "on the GPU" if on_gpu else "as shap uses it, since these trees do not fit featrank's tables"
+    )
     return Explainer(engine, lambda X: predict(X, pred_contribs=True)[:, :, :-1].transpose(1, 2, 0), margins)
 
 
 def _encoder(booster: xgboost.Booster, missing: float | None) -> Callable[[Any], np.ndarray]:
     """A function that gives rows as float32, with categories coded as they were in training."""
-    categories = booster.get_categories(export_to_arrow=True).to_arrow() if "c" in (booster.feature_types or []) else None
-    levels = {place: pd.Index(known.to_pylist()) for place, (_, known) in enumerate(categories or []) if known is not None}
+    categories = (
+        booster.get_categories(export_to_arrow=True).to_arrow() if "c" in (booster.feature_types or []) else None
+    )
+    levels = {
+        place: pd.Index(known.to_pylist()) for place, (_, known) in enumerate(categories or []) if known is not None
+    }
 
     def coded(place: int, column: pd.Series) -> np.ndarray:
         if place in levels:
@@ -153,6 +159,6 @@ def _encoder(booster: xgboost.Booster, missing: float | None) -> Callable[[Any],
         if isinstance(X, pd.DataFrame):
             X = np.array([coded(place, column) for place, (_, column) in enumerate(X.items())], np.float32).T
         X = np.asarray(X, np.float32)
-        return X if missing is None or np.isnan(missing) else np.where(X == missing, np.float32(np.nan), X)
+        return X if missing is None or np.isnan(missing) else np.where(missing == X, np.float32(np.nan), X)
 
     return encode

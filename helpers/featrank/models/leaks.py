@@ -59,14 +59,18 @@ def find_leaks(data: Dataset, params: Params) -> Leaks:
     splits = cross_folds(data, params.seed)
     bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
     promise = np.array([_explained_in_sample(data, each, outcomes) for each in bins])
-    suspects = [j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted]
+    suspects = [
+        j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted
+    ]
     found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), suspects)
     alone = {data.features[j].name: suspicion for j, suspicion in zip(suspects, found, strict=True) if suspicion}
     if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
         # Every suspect is left out at once, so that two leaks cannot vouch for each other.
         rest = _unexplained_by_model(data.keep(Leaks(dict.fromkeys(alone, "")).others(data)), splits, params.seed)
         alone = {
-            name: each for name, each in alone.items() if each.certain or rest > max(UNEXPLAINED_IF_EASY, 3 * each.unexplained)
+            name: each
+            for name, each in alone.items()
+            if each.certain or rest > max(UNEXPLAINED_IF_EASY, 3 * each.unexplained)
         }
     reasons = {name: suspicion.reason for name, suspicion in alone.items()}
     paired = _pairs(data, Leaks(reasons).others(data))
@@ -91,14 +95,18 @@ def _explained_in_sample(data: Dataset, bins: Bins, outcomes: np.ndarray) -> flo
     centred = _centred(data, outcomes)
     mass = np.bincount(codes, data.weights)
     sums = np.column_stack([np.bincount(codes, data.weights * column) for column in centred.T])
-    return float(((sums[mass > 0] ** 2).sum(axis=1) / mass[mass > 0]).sum() / len(data) / _variance(data, slice(None), centred))
+    return float(
+        ((sums[mass > 0] ** 2).sum(axis=1) / mass[mass > 0]).sum() / len(data) / _variance(data, slice(None), centred)
+    )
 
 
 def _unexplained(data: Dataset, outcomes: np.ndarray, splits: list[Split], departures: np.ndarray) -> float:
     """`departures` are predictions for the splits' held-out rows, less the training rows' mean."""
     rows = np.concatenate([split.test for split in splits])
     actual = np.concatenate([_centred(data, outcomes, split.train)[split.test] for split in splits])
-    return _variance(data, rows, actual - departures) / (_variance(data, rows, _centred(data, outcomes)[rows]) or np.nan)
+    return _variance(data, rows, actual - departures) / (
+        _variance(data, rows, _centred(data, outcomes)[rows]) or np.nan
+    )
 
 
 def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, splits: list[Split]) -> _Suspicion | None:
@@ -131,7 +139,11 @@ def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, spli
     departures = []
     for split in splits:
         tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=max(2, len(data) // 500), random_state=0)
-        tree.fit(values[split.train, None], _centred(data, outcomes, split.train)[split.train], data.weights[split.train])
+        tree.fit(
+            values[split.train, None],
+            _centred(data, outcomes, split.train)[split.train],
+            data.weights[split.train],
+        )
         departures.append(tree.predict(values[split.test, None]).reshape(len(split.test), -1))
     left = _unexplained(data, outcomes, splits, np.concatenate(departures))
     if data.target.classes or np.isnan(values).mean() > 0.5:
@@ -157,7 +169,10 @@ def _filled_for_one_class(data: Dataset, filled: np.ndarray) -> _Suspicion | Non
     within = data.y == label
     if within[filled].mean() < 0.99 or within[~filled].sum() > 0.5 * (~filled).sum() or filled[within].mean() < 0.3:
         return None
-    reason = f"it is filled in only where the target is “{data.target.classes[label]}”, in {percent(filled[within].mean())} of those rows"
+    reason = (
+        f"it is filled in only where the target is “{data.target.classes[label]}”, in "
+        f"{percent(filled[within].mean())} of those rows"
+    )
     return _Suspicion(reason, 0.0, False)
 
 
@@ -178,7 +193,10 @@ def _pairs(data: Dataset, columns: list[int]) -> dict[str, str]:
     X, y = np.array([data.features[j].original(data.X[rows, j]) for j in numeric]).T, data.y[rows]
     forms = {"a weighted sum": (X, y)}
     if (y > 0).mean() > 0.5:
-        forms["a product or a ratio"] = (np.log(np.where(X > 0, X, np.nan)), np.log(np.where(y > 0, y, np.nan)))
+        forms["a product or a ratio"] = (
+            np.log(np.where(X > 0, X, np.nan)),
+            np.log(np.where(y > 0, y, np.nan)),
+        )
     reasons: dict[str, str] = {}
     for form, (inputs, output) in forms.items():
         for pair in _likeliest_pairs(inputs, output):

@@ -12,7 +12,15 @@ from featrank.words import listed
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
 # Types of these libraries are trusted in a skops file. Anything else could be the file's own code.
-_TRUSTED_PREFIXES = ("sklearn.", "xgboost.", "lightgbm.", "numpy.dtype", "scipy.sparse.", "collections.OrderedDict", "collections.defaultdict")
+_TRUSTED_PREFIXES = (
+    "sklearn.",
+    "xgboost.",
+    "lightgbm.",
+    "numpy.dtype",
+    "scipy.sparse.",
+    "collections.OrderedDict",
+    "collections.defaultdict",
+)
 
 
 def load_model(path: Path) -> Any:
@@ -24,7 +32,7 @@ def load_model(path: Path) -> Any:
     if start.startswith(b"\x80") or path.suffix.lower() in _PICKLE_SUFFIXES:
         raise InputError(
             f"{path.name} is a pickle, and opening one can run any code. If you trust it, convert it: "
-            f'python -c "import joblib, skops.io; skops.io.dump(joblib.load({path.name!r}), \'model.skops\')"'
+            f"python -c \"import joblib, skops.io; skops.io.dump(joblib.load({path.name!r}), 'model.skops')\""
         )
     if zipfile.is_zipfile(path):
         return _load_skops(path)
@@ -46,7 +54,9 @@ def _load_skops(path: Path) -> Any:
     try:
         types = skops.get_untrusted_types(file=path)
     except (KeyError, ValueError):
-        raise InputError(f"{path.name} is an archive, and not a skops file. Save the model with `skops.io.dump`.") from None
+        raise InputError(
+            f"{path.name} is an archive, and not a skops file. Save the model with `skops.io.dump`."
+        ) from None
     if foreign := [name for name in types if not name.startswith(_TRUSTED_PREFIXES)]:
         raise InputError(
             f"{path.name} holds {listed(foreign)}, which featrank does not load from a file. Load the model "

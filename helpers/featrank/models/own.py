@@ -89,7 +89,10 @@ class OwnModel:
             # Fitted on codes, which a label encoder gives in sorted order.
             ordered = sorted(classes, key=lambda label: (float(label) if label.isdigit() else 0, label))
             return [ordered.index(label) for label in classes]
-        raise InputError(f"The model's classes are {listed(labels)}, and the target's are {listed(classes)}. Check `target`.")
+        raise InputError(
+            f"The model's classes are {listed(known if labels is None else labels)}, and the target's are "
+            f"{listed(classes)}. Check `target`."
+        )
 
     @property
     def _objective(self) -> str:
@@ -108,7 +111,9 @@ class OwnModel:
                 predicted = model.inplace_predict(X, iteration_range=(0, int(model.attr("best_iteration") or -1) + 1))
             elif self._class_columns and hasattr(model, "classes_"):
                 if not hasattr(model, "predict_proba"):
-                    raise InputError("The model gives no probabilities. Wrap it in scikit-learn's CalibratedClassifierCV.")
+                    raise InputError(
+                        "The model gives no probabilities. Wrap it in scikit-learn's CalibratedClassifierCV."
+                    )
                 predicted = model.predict_proba(X)
             else:
                 predicted = model.predict(X)
@@ -120,7 +125,7 @@ class OwnModel:
 
     def score(self, data: Dataset) -> Score:
         everything = np.arange(len(data))
-        return score(data, [Split(everything, everything)], [self.margins(self.rows(data))], "the supplied rows")
+        return score(data, [Split(everything, everything)], [self.margins(self.rows(data))], "supplied rows")
 
     def _transformed(self, rows: pd.DataFrame) -> Any:
         X = self._as_fitted(rows)
@@ -202,7 +207,9 @@ class OwnModel:
         width = background.shape[1]
 
         def explain(rows: pd.DataFrame) -> np.ndarray:
-            pool = pd.concat([background, rows], ignore_index=True).astype(dict.fromkeys(rows.select_dtypes("category"), "category"))
+            pool = pd.concat([background, rows], ignore_index=True).astype(
+                dict.fromkeys(rows.select_dtypes("category"), "category")
+            )
             numbers = np.repeat(np.arange(len(pool), dtype=float)[:, None], width, axis=1)
 
             def predict(picks: np.ndarray) -> np.ndarray:
@@ -213,7 +220,9 @@ class OwnModel:
             values = sampler(numbers[len(background) :], max_evals=2 * (2 * width + 1), silent=True).values
             return np.atleast_3d(values).T
 
-        engine = "shap's PermutationExplainer, which estimates them, since the model is not made of trees on single features"
+        engine = (
+            "shap's PermutationExplainer, which estimates them, since the model is not made of trees on single features"
+        )
         return Explainer(engine, explain, self.margins, AGNOSTIC_ROWS)
 
 

@@ -19,7 +19,13 @@ _RESERVED_KEYS = ("missing", "feature_types", "callbacks", "feature_weights", "i
 POSITIVE_OBJECTIVES = ("reg:squaredlogerror", "reg:gamma", "reg:tweedie", "count:poisson", "reg:logistic")
 # The objectives that held-out scores can read. The first is the default.
 _OBJECTIVES = {
-    "regression": ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror", "reg:quantileerror", *POSITIVE_OBJECTIVES),
+    "regression": (
+        "reg:squarederror",
+        "reg:absoluteerror",
+        "reg:pseudohubererror",
+        "reg:quantileerror",
+        *POSITIVE_OBJECTIVES,
+    ),
     "binary": ("binary:logistic", "binary:logitraw"),
     "multiclass": ("multi:softprob", "multi:softmax"),
 }
@@ -46,7 +52,9 @@ def check_xgboost(params: Params, data: Dataset) -> None:
     if given.get("booster") == "gblinear":
         raise InputError("`booster: gblinear` has no trees to explain. Leave `booster` out of `xgboost_params`.")
     settings = with_positions(given, data)
-    trial = {key: settings[key] for key in settings.keys() - {"n_estimators", "early_stopping_rounds", "enable_categorical"}}
+    trial = {
+        key: settings[key] for key in settings.keys() - {"n_estimators", "early_stopping_rounds", "enable_categorical"}
+    }
     trial |= {"num_class": len(data.target.classes)} if data.target.task == "multiclass" else {}
     try:
         with warnings.catch_warnings(action="ignore"):

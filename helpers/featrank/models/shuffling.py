@@ -46,5 +46,7 @@ def loss_rises(data: Dataset, fit: FoldFit, unit: np.ndarray, seed: int, blocks:
     for _ in range(repeats):
         donor = donors(np.zeros(len(rows)) if blocks is None else blocks[rows], random)
         changes = margin_changes(trees, X, donor, compact)
-        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y, task) - losses(fit.margins[:, None], y, task)
+        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y, task) - losses(
+            fit.margins[:, None], y, task
+        )
     return Rises(rows, used, total / repeats)

@@ -65,7 +65,7 @@ class Params(BaseModel):
     weight: Text | None = None
     fold: Text | None = None
     trusted: Names = []
-    gap: int = Field(0, ge=0)
+    gap: int = Field(default=0, ge=0)
     feature_groups: dict[Text, Names] = {}
     by: Text | None = None
     where: dict[Text, Text] = {}
@@ -80,11 +80,11 @@ class Params(BaseModel):
     xgboost_params: dict[str, Any] = DEFAULT_XGBOOST
     forest_params: dict[str, Any] = DEFAULT_FOREST
     model: Any = None
-    shap_rows: int = Field(1_000_000, ge=1)
-    sample_rows: int = Field(30_000, ge=20)
-    max_rows: int = Field(10_000_000, ge=20)
-    fdr: float = Field(0.1, gt=0, lt=1)
-    seed: int = Field(0, ge=0, lt=2**31)
+    shap_rows: int = Field(default=1_000_000, ge=1)
+    sample_rows: int = Field(default=30_000, ge=20)
+    max_rows: int = Field(default=10_000_000, ge=20)
+    fdr: float = Field(default=0.1, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     @field_validator("name")
     @classmethod
@@ -164,8 +164,8 @@ def checked(values: Mapping[str, Any]) -> Params:
         fault = invalid.errors()[0]
         if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
             raise cause from None
-        key = fault["loc"][0]
-        raise InputError(f"`{key}` cannot be {given[str(key)]!r:.80}. {fault['msg']}.") from None
+        key = str(fault["loc"][0])
+        raise InputError(f"`{key}` cannot be {given[key]!r:.80}. {fault['msg']}.") from None
 
 
 def folder_name(text: str) -> str:

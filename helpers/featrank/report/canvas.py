@@ -34,7 +34,7 @@ _STYLE = {
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 9.5),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 9),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "grid.color": "#e8ebee",
     # Text is laid out in matplotlib's own font, which is wide, so the reader's fonts fit in its place.
     "font.family": "DejaVu Sans",
@@ -57,8 +57,14 @@ class Figure(matplotlib.figure.Figure):
         svg = content.getvalue()
         svg = svg[svg.index("<svg ") + 5 :]
         # Only what is inside tags is touched: a label may hold any text.
-        svg = re.sub(r"<(?:text|g) [^>]*>", lambda tag: re.sub(r"font-family: 'DejaVu Sans'(; )?| id=\"\w+_\d+\"", "", tag[0]), svg)
-        return Markup('<svg role="img" aria-label="{}" style="font-family: {}" ').format(self.description, _READER_FONTS) + Markup(svg)
+        svg = re.sub(
+            r"<(?:text|g) [^>]*>",
+            lambda tag: re.sub(r"font-family: 'DejaVu Sans'(; )?| id=\"\w+_\d+\"", "", tag[0]),
+            svg,
+        )
+        return Markup('<svg role="img" aria-label="{}" style="font-family: {}" ').format(
+            self.description, _READER_FONTS
+        ) + Markup(svg)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
@@ -74,7 +80,9 @@ def _styled() -> Iterator[None]:
 
 
 @contextmanager
-def panels(ax: Axes | None, description: str, count: int, *, width: float = WIDTH, height: float = 3.4) -> Iterator[list[Axes]]:
+def panels(
+    ax: Axes | None, description: str, count: int, *, width: float = WIDTH, height: float = 3.4
+) -> Iterator[list[Axes]]:
     """`count` axes side by side: in a new figure, or in the place of `ax`."""
     with _styled():
         if ax is None:
@@ -119,7 +127,7 @@ def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> st
     lines = []
     while _columns(rest) > columns:
         end = max(1, next(end for end in range(len(rest) + 1) if _columns(rest[:end]) > columns) - 1)
-        soft = max(rest.rfind(mark, end // 2, end) for mark in " _-/,") + 1
+        soft = max(rest.rfind(mark, end // 2, end) for mark in " _/,") + 1
         lines.append(rest[: soft or end].rstrip())
         rest = rest[soft or end :]
     lines.append(rest)

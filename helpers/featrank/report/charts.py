@@ -9,10 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from featrank.report import canvas
-from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label, plain_numbers, rows_height
+from featrank.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    Figure,
+    drawing,
+    figure_of,
+    label,
+    plain_numbers,
+    rows_height,
+)
 from featrank.words import number
 
 TOP = 15
+# Light enough throughout for dark text.
+_SHADES = sns.blend_palette(["#f5f7f9", "#5fadde"], as_cmap=True)
 
 
 def shown_of(shown: int, total: int, noun: str = "features") -> str:
@@ -54,7 +66,11 @@ def bars(
     """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`."""
     shown = values.iloc[:top]
     labels = [label(name) for name in shown.index]
-    used = {} if kinds is None or colours is None else {kind: colours[kind] for kind in colours if kind in set(kinds.iloc[:top])}
+    used = (
+        {}
+        if kinds is None or colours is None
+        else {kind: colours[kind] for kind in colours if kind in set(kinds.iloc[:top])}
+    )
     with drawing(ax, in_words(title, shown), height=rows_height(labels, around=0.9 + 0.25 * bool(used))) as ax:
         fill = [used[kind] for kind in kinds.iloc[:top]] if used and kinds is not None else BLUE
         ax.barh(range(len(shown)), shown, 0.68, color=fill)
@@ -68,7 +84,14 @@ def bars(
     return figure_of(ax)
 
 
-def grouped_bars(table: pd.DataFrame, title: str, *, ax: Axes | None = None, top: int = 12, margins: pd.DataFrame | None = None) -> Figure:
+def grouped_bars(
+    table: pd.DataFrame,
+    title: str,
+    *,
+    ax: Axes | None = None,
+    top: int = 12,
+    margins: pd.DataFrame | None = None,
+) -> Figure:
     """For each of the first `top` rows, a bar for each column."""
     shown, count = table.iloc[:top], table.shape[1]
     labels = [label(name) for name in shown.index]
@@ -78,15 +101,24 @@ def grouped_bars(table: pd.DataFrame, title: str, *, ax: Axes | None = None, top
         for place, colour in enumerate(canvas.PALETTE[:count]):
             whiskers = None if margins is None else np.nan_to_num(margins.iloc[:top, place].to_numpy(), posinf=0)
             rows = np.arange(len(shown)) + (place - (count - 1) / 2) * 0.76 / count
-            ax.barh(rows, shown.iloc[:, place], 0.72 / count, xerr=whiskers, color=colour, error_kw={"ecolor": INK, "linewidth": 0.8})
+            ax.barh(
+                rows,
+                shown.iloc[:, place],
+                0.72 / count,
+                xerr=whiskers,
+                color=colour,
+                error_kw={"ecolor": INK, "linewidth": 0.8},
+            )
             handles.append(Patch(color=colour))
         name_rows(ax, labels)
         value_axis(ax, label(title, 48) + shown_of(len(shown), len(table)))
-        canvas.legend_above(ax, handles, [label(name, 24) for name in table.columns])
+        canvas.legend_above(ax, handles, list(table.columns))
     return figure_of(ax)
 
 
-def grid(shades: pd.DataFrame, texts: pd.DataFrame, title: str, *, ax: Axes | None = None, footnote: str = "") -> Figure:
+def grid(
+    shades: pd.DataFrame, texts: pd.DataFrame, title: str, *, ax: Axes | None = None, footnote: str = ""
+) -> Figure:
     """A table of `texts` whose cells are darker for higher `shades`, which run from 0 to 1."""
     rows = [label(name, 24) for name in shades.index]
     tilted = shades.shape[1] > 6 or max(len(str(name)) for name in shades.columns) > 66 // shades.shape[1]
@@ -94,8 +126,8 @@ def grid(shades: pd.DataFrame, texts: pd.DataFrame, title: str, *, ax: Axes | No
     description = f"{title}. " + "; ".join(f"{name}: {', '.join(row)}" for name, row in texts.iloc[:6].iterrows())
     with drawing(ax, description, height=rows_height(rows, around=1.0 + 1.2 * tilted)) as ax:
         sns.heatmap(
-            shades.to_numpy(float), vmin=0, vmax=1, cmap=sns.light_palette(BLUE, as_cmap=True), cbar=False, linewidths=1,
-            annot=texts.to_numpy(), fmt="", annot_kws={"size": 8.5}, xticklabels=False, yticklabels=False, ax=ax,
+            shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=1,
+            annot=texts.to_numpy(), fmt="", annot_kws={"size": 8.5, "color": INK}, xticklabels=False, yticklabels=False, ax=ax,
         )  # fmt: skip
         ax.set_yticks(np.arange(len(rows)) + 0.5, rows)
         ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted, size=8)

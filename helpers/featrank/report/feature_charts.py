@@ -8,7 +8,17 @@ from matplotlib.ticker import FuncFormatter
 from featrank.data.dataset import Dataset, Feature, even_sample
 from featrank.data.dates import date_label
 from featrank.merge.profile import MOST_LEVELS, Profile
-from featrank.report.canvas import BLUE, GREY, SMALL, Figure, drawing, figure_of, label, plain_numbers, rows_height
+from featrank.report.canvas import (
+    BLUE,
+    GREY,
+    SMALL,
+    Figure,
+    drawing,
+    figure_of,
+    label,
+    plain_numbers,
+    rows_height,
+)
 from featrank.report.charts import name_rows
 from featrank.words import percent
 
@@ -51,7 +61,17 @@ def histogram(ax: Axes, values: np.ndarray) -> int:
     drawn = inside[even_sample(len(inside), _HISTOGRAM_ROWS, 0)]
     whole = np.ptp(drawn) <= 40 and not (drawn % 1).any()
     bins = int(np.clip(np.sqrt(len(drawn)), 5, 30))
-    sns.histplot(x=drawn, bins=bins, discrete=whole, stat="percent", element="step", color=BLUE, alpha=0.75, linewidth=0, ax=ax)
+    sns.histplot(
+        x=drawn,
+        bins=bins,
+        discrete=whole,
+        stat="percent",
+        element="step",
+        color=BLUE,
+        alpha=0.75,
+        linewidth=0,
+        ax=ax,
+    )
     ax.set_ylabel("% of rows")
     plain_numbers(ax.yaxis, 4)
     return len(values) - len(inside)
@@ -70,7 +90,9 @@ def distribution(data: Dataset, profile: Profile, ax: Axes | None = None) -> Fig
             values = feature.original(data.X[:, data.position(feature.name)])
             missing = np.isnan(values)
             outside = histogram(ax, values[~missing])
-            remarks = [f"{percent(missing.mean())} missing"] * bool(missing.any()) + [f"{outside:,} off scale"] * bool(outside)
+            remarks = [f"{percent(missing.mean())} missing"] * bool(missing.any()) + [f"{outside:,} off scale"] * bool(
+                outside
+            )
             _feature_axis(ax, feature, f"\n({', '.join(remarks)})" if remarks else "")
     return figure_of(ax)
 
@@ -111,19 +133,35 @@ def dependence(feature: Feature, values: np.ndarray, shap: np.ndarray, title: st
     missing = np.isnan(values)
     codes = np.where(missing, MOST_LEVELS + 1, np.minimum(values, MOST_LEVELS))
     present, rows = np.unique(codes, return_inverse=True)
-    names = {MOST_LEVELS + 1: "missing"} | ({MOST_LEVELS: "other levels"} if len(feature.levels) > MOST_LEVELS + 1 else {})
+    names = {MOST_LEVELS + 1: "missing"} | (
+        {MOST_LEVELS: "other levels"} if len(feature.levels) > MOST_LEVELS + 1 else {}
+    )
     levels = _level_labels([names.get(code) or feature.label(code) for code in present]) if feature.levels else []
     dots = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
     with drawing(ax, f"The SHAP values of {feature.name} against its values.", **_size(feature, levels)) as ax:
         if feature.levels:
-            sns.scatterplot(x=shap, y=rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)), color=BLUE, ax=ax, **dots)
+            sns.scatterplot(
+                x=shap,
+                y=rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)),
+                color=BLUE,
+                ax=ax,
+                **dots,
+            )
             _level_axis(ax, feature, levels)
             ax.axvline(0, color=GREY, linewidth=0.8)
             ax.set_xlabel(label(title, 20, 3))
             plain_numbers(ax.xaxis, 3)
         else:
             sns.scatterplot(x=feature.original(values), y=shap, color=BLUE, ax=ax, **dots)
-            ax.plot(np.zeros(missing.sum()), shap[missing], "_", color=GREY, markersize=14, transform=ax.get_yaxis_transform(), rasterized=True)
+            ax.plot(
+                np.zeros(missing.sum()),
+                shap[missing],
+                "_",
+                color=GREY,
+                markersize=14,
+                transform=ax.get_yaxis_transform(),
+                rasterized=True,
+            )
             ax.update_datalim([(0, value) for value in shap[missing]], updatex=False)
             ax.autoscale_view()
             ax.axhline(0, color=GREY, linewidth=0.8)

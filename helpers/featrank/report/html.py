@@ -78,7 +78,13 @@ def together(pieces: Iterable[Html]) -> Html:
     return sum(pieces, Html())
 
 
-def table(frame: pd.DataFrame, titles: Mapping[str, str] | None = None, *, most: int | None = None, links: Mapping[str, str] | None = None) -> Html:
+def table(
+    frame: pd.DataFrame,
+    titles: Mapping[str, str] | None = None,
+    *,
+    most: int | None = None,
+    links: Mapping[str, str] | None = None,
+) -> Html:
     """A table whose first column is the index. `titles` picks and renames columns; `links` go by row."""
     if titles is not None:
         frame = frame[[name for name in titles if name in frame]].rename(columns=titles)

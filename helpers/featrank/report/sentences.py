@@ -14,7 +14,7 @@ def score_figures(score: Score) -> str:
 
 def model_quality(score: Score, model: str, remark: str = "") -> Html:
     """How well a model predicts; a warning if it does not."""
-    figures = f"on {score.scored_on} ({score.rows:,} rows) it has {score_figures(score)}"
+    figures = f"on {score.rows:,} {score.scored_on} it has {score_figures(score)}"
     if score.predicts:
         return paragraphs(f"{model} predicts: {figures}, and {percent(score.skill)} less {score.loss_name}. {remark}")
     return paragraphs(
@@ -28,9 +28,13 @@ def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data
     """The quality of the user's own model, or else of the XGBoost model."""
     if own_model:
         remark = "That is a fair score only if the model has not seen these rows."
-        return model_quality(score, f"Your model ({own_model})", f"{sampled(twin_rows, data, 'The score uses')} {remark}")
+        return model_quality(
+            score, f"Your model ({own_model})", f"{sampled(twin_rows, data, 'The score uses')} {remark}"
+        )
     rows = f"a sample of {twin_rows:,} of the {len(data):,} rows" if twin_rows < len(data) else "the other rows"
-    return model_quality(score, "The XGBoost model", f"The score comes from a twin with the same settings, fitted on {rows}.")
+    return model_quality(
+        score, "The XGBoost model", f"The score comes from a twin with the same settings, fitted on {rows}."
+    )
 
 
 def sampled(rows: int, data: Dataset, subject: str) -> str:

@@ -64,7 +64,9 @@ def run_batch(requests: list[Job], parallel: int, scheduler: str | None) -> list
 def _update_overview(out: Path, outcomes: list[Outcome]) -> None:
     scratch, index = Scratch(out), out / "index.html"
     with scratch.lock("overview"):
-        refusals = scratch.update_refusals({outcome.folder.name: outcome.refusal or outcome.failures.get("run") for outcome in outcomes})
+        refusals = scratch.update_refusals(
+            {outcome.folder.name: outcome.refusal or outcome.failures.get("run") for outcome in outcomes}
+        )
         # Drawing the page takes longer than finding that a run has nothing to do.
         stamp = digest(refusals, sorted((path.parent.name, path.stat().st_mtime_ns) for path in out.glob("*/run.json")))
         existing = index.read_bytes() if index.is_file() else None

@@ -38,7 +38,9 @@ def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outc
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
-            raise InputError(f"The scheduler at {address} has no workers. Start one with `dask worker {address}`.") from None
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
+            ) from None
         _check_workers(client, jobs)
         slots = Counter[str]()
         for worker, threads in client.nthreads().items():
@@ -46,7 +48,9 @@ def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outc
         topic = f"featrank-{uuid.uuid4().hex}"
         client.subscribe_topic(topic, lambda event: listen(Event(*event[1])))
         sharing = {host: min(count, len(jobs)) for host, count in slots.items()}
-        futures = [client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)]
+        futures = [
+            client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)
+        ]
         return [_outcome(job, future) for job, future in zip(jobs, futures, strict=True)]
 
 
@@ -77,15 +81,21 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
     with ExitStack() as stack:
         # A folder made just now proves that `out` is shared, and not merely named alike.
         probes = {str(stack.enter_context(Scratch(Path(out)).draft())): out for out in {job.params.out for job in jobs}}
-        inputs = {path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).is_file()}
+        inputs = {
+            path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).is_file()
+        }
         answers = client.run(look, [*probes, *inputs])
     for worker, (version, unseen) in answers.items():
         if version != __version__:
             has = f"featrank {version}" if version else "no featrank"
-            raise InputError(f"The worker {worker} has {has}, and this is featrank {__version__}. Install the same version on every worker.")
+            raise InputError(
+                f"The worker {worker} has {has}, and this is featrank {__version__}. Install the same version on "
+                "every worker."
+            )
         if unseen:
             raise InputError(
-                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers must share "
+                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers "
+                "must share "
                 "a file system with the caller, under the same paths."
             )
 

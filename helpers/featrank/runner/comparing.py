@@ -23,7 +23,12 @@ def write_comparison(before: Path, after: Path, file: Path) -> None:
     notebook = nbformat.read(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), 4)
     kernel = Kernel(cores())
     try:
-        notebook = kernel.execute(notebook, {"before": str(before.resolve()), "after": str(after.resolve())}, Path.cwd(), lambda _: None)
+        notebook = kernel.execute(
+            notebook,
+            {"before": str(before.resolve()), "after": str(after.resolve())},
+            Path.cwd(),
+            lambda _: None,
+        )
     finally:
         kernel.close()
     if error := first_error(notebook):

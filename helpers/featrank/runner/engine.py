@@ -39,20 +39,35 @@ class _RunningKernel(Engine):
         try:
             client.execute()
         except DeadKernelError:
-            started = [cell for cell in nb_man.nb.cells if cell.cell_type == "code" and cell.metadata.papermill.start_time]
+            started = [
+                cell for cell in nb_man.nb.cells if cell.cell_type == "code" and cell.metadata.papermill.start_time
+            ]
             death = "The kernel died, perhaps for lack of memory. Lower `max_rows` or `--jobs`."
-            started[-1].outputs.append(nbformat.v4.new_output("error", ename="DeadKernelError", evalue=death, traceback=[death]))
+            started[-1].outputs.append(
+                nbformat.v4.new_output("error", ename="DeadKernelError", evalue=death, traceback=[death])
+            )
 
 
 papermill_engines.register("featrank", _RunningKernel)
 
 
-def execute(notebook: Any, parameters: dict[str, Any], manager: Any, client: Any, on_progress: Callable[[str], None]) -> Any:
+def execute(
+    notebook: Any, parameters: dict[str, Any], manager: Any, client: Any, on_progress: Callable[[str], None]
+) -> Any:
     """Return the executed notebook. It is passed as an object, since papermill reads braces in a path as a template."""
     kept: list[Any] = []
     options = {"manager": manager, "client": client, "on_progress": on_progress, "keep": kept}
     with suppress(papermill.PapermillExecutionError):
-        papermill.execute_notebook(notebook, None, parameters, engine_name="featrank", kernel_name="python3", language="python", progress_bar=False, **options)
+        papermill.execute_notebook(
+            notebook,
+            None,
+            parameters,
+            engine_name="featrank",
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            **options,
+        )
     kept[0].metadata.papermill.pop("input_path", None)
     return kept[0]
 

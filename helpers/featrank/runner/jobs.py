@@ -78,7 +78,13 @@ def _expanded(params: Params) -> list[Params]:
         targets = list(dict.fromkeys(params.target))
         # The other targets are outcomes too, so they are no features.
         runs = [
-            params.model_copy(update={"target": target, "name": name, "drop": [*params.drop, *(t for t in targets if t != target)]})
+            params.model_copy(
+                update={
+                    "target": target,
+                    "name": name,
+                    "drop": [*params.drop, *(t for t in targets if t != target)],
+                }
+            )
             for target, name in _names(params.name, targets).items()
         ]
     if params.by:
@@ -94,7 +100,10 @@ def _expanded(params: Params) -> list[Params]:
 def _names(stem: str, parts: list[str]) -> dict[str, str]:
     names = {part: folder_name(f"{stem}-{part or 'blank'}") for part in parts}
     counts = Counter(name.casefold() for name in names.values())
-    return {part: name if counts[name.casefold()] == 1 else f"{name[:70]}-{digest(part)[:6]}" for part, name in names.items()}
+    return {
+        part: name if counts[name.casefold()] == 1 else f"{name[:70]}-{digest(part)[:6]}"
+        for part, name in names.items()
+    }
 
 
 def _values(params: Params, column: str) -> list[str]:
@@ -108,5 +117,7 @@ def _values(params: Params, column: str) -> list[str]:
     # Rows without a value get a run of their own, so that none is lost.
     values = sorted(as_labels(without_clutter(raw.cells)[0][column]).unique().to_pylist())
     if len(values) > MAX_BY_VALUES:
-        raise InputError(f"“{column}” has {len(values):,} values, and `by` allows {MAX_BY_VALUES}. Choose a coarser column.")
+        raise InputError(
+            f"“{column}” has {len(values):,} values, and `by` allows {MAX_BY_VALUES}. Choose a coarser column."
+        )
     return values

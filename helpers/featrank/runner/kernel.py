@@ -41,7 +41,10 @@ class Kernel:
 
             def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
                 options = ["--HistoryManager.enabled=False", f"--IPKernelApp.code_to_run={_WARM_UP}"]
-                return KernelSpec(argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", *options], language="python")
+                return KernelSpec(
+                    argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", *options],
+                    language="python",
+                )
 
         self.check_not_killed()
         if self._manager and self._manager.provisioner.process.poll() is None:
@@ -50,13 +53,21 @@ class Kernel:
         # Sockets in a private folder cannot race for a port. Their paths must be short.
         self._sockets = tempfile.mkdtemp(prefix="featrank-", dir="/tmp" if os.access("/tmp", os.W_OK) else None)
         address = {"transport": "ipc", "ip": str(Path(self._sockets, "kernel"))} if os.name == "posix" else {}
-        manager = AsyncKernelManager(kernel_spec_manager=ThisPython(), connection_file=str(Path(self._sockets, "kernel.json")), **address)
+        manager = AsyncKernelManager(
+            kernel_spec_manager=ThisPython(),
+            connection_file=str(Path(self._sockets, "kernel.json")),
+            **address,
+        )
         environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, str(self.threads))
-        run_sync(manager.start_kernel)(env=environment, cwd=self._sockets, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        run_sync(manager.start_kernel)(
+            env=environment, cwd=self._sockets, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         self._manager = manager
         self.check_not_killed()
 
-    def execute(self, notebook: Any, parameters: dict[str, Any], folder: Path, on_progress: Callable[[str], None]) -> Any:
+    def execute(
+        self, notebook: Any, parameters: dict[str, Any], folder: Path, on_progress: Callable[[str], None]
+    ) -> Any:
         """Run a notebook in `folder` and return it executed. A failure is marked in it, not raised."""
         from featrank.runner.engine import execute
 

@@ -57,7 +57,9 @@ def _exporter() -> TemplateExporter:
 
 def article(notebook: Any) -> Markup:
     """A notebook's prose and outputs, without the cells that are tagged as being for JupyterLab only."""
-    shown = nbformat.v4.new_notebook(cells=[cell for cell in notebook.cells if "explore" not in cell.metadata.get("tags", [])])
+    shown = nbformat.v4.new_notebook(
+        cells=[cell for cell in notebook.cells if "explore" not in cell.metadata.get("tags", [])]
+    )
     with _ONE_AT_A_TIME:
         return Markup(_exporter().from_notebook_node(shown)[0])
 
@@ -71,9 +73,18 @@ def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str]) -> dict[
     name, made_from = manifest["name"], provenance(manifest)
     links = {stage.title: stage.page for stage in order}
     pages = {
-        stage.page: page(name, stage.title, {stage.name: articles[stage.name]}, links=links, downloads={file: file for file in files}, provenance=made_from)
+        stage.page: page(
+            name,
+            stage.title,
+            {stage.name: articles[stage.name]},
+            links=links,
+            downloads={file: file for file in files},
+            provenance=made_from,
+        )
         for stage in order
     }
-    inside = {file: "data:text/csv;base64," + base64.b64encode((folder.path / file).read_bytes()).decode() for file in tables}
+    inside = {
+        file: "data:text/csv;base64," + base64.b64encode((folder.path / file).read_bytes()).decode() for file in tables
+    }
     anchors = {stage.title: f"#{stage.name}" for stage in order}
     return pages | {REPORT: page(name, "Report", articles, links=anchors, downloads=inside, provenance=made_from)}

@@ -78,7 +78,11 @@ class _Run:
     def _stamp(self, stage: str) -> str:
         """Changes with anything that the stage's page shows."""
         notebook = content_hash(str(notebook_path(STAGES[stage].notebook, self._job.workspace)))
-        others = [(self._folder.result_state(name) == "ok", name in self._params.methods) for name in METHODS] if stage == "merge" else None
+        others = (
+            [(self._folder.result_state(name) == "ok", name in self._params.methods) for name in METHODS]
+            if stage == "merge"
+            else None
+        )
         return digest(self._fingerprints.stage(stage), notebook, self._params.name, others)
 
     def _is_done(self, stage: str, manifest: Manifest) -> bool:
@@ -139,8 +143,15 @@ class _Run:
         try:
             notebook = nbformat.read(source, 4)
         except (ValueError, nbformat.ValidationError) as broken:
-            notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(f"raise ValueError({f'{source.name}: {broken}'!r})")])
-        notebook = self._kernel.execute(notebook, _INJECTED, self._folder.path / "notebooks", lambda text: self._tell(stage, "running", text=text))
+            notebook = nbformat.v4.new_notebook(
+                cells=[nbformat.v4.new_code_cell(f"raise ValueError({f'{source.name}: {broken}'!r})")]
+            )
+        notebook = self._kernel.execute(
+            notebook,
+            _INJECTED,
+            self._folder.path / "notebooks",
+            lambda text: self._tell(stage, "running", text=text),
+        )
         if Fingerprints.of_files(self._params).run != self._fingerprints.run:
             raise InputError("The table changed while it was being analysed. Run the same command again.")
         error = first_error(notebook)
@@ -151,12 +162,19 @@ class _Run:
             self._folder.remove_result(stage)
         self._folder.write({f"notebooks/{STAGES[stage].notebook}": nbformat.writes(notebook).encode()})
         seconds = round(time.perf_counter() - started, 2)
-        record = {"status": "failed" if error else "ok", "seconds": seconds, "result": self._fingerprints.stage(stage), "stamp": self._stamp(stage)}
+        record = {
+            "status": "failed" if error else "ok",
+            "seconds": seconds,
+            "result": self._fingerprints.stage(stage),
+            "stamp": self._stamp(stage),
+        }
         pages: dict[str, bytes] = {}
         with self._folder.editing(pages) as manifest:
             manifest["stages"][stage] = record | ({"error": error.ename} if error else {})
             if stage == "merge":
-                manifest["stages"] = {name: manifest["stages"].get(name, {"status": "skipped", "seconds": 0}) for name in STAGES}
+                manifest["stages"] = {
+                    name: manifest["stages"].get(name, {"status": "skipped", "seconds": 0}) for name in STAGES
+                }
                 pages |= run_pages(self._folder, manifest, self._shown(manifest))
-        self._tell(stage, record["status"], seconds)
+        self._tell(stage, "failed" if error else "ok", seconds)
         return cause

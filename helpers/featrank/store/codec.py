@@ -23,7 +23,9 @@ def encode(value: Any, name: str, attach: Callable[[str, Any], None]) -> Any:
         return {"type": f"{type(value).__module__}:{type(value).__name__}", "fields": fields}
     if isinstance(value, dict):
         # Keys may be the user's text, so files are named by position.
-        return {"items": {key: encode(item, f"{name}.{place}", attach) for place, (key, item) in enumerate(value.items())}}
+        return {
+            "items": {key: encode(item, f"{name}.{place}", attach) for place, (key, item) in enumerate(value.items())}
+        }
     if isinstance(value, list):
         return [encode(item, f"{name}.{place}", attach) for place, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value

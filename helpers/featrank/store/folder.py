@@ -46,7 +46,9 @@ class RunFolder:
             with writing_to(self.path):
                 taken = next((name for name in _OWN_FILES if (self.path / name).exists()), None)
             if taken and self.manifest() is None:
-                raise InputError(f"{self.path} holds {taken} and no run.json of featrank's. Set another `name` or `out`.")
+                raise InputError(
+                    f"{self.path} holds {taken} and no run.json of featrank's. Set another `name` or `out`."
+                )
 
     @contextmanager
     def editing(self, files: Mapping[str, bytes] | None = None, *, take_over: bool = True) -> Iterator[Manifest]:
@@ -112,7 +114,11 @@ class RunFolder:
         leftovers = (self._result_record(stage) or {}).get("files", {}).keys() - files.keys()
         with self.editing({f"results/{name}": content for name, content in files.items()}, take_over=False) as manifest:
             if manifest["fingerprint"] == self.fingerprints.run:
-                manifest["stages"][stage] = {"status": "ok", "seconds": round(seconds, 2), "result": fingerprint}
+                manifest["stages"][stage] = {
+                    "status": "ok",
+                    "seconds": round(seconds, 2),
+                    "result": fingerprint,
+                }
         self.remove(*(f"results/{Path(name).name}" for name in leftovers))
 
     def _result_record(self, stage: str) -> dict[str, Any] | None:
@@ -141,7 +147,11 @@ class RunFolder:
             return None
         with self._scratch.lock(self.path.name, "manifest"):
             record = self._result_record(stage)
-            return codec.decode(record["result"], self.path / "results") if record and self.result_state(stage) == "ok" else None
+            return (
+                codec.decode(record["result"], self.path / "results")
+                if record and self.result_state(stage) == "ok"
+                else None
+            )
 
     def remove_result(self, stage: str) -> None:
         names = (self._result_record(stage) or {}).get("files", {})

@@ -54,7 +54,9 @@ def read_manifest(folder: Path) -> Manifest | None:
     if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
         return None
     if manifest["format"] > FORMAT:
-        raise InputError(f"{folder} has format {manifest['format']}, from a later featrank. Upgrade, or use another `name`.")
+        raise InputError(
+            f"{folder} has format {manifest['format']}, from a later featrank. Upgrade, or use another `name`."
+        )
     return manifest if "stages" in manifest else None
 
 

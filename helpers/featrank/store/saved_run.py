@@ -21,8 +21,14 @@ class SavedRun:
 def open_run(folder: Path) -> SavedRun:
     manifest = read_manifest(folder)
     if manifest is None:
-        raise InputError(f"{folder} is not a run's folder: it has no run.json. Give <out>/<name>, or a folder in its history/.")
+        raise InputError(
+            f"{folder} is not a run's folder: it has no run.json. Give <out>/<name>, or a folder in its history/."
+        )
     try:
-        return SavedRun(manifest, read_csv(folder / RANKING).set_index("feature"), read_csv(folder / COLUMNS).set_index("column"))
+        return SavedRun(
+            manifest,
+            read_csv(folder / RANKING).set_index("feature"),
+            read_csv(folder / COLUMNS).set_index("column"),
+        )
     except (OSError, ValueError, KeyError):
         raise InputError(f"{folder} has no readable {RANKING} and {COLUMNS}. Finish that run first.") from None

@@ -74,7 +74,14 @@ class Study:
         study._open(params, None, {}, RunFolder(Fingerprints.of_files(params)))
         return study
 
-    def _open(self, params: Params, frame: pd.DataFrame | None, memory: dict[str, Any], folder: RunFolder | None = None, rows: np.ndarray | None = None) -> None:
+    def _open(
+        self,
+        params: Params,
+        frame: pd.DataFrame | None,
+        memory: dict[str, Any],
+        folder: RunFolder | None = None,
+        rows: np.ndarray | None = None,
+    ) -> None:
         self._frame, self._memory, self._folder, self._rows = frame, memory, folder, rows
         table = self._identity(params.data if frame is None else frame)
         self._fingerprints = Fingerprints(params, table, None if params.model is None else self._identity(params.model))
@@ -118,7 +125,9 @@ class Study:
         whole = self._derived(params, frame, None)
         if self._rows is None:
             return whole
-        if len(whole._context.data) != len(self._derived(self.params, self._frame, None)._context.data) or keys.keys() & {"data", "target"}:
+        if len(whole._context.data) != len(
+            self._derived(self.params, self._frame, None)._context.data
+        ) or keys.keys() & {"data", "target"}:
             raise InputError("These keys change which rows are used. Call `with_params` first, and `subset` after it.")
         return self._derived(params, frame, self._rows)
 
@@ -132,7 +141,9 @@ class Study:
         if mask.dtype != bool or mask.shape != (len(data),):
             raise InputError(f"A subset needs True or False for each of the {len(data):,} rows that are used.")
         if mask.sum() < MIN_ROWS or not np.ptp(data.y[mask]):
-            raise InputError(f"The subset has {mask.sum():,} rows. It needs {MIN_ROWS} or more, in which the target varies.")
+            raise InputError(
+                f"The subset has {mask.sum():,} rows. It needs {MIN_ROWS} or more, in which the target varies."
+            )
         return self._derived(self.params, self._frame, np.flatnonzero(mask) if self._rows is None else self._rows[mask])
 
     def _result(self, method: str) -> Result:
@@ -199,7 +210,11 @@ class Study:
             return merge(self._context.data, {name: self._result(name) for name in self.params.methods}, {})
         results = {name: self._result(name) for name in METHODS if self._folder.result_state(name) == "ok"}
         absent = {name: self._folder.why_absent(name) for name in METHODS if name not in results}
-        return merge(self._context.data, results, {name: why for name, why in absent.items() if name in self.params.methods or why != "missing"})
+        return merge(
+            self._context.data,
+            results,
+            {name: why for name, why in absent.items() if name in self.params.methods or why != "missing"},
+        )
 
     def merge(self) -> "MergeView":
         """The methods together. In a notebook: those that have been run on these data and parameters."""
@@ -227,11 +242,17 @@ class Study:
 
     def __repr__(self) -> str:
         data = self._context.data
-        return f"Study({self.params.name!r}: {data.target.task} target {data.target.name!r}, {len(data):,} rows, {len(data.features):,} features)"
+        return (
+            f"Study({self.params.name!r}: {data.target.task} target {data.target.name!r}, {len(data):,} rows, "
+            f"{len(data.features):,} features)"
+        )
 
     def _repr_html_(self) -> str:
         from featrank.report.html import paragraphs
         from featrank.report.views.data import DataView
 
         methods = ", ".join(f"`.{name}()`" for name in METHODS)
-        return (DataView(self._context.data).answer() + paragraphs(f"Ask for `.importances()`, `.merge()`, or one of {methods}."))._repr_html_()
+        return (
+            DataView(self._context.data).answer()
+            + paragraphs(f"Ask for `.importances()`, `.merge()`, or one of {methods}.")
+        )._repr_html_()

@@ -72,7 +72,11 @@ def prepared(params: Params, frame: pd.DataFrame | None, remember: Remember) -> 
 def read_into_cache(fingerprints: Fingerprints, threads: int) -> None:
     """Parse and check a run's table ahead of its notebooks, which then find it in the cache."""
     with at_most(threads):
-        prepared(fingerprints.params, None, lambda name, keys, make: Cache(fingerprints).remember(fingerprints.key(name, keys), make))
+        prepared(
+            fingerprints.params,
+            None,
+            lambda name, keys, make: Cache(fingerprints).remember(fingerprints.key(name, keys), make),
+        )
     pa.default_memory_pool().release_unused()
 
 

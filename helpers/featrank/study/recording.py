@@ -45,7 +45,11 @@ def record_merge(folder: RunFolder, merged: Merged, data: Dataset, top: list[str
         for name in STAGES:
             record = manifest["stages"].setdefault(name, {"status": "skipped", "seconds": 0})
             if name in (*merged.results, "merge") and record["status"] != "ok":
-                manifest["stages"][name] = {"status": "ok", "seconds": 0, "result": folder.fingerprints.stage(name)}
+                manifest["stages"][name] = {
+                    "status": "ok",
+                    "seconds": 0,
+                    "result": folder.fingerprints.stage(name),
+                }
             elif record["status"] == "ok" and name not in (*merged.results, "data", "merge"):
                 manifest["stages"][name] = {"status": "skipped", "seconds": 0}
     folder.remove(*{RANKING, SELECTED} - files.keys())
@@ -64,7 +68,9 @@ def selected_file(params: Params, selection: Any, data: Dataset) -> dict[str, by
         settings["monotone_constraints"] = {name: by_name[name] for name in by_name if name in kept}
     if isinstance(interactions, list):
         settings["interaction_constraints"] = [[name for name in names if str(name) in kept] for names in interactions]
-    members = {name: [data.names[j] for j in unit if data.names[j] in kept] for name, unit in units(params, data.names).items()}
+    members = {
+        name: [data.names[j] for j in unit if data.names[j] in kept] for name, unit in units(params, data.names).items()
+    }
     changes = {
         "name": folder_name(f"{params.name}-selected"),
         "features": kept,

@@ -29,7 +29,8 @@ def zipped_table(path: Path) -> zipfile.ZipInfo:
         members = [
             member
             for member in archive.infolist()
-            if not member.is_dir() and not any(part.startswith((".", "__MACOSX")) for part in Path(member.filename).parts)
+            if not member.is_dir()
+            and not any(part.startswith((".", "__MACOSX")) for part in Path(member.filename).parts)
         ]
     if len(members) != 1:
         names = listed(member.filename for member in members) or "no file"

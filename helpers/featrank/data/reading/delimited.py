@@ -126,14 +126,22 @@ def _plainly_numeric(header: Header, rows: list[list[str]], separator: str, para
         for name, column in zip(header.names, columns, strict=False)
     }
     numeric = {name for name in cells if cells[name] and all(map(_PLAIN_NUMBER.fullmatch, cells[name]))}
-    if separator == ";" or any(_COMMA_NUMBER.fullmatch(cell) for name in cells.keys() - numeric for cell in cells[name]):
+    if separator == ";" or any(
+        _COMMA_NUMBER.fullmatch(cell) for name in cells.keys() - numeric for cell in cells[name]
+    ):
         # Here 1.234 may be a thousand and more, which only the text of the whole column can tell.
         numeric = {name for name in numeric if any(map(_SURE_POINT.fullmatch, cells[name]))}
     return numeric - {*params.where, params.by, params.group}
 
 
 def _arrow_batches(
-    open_bytes: Opener, header: Header, skip: int, separator: str, numeric: set[str], fits: bool, params: Params
+    open_bytes: Opener,
+    header: Header,
+    skip: int,
+    separator: str,
+    numeric: set[str],
+    fits: bool,
+    params: Params,
 ) -> Iterator[pa.Table]:
     options = {
         "read_options": arrow_csv.ReadOptions(

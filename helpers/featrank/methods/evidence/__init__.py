@@ -52,9 +52,14 @@ def compute(context: Context) -> EvidenceResult:
     if leaks.reasons:
         # The leaks are weighed in a model that has them, and nothing else is taken from that model.
         each_alone = {name: [j] for j, name in enumerate(data.names)}
-        leaky = _weigh(context, bins, each_alone, [j for j, feature in enumerate(data.features) if not feature.constant])
+        leaky = _weigh(
+            context, bins, each_alone, [j for j, feature in enumerate(data.features) if not feature.constant]
+        )
         table = pd.concat([table, leaky.units.loc[list(leaks.reasons)].assign(leak=True)])
-        features, score_with_leaks = pd.concat([features, leaky.features.loc[list(leaks.reasons)]]), leaky.held.score
+        features, score_with_leaks = (
+            pd.concat([features, leaky.features.loc[list(leaks.reasons)]]),
+            leaky.held.score,
+        )
     table["q_value"] = np.append(
         q_values(table["p_value"][~table["leak"]].to_numpy()),
         np.minimum(table["p_value"][table["leak"]].to_numpy() * len(table), 1),
@@ -66,7 +71,14 @@ def compute(context: Context) -> EvidenceResult:
     by_feature = table.reset_index(names="unit").explode("columns").astype({"columns": int})
     by_feature = by_feature.set_index(data.index[by_feature["columns"]]).drop(columns=["columns", "strength", "leak"])
     by_feature["place"] = np.arange(len(by_feature)) + 1
-    constant = {"heldout": 0, "heldout_low": 0, "heldout_high": 0, "p_value": 1, "q_value": 1, "place": len(data.features)}
+    constant: dict[str, object] = {
+        "heldout": 0,
+        "heldout_low": 0,
+        "heldout_high": 0,
+        "p_value": 1,
+        "q_value": 1,
+        "place": len(data.features),
+    }
     constant |= {"verdict": "no_evidence", "cluster": "", "carried_by": "", "unit": "", "partner": ""}
     by_feature = by_feature.join(features).reindex(data.index).fillna(constant)
     over_time = None if clean.held.over_time is None else clean.held.over_time.set_axis(clean.units.index)
@@ -91,7 +103,12 @@ def _weigh(context: Context, bins: list[Bins], everything: dict[str, list[int]],
         report(0.5)
         found = examine(context.data.keep(columns), [bins[j] for j in columns], seed)
     p_values = [
-        simes([(p_held, BUDGET["heldout"]), *((p, weight / len(unit)) for j in unit for p, weight in found.tests[j])])
+        simes(
+            [
+                (p_held, BUDGET["heldout"]),
+                *((p, weight / len(unit)) for j in unit for p, weight in found.tests[j]),
+            ]
+        )
         for unit, p_held in zip(members, held.p_value, strict=True)
     ]
     strength = found.table[["alone", "in_pair"]].max(axis=1).to_numpy()
@@ -147,5 +164,7 @@ def _with_verdicts(context: Context, bins: list[Bins], table: pd.DataFrame) -> t
     for name in refits.index[refits["lost_without_it"] > refits["lost_without_it_margin"]]:
         carried_by.pop(name, None)
     carrier_names = [carried_by.get(name, "") for name in table.index]
-    verdicts = np.where(is_finding, np.where(np.array(carrier_names, object) == "", "signal", "redundant"), "no_evidence")
+    verdicts = np.where(
+        is_finding, np.where(np.array(carrier_names, object) == "", "signal", "redundant"), "no_evidence"
+    )
     return table.assign(verdict=verdicts, carried_by=carrier_names), refits

@@ -43,7 +43,11 @@ def shapes(bins: Bins) -> dict[str, np.ndarray]:
         found["trend"] = trend = bins.standard(bins.scores)
     if bins.distinct > 2:
         square = bins.scores**2
-        square = square - present * (bins.shares @ square) / (bins.shares @ present) - trend[:, 0] * (bins.shares @ (square * trend[:, 0]))
+        square = (
+            square
+            - present * (bins.shares @ square) / (bins.shares @ present)
+            - trend[:, 0] * (bins.shares @ (square * trend[:, 0]))
+        )
         found["curve"] = bins.standard(square)
     if bins.distinct > 3:
         step = np.append(np.searchsorted(_STEP_ENDS, bins.middles[:-1]), -1)
@@ -57,7 +61,9 @@ def _standard_dummies(bins: Bins, dummies: np.ndarray) -> np.ndarray:
     return (dummies[:, shares > 0] - shares[shares > 0]) / np.sqrt(shares[shares > 0])
 
 
-def _test_bins(bins: Bins, by_shape: dict[str, np.ndarray], target: np.ndarray, clusters: folds.Clusters, visible: float) -> Association:
+def _test_bins(
+    bins: Bins, by_shape: dict[str, np.ndarray], target: np.ndarray, clusters: folds.Clusters, visible: float
+) -> Association:
     width, count = len(bins.shares), clusters.count
     cells = clusters.codes * width + bins.codes
     table = np.array([np.bincount(cells, column, count * width).reshape(count, width) for column in target.T])
@@ -65,7 +71,9 @@ def _test_bins(bins: Bins, by_shape: dict[str, np.ndarray], target: np.ndarray, 
     budget = sum(SHAPE_WEIGHTS[shape] for shape in by_shape)
     for shape, functions in by_shape.items():
         freedom = (functions.shape[1] - (shape in ("steps", "levels"))) * len(table)
-        p_value, statistic = score_test(np.hstack(list(table @ functions)) / np.sqrt(visible), freedom, clusters.ordered)
+        p_value, statistic = score_test(
+            np.hstack(list(table @ functions)) / np.sqrt(visible), freedom, clusters.ordered
+        )
         found.tests.append((p_value, SHAPE_WEIGHTS[shape] / budget))
         found.explained[shape] = (statistic - 2 * freedom) / len(target) / len(table)
     return found
@@ -79,7 +87,9 @@ class Associations:
         self._group = None if data.group is None else folds.dense(data.group)
         self._shapes = [shapes(each) for each in bins]
         is_plain = data.time is None and data.group is None
-        self._visible = [[1.0]] * len(bins) if is_plain else in_parallel(lambda each: self._visibility(_gist(each)), bins)
+        self._visible = (
+            [[1.0]] * len(bins) if is_plain else in_parallel(lambda each: self._visibility(_gist(each)), bins)
+        )
 
     def _visibility(self, values: np.ndarray) -> list[float]:
         """The share of a column's variance that each lens sees, and then the share between groups."""
@@ -104,7 +114,9 @@ class Associations:
             found = Association()
             for way in np.flatnonzero(budget):
                 if way < len(self._lenses):
-                    seen = _test_bins(bins, self._shapes[column], targets[way], self._lenses[way].clusters, visible[way])
+                    seen = _test_bins(
+                        bins, self._shapes[column], targets[way], self._lenses[way].clusters, visible[way]
+                    )
                 else:
                     seen = self._test_groups(bins, targets[way])
                 share = budget[way] / budget.sum() + _MIN_LENS_WEIGHT

@@ -32,6 +32,8 @@ def span(bins: Bins) -> np.ndarray:
 
 def at_rows(functions: list[np.ndarray], bins: list[Bins], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's functions evaluated at `rows` and centred (columns × rows), and which feature owns each column."""
-    values = np.vstack([each.T.astype(np.float32).take(of.codes[rows], axis=1) for each, of in zip(functions, bins, strict=True)])
+    values = np.vstack(
+        [each.T.astype(np.float32).take(of.codes[rows], axis=1) for each, of in zip(functions, bins, strict=True)]
+    )
     values -= values.mean(axis=1, keepdims=True)
     return values, np.repeat(np.arange(len(bins)), [each.shape[1] for each in functions])

@@ -8,7 +8,13 @@ import pandas as pd
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
 from featrank.methods.evidence.association import Associations
-from featrank.methods.evidence.lenses import each_column, has_many_rows_per_period, lenses, target_scores, whitened
+from featrank.methods.evidence.lenses import (
+    each_column,
+    has_many_rows_per_period,
+    lenses,
+    target_scores,
+    whitened,
+)
 from featrank.methods.evidence.pairs import partner_count, rank_scores, try_pairs
 from featrank.methods.evidence.pvalues import Test, simes
 from featrank.methods.evidence.rank_ic import rank_ic
@@ -33,7 +39,12 @@ def examine(data: Dataset, bins: list[Bins], seed: int) -> Findings:
     ways, scores = lenses(data, seed), target_scores(data)
     associations = Associations(data, bins, ways, seed)
     alone = associations.against(scores)
-    table = pd.DataFrame([each.explained for each in alone], data.index, ["trend", "curve", "steps", "levels", "missing"], float)
+    table = pd.DataFrame(
+        [each.explained for each in alone],
+        data.index,
+        ["trend", "curve", "steps", "levels", "missing"],
+        float,
+    )
     table["alone"] = table.max(axis=1).fillna(0)
     table["p_alone"] = [simes(each.tests) for each in alone]
     order = np.lexsort((-table["alone"], table["p_alone"] > _STRONG / len(bins)))

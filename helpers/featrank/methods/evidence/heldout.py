@@ -42,7 +42,9 @@ def held_out(data: Dataset, members: list[list[int]], seed: int) -> HeldOut:
         return HeldOut(rise, rise.p_positive, None, _headline(data, fits, seed))
     # Shuffled only within short blocks of time, a column that merely tells the date loses nothing.
     local = estimate(shuffled(folds.time_clusters(data.time, data.gap).codes))
-    return HeldOut(estimate(rises), local.p_positive, _over_time(data, rises, len(members)), _headline(data, fits, seed))
+    return HeldOut(
+        estimate(rises), local.p_positive, _over_time(data, rises, len(members)), _headline(data, fits, seed)
+    )
 
 
 def _headline(data: Dataset, fits: list[FoldFit], seed: int) -> Score:

@@ -46,7 +46,10 @@ def lenses(data: Dataset, seed: int) -> list[Lens]:
         return [Lens(lambda values: detrended(within_groups(values)), blocks)]
     means = level_means(period, weights)
     return [
-        Lens(lambda values: _less(means)(within_groups(values)), blocks if period.max() + 1 >= folds.MIN_UNITS else by_group),
+        Lens(
+            lambda values: _less(means)(within_groups(values)),
+            blocks if period.max() + 1 >= folds.MIN_UNITS else by_group,
+        ),
         Lens(lambda values: detrended(means(within_groups(values))), blocks),
     ]
 

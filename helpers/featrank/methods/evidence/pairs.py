@@ -57,7 +57,9 @@ def try_pairs(tested: np.ndarray, partners: np.ndarray, itself: np.ndarray, targ
                 lagged += sums * last
                 last = sums
         mean_part = total**2 / count
-        robust = (squares - mean_part + np.maximum(lagged - mean_part * (count - 1) / count, 0)) * count / max(count - 1, 1)
+        robust = (
+            (squares - mean_part + np.maximum(lagged - mean_part * (count - 1) / count, 0)) * count / max(count - 1, 1)
+        )
         independent = np.maximum(np.outer(of_tested, of_partners), 1e-3)
         z_squared = np.where(itself, 0, total**2 / np.maximum(robust, independent))
         better = z_squared.max(axis=1) > best

@@ -41,7 +41,9 @@ def rank_ic(data: Dataset, seed: int) -> pd.DataFrame:
         by_chance = 2 * special.ndtr(-abs(mean) / np.sqrt((fair**2).sum()))
         return mean, max(errors), max(*p_values, by_chance)
 
-    return pd.DataFrame(in_parallel(of_feature, range(len(data.features))), data.index, ["rank_ic", "rank_ic_se", "p_value"])
+    return pd.DataFrame(
+        in_parallel(of_feature, range(len(data.features))), data.index, ["rank_ic", "rank_ic_se", "p_value"]
+    )
 
 
 @kernel

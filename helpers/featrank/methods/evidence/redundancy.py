@@ -110,14 +110,24 @@ class _Judge:
         rest = whitened(beyond_others(self._target.T, self._with_target[given]).T, self._weights)
         own_essence = beyond_others(self._essences[mine], overlaps)
         p_essence, added = self._test(own_essence, rest, len(given))
-        p_span, added_by_span = self._test(beyond_others(self._spans[own_span], self._gram[np.ix_(given, own_span)]), rest, len(given))
+        p_span, added_by_span = self._test(
+            beyond_others(self._spans[own_span], self._gram[np.ix_(given, own_span)]), rest, len(given)
+        )
         itself = np.tile(self._partner_owner == finding, (len(own_essence), 1))
-        pairs = try_pairs(own_essence / np.sqrt(np.mean(self._essences[mine] ** 2)), self._partners, itself, rest, self._lens)
+        pairs = try_pairs(
+            own_essence / np.sqrt(np.mean(self._essences[mine] ** 2)),
+            self._partners,
+            itself,
+            rest,
+            self._lens,
+        )
         p_own = simes([(p_essence, 0.6), (p_span, 0.25), (simes((p_value, 1) for p_value in pairs.p_value), 0.15)])
 
         whole = whitened(self._target, self._weights)
         alone = max(self._test(values, whole, 0)[1] for values in (self._essences[mine], self._spans[own_span]))
-        left = beyond_others(self._target.T, self._with_target[given]).var(axis=1).sum() / self._target.var(axis=0).sum()
+        left = (
+            beyond_others(self._target.T, self._with_target[given]).var(axis=1).sum() / self._target.var(axis=0).sum()
+        )
         added = left * max(added, added_by_span, pairs.explained.max() * rows * rest.shape[1])
         if p_own < OWN_LEVEL and added > NEGLIGIBLE * alone:
             return False

@@ -25,8 +25,13 @@ def refit(data: Dataset, members: list[list[int]], clusters: list[str], seed: in
     if not members:
         return pd.DataFrame(columns=_COLUMNS, dtype=float)
     count = min(len(members), MOST_REFITTED)
-    mates = [[k for k, name in enumerate(clusters) if k == unit or (name and name == clusters[unit])] for unit in range(count)]
-    in_model = sorted({*range(min(len(members), MOST_IN_MODEL)), *(k for units in mates for k in units[:MOST_IN_MODEL])})
+    mates = [
+        [k for k, name in enumerate(clusters) if k == unit or (name and name == clusters[unit])]
+        for unit in range(count)
+    ]
+    in_model = sorted(
+        {*range(min(len(members), MOST_IN_MODEL)), *(k for units in mates for k in units[:MOST_IN_MODEL])}
+    )
     columns = [j for unit in in_model for j in members[unit]]
     data = data.keep(columns)
     splits = folds.cross_folds(data, seed)
@@ -53,7 +58,15 @@ def refit(data: Dataset, members: list[list[int]], clusters: list[str], seed: in
     baseline, whole = loss(data.keep([])), loss_without()
     table = []
     for unit in tracked(range(count), "Shuffling and refitting"):
-        changes = [baseline - loss(data.keep(places([unit]))), loss_without(unit) - whole, loss_without(*mates[unit]) - whole]
-        found = Tally(folds.clusterings(data, seed), data.weights, 3).add(rows, np.column_stack(changes)).estimate(CROSS_FIT_ALLOWANCE)
+        changes = [
+            baseline - loss(data.keep(places([unit]))),
+            loss_without(unit) - whole,
+            loss_without(*mates[unit]) - whole,
+        ]
+        found = (
+            Tally(folds.clusterings(data, seed), data.weights, 3)
+            .add(rows, np.column_stack(changes))
+            .estimate(CROSS_FIT_ALLOWANCE)
+        )
         table.append([*found.mean, *found.margin])
     return pd.DataFrame(table, columns=_COLUMNS)

@@ -54,7 +54,9 @@ class Comparison(Displayed):
         else:
             lead = "No feature's importance changed by more than the two runs' uncertainty."
         targets = [manifest["parameters"]["target"] for manifest in (before, after)]
-        other_target = f"The runs explain different targets, {listed(targets)}, whose losses may be on different scales."
+        other_target = (
+            f"The runs explain different targets, {listed(targets)}, whose losses may be on different scales."
+        )
         return (
             paragraphs(lead, style="lead")
             + bullets([*changed, *self._verdicts(), self._scores()])
@@ -74,7 +76,9 @@ class Comparison(Displayed):
             for name, row in flipped[moved].iloc[:10].iterrows()
         ]
         if not moved.all():
-            sentences.append(f"The verdict differs for {listed(flipped.index[~moved], 10)}, by no more than chance can explain.")
+            sentences.append(
+                f"The verdict differs for {listed(flipped.index[~moved], 10)}, by no more than chance can explain."
+            )
         return sentences
 
     def _scores(self) -> str:
@@ -82,8 +86,13 @@ class Comparison(Displayed):
         if not (before and after and before["metric"] == after["metric"]):
             return "The runs have no model scores that can be compared."
         change = score_change(before, after)
-        judgement = "within the uncertainty" if not change else f"it predicts clearly {'better' if change > 0 else 'worse'}"
-        return f"The model's {before['metric']} went from {number(before['value'])} to {number(after['value'])}: {judgement}."
+        judgement = (
+            "within the uncertainty" if not change else f"it predicts clearly {'better' if change > 0 else 'worse'}"
+        )
+        return (
+            f"The model's {before['metric']} went from {number(before['value'])} to {number(after['value'])}: "
+            f"{judgement}."
+        )
 
     def plot(self, *, top: int = 12, ax: Axes | None = None) -> Figure | None:
         """Held-out importance before and after, the changed features first."""
@@ -91,17 +100,29 @@ class Comparison(Displayed):
             return None
         table = self._ordered()
         values = table[["heldout_before", "heldout_after"]].set_axis(["before", "after"], axis=1)
-        margins = pd.concat([(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs], axis=1)
-        return charts.grouped_bars(values, "rise in held-out loss when shuffled, with 95% intervals", margins=margins, top=top, ax=ax)
+        margins = pd.concat(
+            [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs],
+            axis=1,
+        )
+        return charts.grouped_bars(
+            values, "rise in held-out loss when shuffled, with 95% intervals", margins=margins, top=top, ax=ax
+        )
 
     def _ordered(self) -> pd.DataFrame:
-        order = pd.DataFrame({"same": ~self.table["change"].isin(["rose", "fell"]), "rank": self.table[["rank_before", "rank_after"]].min(axis=1)})
+        order = pd.DataFrame(
+            {
+                "same": ~self.table["change"].isin(["rose", "fell"]),
+                "rank": self.table[["rank_before", "rank_after"]].min(axis=1),
+            }
+        )
         return self.table.loc[order.sort_values(["same", "rank"], kind="stable").index]
 
     def listing(self) -> Html:
         """The table, as a report shows it."""
         table = self._ordered().drop(columns="verdict_changed").dropna(axis=1, how="all")
-        return html.table(table[["change", *table.columns.drop("change")]].rename(columns=lambda name: name.replace("_", " ")))
+        return html.table(
+            table[["change", *table.columns.drop("change")]].rename(columns=lambda name: name.replace("_", " "))
+        )
 
     def data_changes(self) -> Html:
         """How the tables differ."""
@@ -111,14 +132,21 @@ class Comparison(Displayed):
                 f"column {name}": f"{row.role}, {row.kind}, {row.missing / run.manifest['rows']:.0%} missing"
                 for name, row in run.columns.iterrows()
             }
-            return {"SHA-256": run.manifest["data_hash"][:16], "rows": f"{run.manifest['rows']:,}", "task": run.manifest["task"], **columns}
+            return {
+                "SHA-256": run.manifest["data_hash"][:16],
+                "rows": f"{run.manifest['rows']:,}",
+                "task": run.manifest["task"],
+                **columns,
+            }
 
-        return _differences(*map(facts, self._runs), "Both runs read the same table.")
+        return _differences(facts(self._runs[0]), facts(self._runs[1]), "Both runs read the same table.")
 
     def parameter_changes(self) -> Html:
         """How the parameters and the libraries' versions differ."""
         before, after = (
-            run.manifest["parameters"] | {f"{name} version": version for name, version in run.manifest["versions"].items()} for run in self._runs
+            run.manifest["parameters"]
+            | {f"{name} version": version for name, version in run.manifest["versions"].items()}
+            for run in self._runs
         )
         return _differences(before, after, "The parameters and the versions are the same.")
 

@@ -34,8 +34,15 @@ class DataView(Displayed):
         lead = f"{counted(len(data), 'row')} and {counted(len(data.features), 'feature')} are used. {self._target()}"
         dropped = columns[columns["role"] == "dropped"]
         facts = [
-            *(f"“{name}” is the `{role}`." for name, role in columns["role"].items() if role in ("time", "group", "weight", "fold")),
-            *(f"Left out {listed(names.index, 8)}: {reason}." for reason, names in dropped.groupby(dropped["note"].str.split(";").str[0], sort=False)),
+            *(
+                f"“{name}” is the `{role}`."
+                for name, role in columns["role"].items()
+                if role in ("time", "group", "weight", "fold")
+            ),
+            *(
+                f"Left out {listed(names.index, 8)}: {reason}."
+                for reason, names in dropped.groupby(dropped["note"].str.split(";").str[0], sort=False)
+            ),
             *data.reading.notes,
         ]
         if constant := [feature.name for feature in data.features if feature.constant]:
@@ -53,13 +60,21 @@ class DataView(Displayed):
             low, middle, high = map(number, np.quantile(data.y, [0, 0.5, 1]))
             return f"The target “{target.name}” is a number from {low} to {high}, with a median of {middle}."
         if target.task == "binary":
-            return f"The target “{target.name}” is binary, and {percent(data.y.mean())} of the rows are “{target.classes[1]}”, the positive class."
+            return (
+                f"The target “{target.name}” is binary, and {percent(data.y.mean())} of the rows are "
+                f"“{target.classes[1]}”, the positive class."
+            )
         counts = self._class_counts()
-        return f"The target “{target.name}” has {len(counts)} classes; the rarest, “{counts.index[-1]}”, has {counted(counts.iloc[-1], 'row')}."
+        return (
+            f"The target “{target.name}” has {len(counts)} classes; the rarest, “{counts.index[-1]}”, has "
+            f"{counted(counts.iloc[-1], 'row')}."
+        )
 
     def _class_counts(self) -> pd.Series:
         classes = self._data.target.classes
-        return pd.Series(np.bincount(self._data.y.astype(int), minlength=len(classes)), classes).sort_values(ascending=False, kind="stable")
+        return pd.Series(np.bincount(self._data.y.astype(int), minlength=len(classes)), classes).sort_values(
+            ascending=False, kind="stable"
+        )
 
     def plot(self, *, ax: Axes | None = None) -> Figure:
         """The target's distribution."""
@@ -86,7 +101,10 @@ class DataView(Displayed):
         count = len(self._missing_shares())
         if not count:
             return paragraphs("No feature has a missing value.")
-        sentence = f"Values are missing in {counted(count, 'feature')}. Nothing is filled in: the methods treat a gap as information."
+        sentence = (
+            f"Values are missing in {counted(count, 'feature')}. Nothing is filled in: the methods treat a gap as "
+            "information."
+        )
         return paragraphs(sentence) + embedded(self.plot_missing())
 
     def listing(self) -> Html:

@@ -39,7 +39,11 @@ class FeatureView:
         facts = self._facts
         within, error = facts.get("rank_ic", 0), facts.get("rank_ic_se", 0)
         # Pooled over periods, a factor can show nothing, or the wrong sign.
-        if abs(within) > 3 * error and not self._profile.feature.levels and not facts.get("curve", 0) > facts.get("trend", 0):
+        if (
+            abs(within) > 3 * error
+            and not self._profile.feature.levels
+            and not facts.get("curve", 0) > facts.get("trend", 0)
+        ):
             return f"within each period, {self._profile.subject} {'rises' if within > 0 else 'falls'} with it"
         if facts.get("p_pair", 1) < 0.01 and facts["in_pair"] > 2 * facts["alone"]:
             return f"it acts together with “{facts['partner']}”"
@@ -55,15 +59,29 @@ class FeatureView:
         row, facts, direction = self._merged.table.loc[self.name], self._facts, self.direction()
         sentences = [f"{direction[0].upper()}{direction[1:]}."]
         if "q_value" in row:
-            sentences.append(f"Its q-value is {'below 0.001' if row['q_value'] < 0.001 else number(row['q_value'], 2)}.")
+            sentences.append(
+                f"Its q-value is {'below 0.001' if row['q_value'] < 0.001 else number(row['q_value'], 2)}."
+            )
             table = self._merged.table
-            mates = table.index[(table["cluster"] == row["cluster"]) & (table.index != self.name)] if row["cluster"] else []
-            sentences.append(f"It is in the cluster “{row['cluster']}”, with {listed(mates)}." if len(mates) else "It is in no cluster.")
-            sentences += [f"What it knows is carried by others, chiefly “{facts['carried_by']}”."] * bool(facts["carried_by"])
+            mates = (
+                table.index[(table["cluster"] == row["cluster"]) & (table.index != self.name)] if row["cluster"] else []
+            )
+            sentences.append(
+                f"It is in the cluster “{row['cluster']}”, with {listed(mates)}."
+                if len(mates)
+                else "It is in no cluster."
+            )
+            sentences += [f"What it knows is carried by others, chiefly “{facts['carried_by']}”."] * bool(
+                facts["carried_by"]
+            )
         figures = [self.plot_distribution(), self.plot()]
         if self._shap:
             classes = self._data.target.classes
-            figures.append(self._shap.plot_dependence(self.name, of_class=classes[self._profile.outcome] if len(classes) > 2 else None))
+            figures.append(
+                self._shap.plot_dependence(
+                    self.name, of_class=classes[self._profile.outcome] if len(classes) > 2 else None
+                )
+            )
         return piece(
             "card",
             f"{self.name}: {' '.join(sentences)}",

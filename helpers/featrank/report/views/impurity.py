@@ -3,13 +3,13 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrank.errors import unknown
 from featrank.methods.impurity import ImpurityResult, shares, worked_example
 from featrank.report import charts, html
 from featrank.report.canvas import BLUE, GREY, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import model_quality, out_of_bag_caveat, sampled
 from featrank.report.views.base import View
-from featrank.errors import unknown
 from featrank.words import listed, number, percent
 
 
@@ -19,7 +19,11 @@ class ImpurityView(View[ImpurityResult]):
     def answer(self) -> Html:
         result = self.result
         assert result.score
-        quality = model_quality(result.score, f"The random forest of {result.trees} trees", sampled(result.rows, self._data, "It was fitted on"))
+        quality = model_quality(
+            result.score,
+            f"The random forest of {result.trees} trees",
+            sampled(result.rows, self._data, "It was fitted on"),
+        )
         leaders = self._leaders(f"The largest shares of the decrease in {_named(result.criterion)} go to", percent)
         return quality + paragraphs(leaders, style="lead") + out_of_bag_caveat(self._data)
 
@@ -40,7 +44,7 @@ class ImpurityView(View[ImpurityResult]):
         if flattered.empty:
             return paragraphs("On this table, no leading feature loses most of its share on out-of-bag rows.")
         return paragraphs(
-            f"On this table it does. On out-of-bag rows, the share of {listed(flattered.index)} falls from "
+            f"On this table, out of bag, the share of {listed(flattered.index)} falls from "
             f"{percent(flattered['mdi'].sum())} to {percent(max(flattered['mdi_oob'].sum(), 0))}."
         )
 
@@ -58,7 +62,8 @@ class ImpurityView(View[ImpurityResult]):
     def arithmetic(self) -> Html:
         """Each split's sum, and each feature's share, under each criterion."""
         return html.together(
-            paragraphs(f"With {_named(criterion)}{', as drawn' if not place else ', in a tree of its own'}:") + _arithmetic(nodes)
+            paragraphs(f"With {_named(criterion)}{', as drawn' if not place else ', in a tree of its own'}:")
+            + _arithmetic(nodes)
             for place, (criterion, nodes) in enumerate(self.result.small_trees.items())
         )
 
@@ -79,12 +84,18 @@ def _arithmetic(nodes: pd.DataFrame) -> Html:
     def term(node: int) -> str:
         return f"{number(nodes.at[node, 'rows'], 4)} × {number(nodes.at[node, 'impurity'], 4)}"
 
-    sums = [f"{term(node)} − {term(left)} − {term(right)}" for node, left, right in splits[["left", "right"]].itertuples()]
+    sums = [
+        f"{term(node)} − {term(left)} − {term(right)}" for node, left, right in splits[["left", "right"]].itertuples()
+    ]
     by_split = pd.DataFrame(
-        {"rows × impurity: parent − left − right": sums, "decrease": [number(value, 4) for value in splits["decrease"]]},
+        {
+            "rows × impurity: parent − left − right": sums,
+            "decrease": [number(value, 4) for value in splits["decrease"]],
+        },
         pd.Index(splits["feature"] + " " + splits["rule"], name="split"),
     )
-    return html.table(by_split) + html.table(shares(nodes).rename(columns={"decrease": "summed decrease"}))
+    by_feature = shares(nodes).assign(decrease=lambda table: table["decrease"].map(lambda value: number(value, 4)))
+    return html.table(by_split) + html.table(by_feature)
 
 
 def _draw(nodes: pd.DataFrame, ax: Axes | None) -> Figure:
@@ -105,15 +116,31 @@ def _draw(nodes: pd.DataFrame, ax: Axes | None) -> Figure:
     }
     levels, leaves = max(depth for _, depth in places.values()) + 1, int((nodes["left"] < 0).sum())
     height = levels * (0.145 * max(text.count("\n") + 1 for text in texts.values()) + 0.5)
-    description = "A small decision tree. Its splits: " + "; ".join((nodes["feature"] + " " + nodes["rule"])[nodes["left"] >= 0])
+    description = "A small decision tree. Its splits: " + "; ".join(
+        (nodes["feature"] + " " + nodes["rule"])[nodes["left"] >= 0]
+    )
     with drawing(ax, description, height=height) as ax:
         for node, (x, depth) in places.items():
             is_split = nodes.at[node, "left"] >= 0
-            box = {"boxstyle": "round,pad=0.35", "facecolor": "#e3f0f8" if is_split else "#f5f7f9", "edgecolor": BLUE if is_split else GREY}
+            box = {
+                "boxstyle": "round,pad=0.35",
+                "facecolor": "#e3f0f8" if is_split else "#f5f7f9",
+                "edgecolor": BLUE if is_split else GREY,
+            }
             ax.text(x, depth, texts[node], ha="center", va="center", size=8, bbox=box)
-            for child, answer in zip(nodes.loc[node, ["left", "right"]], ("yes", "no"), strict=True) if is_split else ():
+            for child, answer in (
+                zip(nodes.loc[node, ["left", "right"]], ("yes", "no"), strict=True) if is_split else ()
+            ):
                 ax.plot([x, places[child][0]], [depth, depth + 1], color=GREY, linewidth=1)
-                ax.text((x + places[child][0]) / 2, depth + 0.5, answer, ha="center", va="center", size=8, backgroundcolor="white")
+                ax.text(
+                    (x + places[child][0]) / 2,
+                    depth + 0.5,
+                    answer,
+                    ha="center",
+                    va="center",
+                    size=8,
+                    backgroundcolor="white",
+                )
         ax.set(xlim=(-0.55, leaves - 0.45), ylim=(levels - 0.5, -0.5))
         ax.set_axis_off()
     return figure_of(ax)

@@ -22,7 +22,11 @@ from featrank.words import listed
 
 CARDS = 8
 _NAMED_FIRST = 5
-_ABSENCES = {"missing": "has not been run", "failed": "failed", "stale": "is stale: it was run on other data or parameters"}
+_ABSENCES = {
+    "missing": "has not been run",
+    "failed": "failed",
+    "stale": "is stale: it was run on other data or parameters",
+}
 
 
 class MergeView(Displayed):
@@ -84,12 +88,16 @@ class MergeView(Displayed):
         """Which features matter and which way, whether a model predicts, and the warnings."""
         data = self._data
         if not self._is_ranked:
-            return paragraphs("No method has given a result for this table yet, so there is no ranking.", style="lead") + self._absences()
+            return (
+                paragraphs("No method has given a result for this table yet, so there is no ranking.", style="lead")
+                + self._absences()
+            )
         if self._evidence:
             opening = self._evidence.conclusion() + self._evidence.leak_warnings()
         else:
             opening = paragraphs(
-                f"These features rank highest for “{data.target.name}”. Without the evidence stage nothing was checked for "
+                f"These features rank highest for “{data.target.name}”. Without the evidence stage nothing was "
+                "checked for "
                 "chance or for leaks, and even noise gets a rank.",
                 style="lead",
             )
@@ -97,7 +105,14 @@ class MergeView(Displayed):
         rows = paragraphs(*(note for note in data.reading.notes if note.startswith(("Sampled", "Only rows"))))
         warnings = data.reading.warnings
         more = [f"The data page has {len(warnings) - 3} more warnings."] * (len(warnings) > 3)
-        return opening + directions + self._quality() + rows + paragraphs(*warnings[:3], *more, style="warning") + self._absences()
+        return (
+            opening
+            + directions
+            + self._quality()
+            + rows
+            + paragraphs(*warnings[:3], *more, style="warning")
+            + self._absences()
+        )
 
     def _quality(self) -> Html:
         results, score = self.result.results, self.result.score
@@ -114,7 +129,8 @@ class MergeView(Displayed):
         source = "PARAMS.yaml" if params.data != "demo" else "demo"
         return paragraphs(
             *(
-                f"The {STAGES[name].title} stage {_ABSENCES[why]}. To get it, run `notebooks/{STAGES[name].notebook}` with the same "
+                f"The {STAGES[name].title} stage {_ABSENCES[why]}. To get it, run "
+                f"`notebooks/{STAGES[name].notebook}` with the same "
                 f"parameters, or `featrank run {source} --methods {name}`."
                 for name, why in self.result.absent.items()
             ),
@@ -136,8 +152,10 @@ class MergeView(Displayed):
         if not self._evidence:
             return Html()
         return paragraphs(
-            "A bar is how much worse a model predicts unseen rows when that feature is scrambled. A feature with `signal` is "
-            "related to the target by more than chance. A `redundant` one is too, but others carry what it knows. A finding can "
+            "A bar is how much worse a model predicts unseen rows when that feature is scrambled. A feature with "
+            "`signal` is "
+            "related to the target by more than chance. A `redundant` one is too, but others carry what it "
+            "knows. A finding can "
             "have a short bar: its effect is sure and small, or shared with a copy. None of this shows a cause.",
             style="note",
         )
@@ -159,7 +177,9 @@ class MergeView(Displayed):
         worthy = table[table["verdict"] != "no_evidence"] if self._evidence else table[table["flags"] == ""]
         if worthy.empty:
             return paragraphs("No feature is a finding, so none has a card.")
-        more = f"These are the first {top} of {len(worthy):,} {'findings' if self._evidence else 'features'}." * (len(worthy) > top)
+        more = f"These are the first {top} of {len(worthy):,} {'findings' if self._evidence else 'features'}." * (
+            len(worthy) > top
+        )
         return html.together(self.feature(name).card() for name in worthy.index[:top]) + paragraphs(more, style="note")
 
     def plot_ranks(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
@@ -167,7 +187,13 @@ class MergeView(Displayed):
         ranks = self.ranks.iloc[:top].rename(columns=_title)
         shades = 1 - np.log(ranks) / np.log(max(min(len(self.ranks), 3 * top), 2))
         footnote = charts.shown_of(len(ranks), len(self.ranks))
-        return charts.grid(shades, ranks.map("{:,}".format), "rank under each method; darker is better", footnote=footnote, ax=ax)
+        return charts.grid(
+            shades,
+            ranks.map("{:,}".format),
+            "rank under each method; darker is better",
+            footnote=footnote,
+            ax=ax,
+        )
 
     def plot_agreement(self, *, ax: Axes | None = None) -> Figure:
         """The rank correlation between each two methods."""
@@ -180,7 +206,9 @@ class MergeView(Displayed):
         if self.result.scores.shape[1] < 2:
             return paragraphs("Comparing methods needs two of them.")
         if self._evidence and self._evidence.result.leaks:
-            why = paragraphs("Beside a leak the models ignore the other features, so their ranks say little. Drop it, and run again.")
+            why = paragraphs(
+                "Beside a leak the models ignore the other features, so their ranks say little. Drop it, and run again."
+            )
         elif self.disagreements.empty:
             why = paragraphs("The methods differ little on the leading features.")
         else:
@@ -189,7 +217,9 @@ class MergeView(Displayed):
         overall = Html()
         if len(pairs) > 1 and len(self.result.table) > 2:
             most, least = (" and ".join(map(_title, pair)) for pair in (pairs.idxmax(), pairs.idxmin()))
-            overall = paragraphs(f"Over all features, {most} agree best ({pairs.max():.2f}), and {least} least ({pairs.min():.2f}).")
+            overall = paragraphs(
+                f"Over all features, {most} agree best ({pairs.max():.2f}), and {least} least ({pairs.min():.2f})."
+            )
         return embedded(self.plot_ranks()) + why + overall + embedded(self.plot_agreement())
 
     def _reasons(self) -> Html:

@@ -24,12 +24,19 @@ class PermutationView(View[PermutationResult]):
     def answer(self) -> Html:
         result = self.result
         assert result.score and result.lead
-        quality = model_quality(result.score, f"The random forest of {result.trees} trees", sampled(result.rows, self._data, "It was fitted on"))
+        quality = model_quality(
+            result.score,
+            f"The random forest of {result.trees} trees",
+            sampled(result.rows, self._data, "It was fitted on"),
+        )
         rare = result.lead == "permutation_brier" and result.rarest_share is not None
         return (
             quality
             + paragraphs(self._leaders(f"The mean {self._measures[result.lead]} is largest for"), style="lead")
-            + paragraphs(f"The rarest class has {percent(result.rarest_share or 0)} of the rows. Accuracy barely notices such a class, so the Brier score leads." * rare)
+            + paragraphs(
+                f"The rarest class has {percent(result.rarest_share or 0)} of the rows. Accuracy barely notices "
+                "such a class, so the Brier score leads." * rare
+            )
             + out_of_bag_caveat(self._data)
         )
 
@@ -45,7 +52,11 @@ class PermutationView(View[PermutationResult]):
     def other_measure(self) -> Html:
         """For classes, the measure that does not lead."""
         others = [measure for measure in self._measures if measure != self.result.lead]
-        return paragraphs(f"The same shuffles, by the {self._measures[others[0]]}:") + embedded(self.plot(others[0])) if others else Html()
+        return (
+            paragraphs(f"The same shuffles, by the {self._measures[others[0]]}:") + embedded(self.plot(others[0]))
+            if others
+            else Html()
+        )
 
     def cautions(self) -> Html:
         """How much of the chart is noise here."""
@@ -53,6 +64,8 @@ class PermutationView(View[PermutationResult]):
         if not (values < 0).any():
             return paragraphs("On this table no value is negative, so the chart gives no hint of how large chance is.")
         return paragraphs(
-            f"On this table {int((values < 0).sum()):,} of the {len(values):,} values are negative, which only chance can cause. "
-            f"Positive ones no larger than those ({int(values.between(0, -values.min()).sum()):,} features) may be chance too."
+            f"On this table {int((values < 0).sum()):,} of the {len(values):,} values are negative, which only "
+            "chance can cause. "
+            f"Positive ones no larger than those ({int(values.between(0, -values.min()).sum()):,} features) may "
+            "be chance too."
         )

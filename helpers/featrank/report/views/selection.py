@@ -41,8 +41,10 @@ class SelectionView(View[SelectionResult]):
         else:
             lead = f"{counted(len(self.selected), 'feature is', 'features are')} enough: {listed(self.selected, 12)}."
             figures = (
-                f"With that many, held-out {result.loss_name} is {number(loss[result.size])}. It is {number(loss[0])} for a baseline that "
-                f"ignores the features, {number(loss.iloc[-1])} with all of them, and at best {number(loss.min())}, with {result.best_size}. "
+                f"With that many, held-out {result.loss_name} is {number(loss[result.size])}. It is "
+                f"{number(loss[0])} for a baseline that "
+                f"ignores the features, {number(loss.iloc[-1])} with all of them, and at best "
+                f"{number(loss.min())}, with {result.best_size}. "
                 "In the run's folder, `featrank run selected.yaml` runs the suite on this set."
             )
         return paragraphs(lead, style="lead") + paragraphs(
@@ -56,15 +58,32 @@ class SelectionView(View[SelectionResult]):
         """Held-out loss against the number of features kept."""
         result, curve = self.result, self.result.curve
         steps = range(len(curve))
-        with drawing(ax, f"Held-out {result.loss_name} against the number of features; {result.size} are enough.") as ax:
-            band = ax.fill_between(steps, curve["loss"] - curve["error"], curve["loss"] + curve["error"], color=BLUE, alpha=0.15, linewidth=0)
+        with drawing(
+            ax, f"Held-out {result.loss_name} against the number of features; {result.size} are enough."
+        ) as ax:
+            band = ax.fill_between(
+                steps,
+                curve["loss"] - curve["error"],
+                curve["loss"] + curve["error"],
+                color=BLUE,
+                alpha=0.15,
+                linewidth=0,
+            )
             ax.plot(steps, curve["loss"], "o-", color=BLUE, markersize=4)
             limit = ax.axhline(curve.loc[result.best_size].sum(), color=GREY, linestyle="--", linewidth=1)
-            (chosen,) = ax.plot(curve.index.get_loc(result.size), curve.at[result.size, "loss"], "D", color=ORANGE, markersize=8)
+            (chosen,) = ax.plot(
+                curve.index.get_loc(result.size),
+                curve.at[result.size, "loss"],
+                "D",
+                color=ORANGE,
+                markersize=8,
+            )
             ax.set_xticks(steps, map(str, curve.index), size=8 if len(curve) < 16 else 7)
             ax.set(xlabel="features kept", ylabel=f"held-out {result.loss_name}")
             canvas.plain_numbers(ax.yaxis)
-            canvas.legend_above(ax, [chosen, band, limit], ["recommended", "± 1 standard error", "best + 1 standard error"])
+            canvas.legend_above(
+                ax, [chosen, band, limit], ["recommended", "± 1 standard error", "best + 1 standard error"]
+            )
         return figure_of(ax)
 
     def cautions(self) -> Html:
@@ -74,7 +93,10 @@ class SelectionView(View[SelectionResult]):
             return Html()
         if shaky.empty:
             return paragraphs("On this table the folds agree: each recommended feature was kept in most of them.")
-        return paragraphs(f"On this table the folds disagree about {listed(shaky)}. Other features would do about as well in their place.")
+        return paragraphs(
+            f"On this table the folds disagree about {listed(shaky)}. Other features would do about as well in "
+            "their place."
+        )
 
     def listing(self) -> Html:
         titles = {"order": "order", "selected": "selected", "folds_kept": "share of folds that kept it"}

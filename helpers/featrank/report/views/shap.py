@@ -1,6 +1,7 @@
 """The SHAP page."""
 
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,26 @@ from featrank.errors import InputError, unknown
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
 from featrank.models.settings import POSITIVE_OBJECTIVES
 from featrank.report import canvas, charts, feature_charts
-from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Figure, drawing, figure_of, label, rows_height
+from featrank.report.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    Figure,
+    drawing,
+    figure_of,
+    label,
+    rows_height,
+)
 from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import main_model_quality, rescaled_note
 from featrank.report.views.base import View
-from featrank.words import number
+from featrank.words import joined, number
 
 _LOW_TO_HIGH = sns.blend_palette([BLUE, "#cfc7b8", canvas.RED], as_cmap=True)
+# A rank correlation from which two features can stand in for each other.
+_ALIKE = 0.8
 
 
 class ShapView(View[ShapResult]):
@@ -52,8 +66,14 @@ class ShapView(View[ShapResult]):
     def answer(self) -> Html:
         result, data = self.result, self._data
         assert result.score
-        rows = f"all {result.rows:,} rows" if result.rows == len(data) else f"a sample of {result.rows:,} of the {len(data):,} rows"
-        unit = f"the units of “{data.target.name}”" if self._unit in (data.target.name, data.target.unit) else self._unit
+        rows = (
+            f"all {result.rows:,} rows"
+            if result.rows == len(data)
+            else f"a sample of {result.rows:,} of the {len(data):,} rows"
+        )
+        unit = (
+            f"the units of “{data.target.name}”" if self._unit in (data.target.name, data.target.unit) else self._unit
+        )
         plotted = f" The plots draw {len(self._plotted.rows):,} of them." * (len(self._plotted.rows) < result.rows)
         return (
             main_model_quality(result.score, result.own_model, result.twin_rows, data)
@@ -62,6 +82,18 @@ class ShapView(View[ShapResult]):
                 f"The values are in {unit}, and the means use {rows}.{plotted} They were computed by {result.engine}.",
                 rescaled_note(data) if result.rescaled else None,
             )
+        )
+
+    def cautions(self) -> Html:
+        """Whether the leading features have copies to share their credit with."""
+        rows = self._data.X[self._plotted.rows]
+        top = [name for name in self.table.index[:10] if not self._data.features[self._data.position(name)].levels]
+        alike = pd.DataFrame(rows[:, [self._data.position(name) for name in top]], columns=top).corr("spearman").abs()
+        pairs = [f"“{a}” with “{b}”" for a, b in combinations(top, 2) if alike.at[a, b] > _ALIKE]
+        if not pairs:
+            return paragraphs("On this table, no two numbers among the ten leaders are near-copies.")
+        return paragraphs(
+            f"On this table these leaders are closely correlated, and share their credit: {joined(pairs, 4)}."
         )
 
     def values(self, of_class: str | None = None) -> pd.DataFrame:
@@ -89,7 +121,11 @@ class ShapView(View[ShapResult]):
             charts.name_rows(ax, labels)
             charts.value_axis(ax, label(title, 48) + charts.shown_of(len(names), len(self.table)))
             key = {"low value": BLUE, "high value": canvas.RED, "category": GREEN, "missing": INK}
-            canvas.legend_above(ax, [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()], list(key))
+            canvas.legend_above(
+                ax,
+                [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()],
+                list(key),
+            )
         return figure_of(ax)
 
     def plot_dependence(self, feature: str, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
@@ -109,28 +145,47 @@ class ShapView(View[ShapResult]):
         explanation = explain_rows(self._context, np.array([row]))
         output, title = self._output(of_class, explanation.margins[0])
         values = [feature.label(value) for feature, value in zip(self._data.features, self._data.X[row], strict=True)]
-        table = pd.DataFrame({"value": values, "shap": explanation.values[output, :, 0].astype(float)}, self._data.index)
-        return table.sort_values("shap", key=abs, ascending=False, kind="stable"), float(explanation.margins[0, output]), title
+        table = pd.DataFrame(
+            {"value": values, "shap": explanation.values[output, :, 0].astype(float)}, self._data.index
+        )
+        return (
+            table.sort_values("shap", key=abs, ascending=False, kind="stable"),
+            float(explanation.margins[0, output]),
+            title,
+        )
 
     def row(self, row: int = 0, *, of_class: str | None = None) -> pd.DataFrame:
         """One row's values and SHAP values, largest first. Among several classes, for the predicted one."""
         return self._explained(row, of_class)[0]
 
-    def plot_waterfall(self, row: int = 0, *, top: int = 9, of_class: str | None = None, ax: Axes | None = None) -> Figure:
+    def plot_waterfall(
+        self, row: int = 0, *, top: int = 9, of_class: str | None = None, ax: Axes | None = None
+    ) -> Figure:
         """How one row's prediction is built up from the mean prediction."""
         table, prediction, title = self._explained(row, of_class)
-        steps = table["shap"].iloc[:top].set_axis([f"{name} = {value}" for name, value in table["value"].iloc[:top].items()])
+        steps = (
+            table["shap"]
+            .iloc[:top]
+            .set_axis([f"{name} = {value}" for name, value in table["value"].iloc[:top].items()])
+        )
         if len(table) > top:
             steps[f"{len(table) - top:,} other features"] = table["shap"].iloc[top:].sum()
         starts, base = prediction - steps.cumsum(), prediction - steps.sum()
         labels = [label(name, 32) for name in steps.index]
-        with drawing(ax, charts.in_words(f"The SHAP values of row {row}", steps), height=rows_height(labels, around=1.2)) as ax:
+        with drawing(
+            ax,
+            charts.in_words(f"The SHAP values of row {row}", steps),
+            height=rows_height(labels, around=1.2),
+        ) as ax:
             ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
             ends = np.maximum(starts, starts + steps)
             for place, (end, step) in enumerate(zip(ends, steps, strict=True)):
                 text = "+" * (step > 0) + number(step, 2)
                 ax.annotate(text, (end, place), (3, 0), textcoords="offset points", va="center", size=8.5)
-            lines = [ax.axvline(base, color=GREY, linestyle="--", linewidth=1, zorder=0), ax.axvline(prediction, color=GREY, linewidth=1, zorder=0)]
+            lines = [
+                ax.axvline(base, color=GREY, linestyle="--", linewidth=1, zorder=0),
+                ax.axvline(prediction, color=GREY, linewidth=1, zorder=0),
+            ]
             low, high = min(starts.min(), prediction), ends.max()
             ax.set_xlim(low - 0.04 * (high - low or 1), high + 0.22 * (high - low or 1))
             charts.name_rows(ax, labels)

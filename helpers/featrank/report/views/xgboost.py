@@ -11,7 +11,12 @@ from featrank.report.sentences import main_model_quality, rescaled_note, sampled
 from featrank.report.views.base import View
 from featrank.words import listed, percent
 
-_MEASURES = {"xgb": "mean gain\n(xgb), share", "total_gain": "total gain,\nshare", "splits": "splits", "cover": "mean\ncover"}
+_MEASURES = {
+    "xgb": "mean gain\n(xgb), share",
+    "total_gain": "total gain,\nshare",
+    "splits": "splits",
+    "cover": "mean\ncover",
+}
 
 
 class XGBoostView(View[XGBoostResult]):
@@ -22,17 +27,36 @@ class XGBoostView(View[XGBoostResult]):
         assert result.score
         quality = main_model_quality(result.score, result.own_model, result.twin_rows, self._data)
         if result.own_model:
-            own = self._leaders(f"By its own importances ({result.measure}), the leaders are", percent) if result.measure else None
-            return quality + paragraphs(
-                own or "The model has no importances of its own for single features. " + self._leaders("Shuffling costs it most for"), style="lead"
-            ) + paragraphs(
-                "This page and the SHAP page describe your model. The impurity, permutation, evidence and selection "
-                "stages still fit models of their own, and ROC AUC needs none."
+            own = (
+                self._leaders(f"By its own importances ({result.measure}), the leaders are", percent)
+                if result.measure
+                else None
             )
-        stopped = f", where early stopping ended it; {len(self._data) - result.rows:,} rows were set aside for that" * result.stopped_early
-        return quality + paragraphs(self._leaders("The largest shares of the mean gain go to", percent), style="lead") + paragraphs(
-            f"The model itself was fitted on {result.rows:,} rows, for {result.rounds:,} rounds{stopped}.",
-            rescaled_note(self._data) if result.rescaled else None,
+            return (
+                quality
+                + paragraphs(
+                    own
+                    or "The model has no importances of its own for single features. "
+                    + self._leaders("Shuffling costs it most for"),
+                    style="lead",
+                )
+                + paragraphs(
+                    "This page and the SHAP page describe your model. The impurity, permutation, evidence and "
+                    "selection "
+                    "stages still fit models of their own, and ROC AUC needs none."
+                )
+            )
+        stopped = (
+            f", where early stopping ended it; {len(self._data) - result.rows:,} rows were set aside for that"
+            * result.stopped_early
+        )
+        return (
+            quality
+            + paragraphs(self._leaders("The largest shares of the mean gain go to", percent), style="lead")
+            + paragraphs(
+                f"The model itself was fitted on {result.rows:,} rows, for {result.rounds:,} rounds{stopped}.",
+                rescaled_note(self._data) if result.rescaled else None,
+            )
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
@@ -40,7 +64,12 @@ class XGBoostView(View[XGBoostResult]):
         if self.result.own_model:
             if not self.result.measure:
                 return self.plot_permutation(top=top, ax=ax)
-            return charts.bars(self.table["xgb"], f"share of the model's own importance: {self.result.measure.strip('`')}", top=top, ax=ax)
+            return charts.bars(
+                self.table["xgb"],
+                f"share of the model's own importance: {self.result.measure.strip('`')}",
+                top=top,
+                ax=ax,
+            )
         table = self.table.assign(total_gain=lambda table: table["total_gain"] / (table["total_gain"].sum() or 1))
         shown = table.iloc[:top]
         labels = [label(name, 22) for name in shown.index]
@@ -66,12 +95,14 @@ class XGBoostView(View[XGBoostResult]):
         """How to read the figure; for the user's own model, its permutation importance too."""
         if not self.result.own_model:
             return paragraphs(
-                "Mean gain is how much a split on the feature lowers the loss, on average. Total gain adds that up over "
+                "Mean gain is how much a split on the feature lowers the loss, on average. Total gain adds that "
+                "up over "
                 "all its splits. Cover is the weight of the rows that those splits sort: about a count of rows for "
                 "regression, and less for classes."
             )
         return paragraphs(
-            "The permutation importance (`model_permutation`) is how much worse your model predicts the supplied rows when "
+            "The permutation importance (`model_permutation`) is how much worse your model predicts the supplied "
+            "rows when "
             "a feature is shuffled. It means most when the model has not seen these rows: on its training rows it also "
             f"rewards what the model memorised. {sampled(self.result.rows, self._data, 'It uses')}"
         ) + (embedded(self.plot_permutation()) if self.result.measure else Html())
@@ -81,7 +112,13 @@ class XGBoostView(View[XGBoostResult]):
         if self.result.own_model:
             return Html()
         top = self.table.iloc[:5]
-        rarely_used = top[(top["xgb"] > 0) & (top["splits"] < 0.01 * self.table["splits"].sum()) & ~top.index.isin(self.table["total_gain"].nlargest(5).index)]
+        rarely_used = top[
+            (top["xgb"] > 0)
+            & (top["splits"] < 0.01 * self.table["splits"].sum())
+            & ~top.index.isin(self.table["total_gain"].nlargest(5).index)
+        ]
         if rarely_used.empty:
             return paragraphs("On this table, none of the five leaders owes its place to a few lucky splits.")
-        return paragraphs(f"On this table, the high place of {listed(rarely_used.index)} rests on few splits: compare the total gain.")
+        return paragraphs(
+            f"On this table, the high place of {listed(rarely_used.index)} rests on few splits: compare the total gain."
+        )
