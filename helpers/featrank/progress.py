@@ -1,6 +1,7 @@
 """Progress of long computations, for JupyterLab and for the runner that listens to a kernel."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ SECONDS_BETWEEN_UPDATES = 0.7
 @contextmanager
 def reporting(task: str) -> Iterator[Callable[[float], None]]:
     """Give a function to call with the share that is done. Outside a notebook it does nothing."""
-    if "ipykernel" not in sys.modules:
+    if "ipykernel" not in sys.modules or threading.current_thread() is not threading.main_thread():
         yield lambda share: None
         return
     from IPython.display import DisplayHandle

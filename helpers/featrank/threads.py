@@ -41,7 +41,8 @@ def at_most(threads: int) -> Iterator[None]:
 
 def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """Map over threads, keeping the order. It pays where `work` releases the GIL, as NumPy does."""
-    if cores() == 1:
+    items = list(items)
+    if cores() == 1 or len(items) < 2:
         return list(map(work, items))
     # Work that is spread over the cores spreads no further.
     with ThreadPoolExecutor(cores(), initializer=_SHARE.set, initargs=(1,)) as pool:

@@ -30,6 +30,8 @@ MAX_TARGET_OFFSET = 1e4
 # To split a category in two, XGBoost sorts its levels by the target, which fits noise well unless each level
 # has about this many rows. With fewer, a split sets one level against the rest.
 MIN_ROWS_PER_LEVEL = 200
+# On a smaller table XGBoost's threads mostly wait for each other, and on a busy machine they wait long.
+MIN_CELLS_FOR_THREADS = 300_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ class _Progress(xgboost.callback.TrainingCallback):
 def fit_boosted(data: Dataset, params: Params) -> Boosted:
     """The model of `xgboost_params`."""
     settings = with_positions(params.xgboost_params, data)
-    settings["nthread"] = min(cores(), max(1, settings.pop("n_jobs", None) or settings.get("nthread", cores())))
+    asked = settings.pop("n_jobs", settings.get("nthread", 0))
+    most = cores() if data.X.size > MIN_CELLS_FOR_THREADS else 1
+    settings["nthread"] = min(most, asked) if asked > 0 else most
     settings["seed"] = settings.pop("random_state", settings.get("seed", params.seed))
     patience = settings.pop("early_stopping_rounds", None)
     centre, scale = (0.0, 1.0) if settings.get("objective") in POSITIVE_OBJECTIVES else target_scaling(data)
@@ -131,7 +135,7 @@ def _predict(booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tu
 def twin_score(data: Dataset, params: Params) -> Score:
     """The held-out score of models like `fit_boosted`'s, fitted on parts of `data`."""
     splits, scored_on = headline_folds(data, params.seed)
-    twins = [fit_boosted(data.take(split.train), params) for split in splits]
+    twins = in_parallel(lambda split: fit_boosted(data.take(split.train), params), splits)
     margins = [
         _predict(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
         for twin, split in zip(twins, splits, strict=True)

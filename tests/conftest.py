@@ -1,0 +1,69 @@
+import os
+
+# Test processes share the cores, and OpenMP's threads spin when they have too few.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from tests.support import awkward_table, featrank_command, small_table
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def table_file(tmp_path):
+    path = tmp_path / "small.csv"
+    small_table().to_csv(path, index=False)
+    return path
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that the first test process to ask for it fills, and the others wait for."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            folder.mkdir()
+            make(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    def make(folder):
+        done = featrank_command("demo", cwd=folder)
+        assert done.returncode == 0, done.stderr
+
+    return made_once(tmp_path_factory, "demo", make) / "reports" / "demo"
+
+
+@pytest.fixture(scope="session")
+def awkward_run(tmp_path_factory):
+    """A run whose names, labels and file name are markup, formulas, Chinese or very long."""
+    name = "<img src=x onerror=alert(1)> {0} a$b$"
+
+    def make(folder):
+        awkward_table().to_csv(folder / f"{name}.csv", index=False)
+        done = featrank_command("run", f"{name}.csv", "--target", "结果<b>", "--set", "time=日期", cwd=folder)
+        assert done.returncode == 0, done.stderr
+
+    return made_once(tmp_path_factory, "awkward", make) / "reports" / name
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        (pytest.fail if os.environ.get("FEATRANK_REQUIRE_BROWSER") else pytest.skip)("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from featrank import Study
+from featrank.methods.evidence.pvalues import q_values, score_test
+from featrank.methods.evidence.rank_ic import correlation_parts
+from tests import truths
+from tests.support import small_table
+
+
+def evidence(table, **keys):
+    return Study(table, **keys).evidence().table
+
+
+@pytest.mark.parametrize("name", ["plain", "shapes", "interactions", "rare_class", "six_classes", "patients", "trends", "factors"])
+def test_the_clear_effects_are_found_and_noise_is_not(name):
+    truth = truths.TRUTHS[name](np.random.default_rng(0))
+    table = evidence(truth.table, fdr=0.02, **truth.keys)
+    clear = truth.named("real") if name in ("shapes", "interactions") else ["real_0", "real_1"]
+    assert (table.loc[clear, "verdict"] == "signal").all()
+    assert (table.loc[truth.named("noise"), "verdict"] == "no_evidence").all()
+
+
+@pytest.mark.parametrize("name", ["nothing", "patients", "trends"])
+def test_noise_gets_no_more_small_p_values_than_chance(name):
+    p_values = []
+    for seed in range(1, 7):
+        truth = truths.TRUTHS[name](np.random.default_rng(seed))
+        p_values += list(evidence(truth.table, fdr=1e-30, **truth.keys).loc[truth.named("noise"), "p_value"])
+    assert (np.array(p_values) < 0.05).sum() <= stats.binom.ppf(0.99, len(p_values), 0.05)
+    assert min(p_values) > 1e-4
+
+
+def test_undeclared_groups_do_fool_it():
+    """So the test above is not passed by tests that can find nothing."""
+    truth = truths.patients(np.random.default_rng(1))
+    assert (evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence").sum() >= 3
+
+
+def test_where_nothing_matters_the_report_says_so_first():
+    study = Study(truths.nothing(np.random.default_rng(0)).table, methods=["evidence"])
+    for view in (study.evidence(), study.merge()):
+        assert repr(view).startswith("No feature shows evidence of mattering")
+
+
+def test_a_faint_effect_is_found_from_rows_outside_the_sample():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(200_000, 3)), columns=["faint", "noise", "label"])
+    verdicts = evidence(table.assign(label=table.label + 0.015 * table.faint), sample_rows=1000)["verdict"]
+    assert verdicts.to_dict() == {"faint": "signal", "noise": "no_evidence"}
+
+
+def test_held_out_importance_is_twice_the_variance_that_a_feature_explains():
+    row = evidence(small_table(3000)).loc["b"]
+    assert row["heldout"] == pytest.approx(2, rel=0.2)
+    assert row["heldout_low"] < row["heldout"] < row["heldout_high"] < row["heldout_low"] + 1
+
+
+def test_weights_decide_which_rows_count():
+    table = small_table(1000)
+    heavy = table.index < 500
+    table = table.assign(label=np.where(heavy, table.a, table.b) + table.d / 2, w=np.where(heavy, 1, 1e-4)).drop(columns="d")
+    assert evidence(table, weight="w", fdr=0.01).loc[["a", "b"], "verdict"].tolist() == ["signal", "no_evidence"]
+
+
+def test_copies_and_blends_are_redundant():
+    truth = truths.copies(np.random.default_rng(0), rows=6000)
+    view = Study(truth.table, fdr=0.01).evidence()
+    assert (view.table.loc[truth.named("real"), "verdict"] == "signal").all()
+    assert (view.table.loc[truth.named("proxy"), "verdict"] == "redundant").all()
+    assert view.table.loc[["real_2", "proxy_2", "proxy_5"], "cluster"].tolist() == ["real_2"] * 3
+    assert view.table.at["real_3", "cluster"] == ""
+
+
+def test_of_exact_copies_one_is_signal_and_the_refits_show_why():
+    table = small_table(1000)
+    view = Study(table.assign(twin=table.a * 3, band=pd.qcut(table.a, 6).astype(str))).evidence()
+    trio = view.table.loc[["a", "twin", "band"]]
+    assert sorted(trio["verdict"]) == ["redundant", "redundant", "signal"] and trio.at["band", "verdict"] == "redundant"
+    assert trio["cluster"].nunique() == 1 and trio.at["a", "cluster"]
+    refits = view.refits.loc["a"]
+    assert refits["tells_alone"] > 3 and refits["lost_without_cluster"] > 3 and abs(refits["lost_without_it"]) < 0.1
+
+
+def test_a_feature_group_is_judged_as_one():
+    table = pd.get_dummies(small_table(1000), columns=["kind"], dtype=int)
+    dummies = evidence(table, feature_groups={"colour": ["kind_*"]}).filter(like="kind_", axis=0)
+    assert dummies[["heldout", "q_value"]].nunique().tolist() == [1, 1]
+    assert dummies["verdict"].tolist() == ["signal"] * 3 and dummies["cluster"].tolist() == ["colour"] * 3
+
+
+def test_rank_ic_is_the_mean_spearman_within_periods_and_time_is_shown():
+    truth = truths.factors(np.random.default_rng(0), days=60)
+    view = Study(truth.table, time="time").evidence()
+    daily = truth.table.groupby("time")[["real_0", "label"]].corr("spearman").xs("label", level=1)["real_0"]
+    assert view.table.at["real_0", "rank_ic"] == pytest.approx(daily.mean())
+    assert view.table.at["real_0", "rank_ic_se"] == pytest.approx(daily.sem(), rel=0.6)
+    assert "rows of later periods" in repr(view)
+
+
+def test_an_effect_that_fades_is_called_unsteady():
+    table = small_table(2000).assign(day=np.arange(2000))
+    view = Study(table.assign(label=table.a + 2 * table.b * (table.day < 1200) + table.c / 2).drop(columns="c"), time="day").evidence()
+    steady, unsteady = view.over_time().text.splitlines()[1:3]
+    assert "“a”" in steady and "“b”" in unsteady
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_correlation_kernel_matches_scipy(seed):
+    random = np.random.default_rng(seed)
+    x, y = random.integers(0, 5, (2, 60)).astype(float)
+    x[random.random(60) < 0.2] = np.nan
+    parts = correlation_parts(x, y, np.ones(60), np.array([0, 25, 60]))
+    for period in (slice(0, 25), slice(25, 60)):
+        assert np.nansum(parts[period]) == pytest.approx(stats.spearmanr(x[period], y[period], nan_policy="omit").statistic)
+
+
+def test_q_values_are_benjamini_and_hochbergs():
+    p_values = np.random.default_rng(0).random(50) ** 3
+    np.testing.assert_allclose(q_values(p_values), stats.false_discovery_control(p_values))
+
+
+def test_one_score_gives_students_t_test():
+    sums = np.random.default_rng(0).normal(1, 3, (20, 1))
+    assert score_test(sums, 1, ordered=False)[0] == pytest.approx(stats.ttest_1samp(sums[:, 0], 0).pvalue)

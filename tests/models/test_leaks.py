@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+
+from featrank import Study
+from tests.support import small_table, with_task
+
+ROWS = 600
+NOISE = np.random.default_rng(9).normal(size=ROWS)
+LOTS = np.random.default_rng(8).random(ROWS)
+
+
+def leaks(table, **keys):
+    return set(Study(table, **keys)._context.leaks.reasons)
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        lambda yes: {"leak": np.where(yes ^ (LOTS < 0.02), "closed", "open")},
+        lambda yes: {"leak": yes + NOISE / 20},
+        lambda yes: {"leak": np.where(yes, NOISE, np.nan)},
+        lambda yes: {"leak": np.where(yes & (LOTS < 0.6), NOISE, np.nan)},
+        lambda yes: {"leak": np.where(yes ^ (LOTS < 0.02), np.exp(NOISE), 0)},
+        lambda yes: {"leak": yes + NOISE / 20, "leak_too": np.where(yes ^ (LOTS < 0.02), "closed", "open")},
+    ],
+)
+def test_a_column_that_gives_a_class_away(plant):
+    table = with_task(small_table(ROWS), "binary").drop(columns="a")
+    planted = plant((table.label == "yes").to_numpy())
+    assert leaks(table.assign(**planted)) == set(planted)
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        lambda y: {"leak": np.exp(y / 3), "leak_too": y + NOISE / 10},
+        lambda y: {"part": 3 * NOISE, "rest": y - 3 * NOISE},
+        lambda y: {"price": np.exp(NOISE), "count": y / np.exp(NOISE)},
+    ],
+)
+def test_columns_that_give_a_number_away(plant):
+    table = small_table(ROWS).assign(label=lambda table: table.label + 10)
+    planted = plant(table.label)
+    assert leaks(table.assign(**planted)) == set(planted)
+
+
+def test_easy_classes_and_close_fits_are_no_leak():
+    iris = load_iris(as_frame=True).frame
+    table = small_table(ROWS)
+    assert leaks("sklearn:iris") == leaks("sklearn:wine") == leaks("sklearn:breast_cancer") == set()
+    assert leaks(iris.assign(target=iris.target == 0), target="target") == set()
+    assert leaks(table.assign(label=2 * table.a + table.b + NOISE / 10)) == set()
+    assert leaks(iris.assign(code=iris.target * 2), target="target", task="multiclass") == {"code"}
+
+
+def test_a_trait_of_groups_that_have_one_outcome_each_is_no_leak():
+    group = np.arange(ROWS) // 30
+    table = small_table(ROWS).assign(group=group, trait=NOISE[group], label=LOTS[group] < 0.5)
+    assert leaks(table, group="group") == set()
+
+
+def test_a_leak_keeps_its_rank_and_spoils_nothing():
+    table, keys = small_table(ROWS), {"methods": ["evidence"]}
+    leaky = Study(table.assign(leak=table.label * 2), **keys)
+    first, rest = leaky.importances().iloc[0], leaky.importances().iloc[1:]
+    assert (first["feature"], first["flags"], first["verdict"]) == ("leak", "leak", "signal")
+    same = ["feature", "heldout", "q_value", "verdict"]
+    assert rest[same].to_numpy().tolist() == Study(table, **keys).importances()[same].to_numpy().tolist()
+    assert "computed without it" in repr(leaky.merge())
+    assert (leaky.with_params(trusted=["leak"]).importances()["flags"] == "").all()

@@ -1,0 +1,101 @@
+"""Many runs, here and on a cluster."""
+
+import os
+import socket
+import subprocess
+
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import featrank
+from tests.support import COMMAND, featrank_command, manifest_of, pausing_cell, plant_cell, ranking_of, small_table, wait_until
+
+BATCH = ["run", "params/one.yaml", "params/broken.yaml", "params/two.yaml", "--methods", "roc_auc"]
+
+
+@pytest.fixture
+def reports(tmp_path):
+    (tmp_path / "params").mkdir()
+    for seed, name in enumerate(["one", "two", "broken"]):
+        (tmp_path / "params" / f"{name}.yaml").write_text(f"data: {name}.csv")
+        (tmp_path / f"{name}.csv").write_text("" if name == "broken" else small_table(seed=seed).to_csv(index=False))
+    return tmp_path / "reports"
+
+
+@pytest.fixture
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+        yield running
+
+
+def assert_only_the_broken_one_failed(reports, status, errors):
+    assert status == 2 and errors.splitlines() == ["featrank: broken: broken.csv is empty. Check that it was saved whole."]
+    for name in ("one", "two"):
+        expected = featrank.Study(f"{name}.csv", methods=["roc_auc"]).importances()
+        pd.testing.assert_frame_equal(ranking_of(reports / name), expected, check_dtype=False, rtol=1e-8)
+    index = (reports / "index.html").read_text(encoding="utf-8")
+    assert "broken.csv is empty" in index and 'href="./two/index.html"' in index and "<svg" in index
+
+
+def test_a_broken_table_costs_only_itself_and_only_it_is_redone(reports):
+    done = featrank_command(*BATCH, "--jobs", 2, env=os.environ | {"OMP_NUM_THREADS": "2"})
+    assert_only_the_broken_one_failed(reports, done.returncode, done.stderr)
+    small_table().to_csv("broken.csv", index=False)
+    done = featrank_command(*BATCH)
+    assert done.returncode == 0
+    assert {line.split(":")[0] for line in done.stdout.splitlines() if " ok in " in line} == {"broken"}
+    assert "is empty" not in (reports / "index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("text", "message"), [("data: [", "not valid YAML"), ("dta: x.csv", "no key “dta”"), ("data: sub/One.csv", "Two runs would write")])
+def test_a_fault_in_a_params_file_refuses_the_batch(tmp_path, reports, text, message):
+    (tmp_path / "params" / "two.yaml").write_text(text)
+    done = featrank_command(*BATCH)
+    assert done.returncode == 2 and message in done.stderr
+    assert not reports.exists()
+
+
+def test_a_run_for_each_target_and_each_value(tmp_path):
+    table = small_table().assign(market=lambda table: (table.kind == "red").map({True: "日本", False: "a/b"}))
+    out = featrank.run(table, name="t", target=["label", "a"], by="market", methods=["roc_auc"])
+    assert {path.name for path in out.glob("t-*")} == {"t-label-日本", "t-label-a_b", "t-a-日本", "t-a-a_b"}
+    assert manifest_of(out / "t-a-日本")["rows"] == (table.market == "日本").sum()
+    expected = featrank.Study(table[table.market == "a/b"].drop(columns=["a", "market"]), methods=["roc_auc"]).importances()
+    pd.testing.assert_frame_equal(ranking_of(out / "t-label-a_b"), expected, check_dtype=False, rtol=1e-8)
+
+
+def test_a_cluster_gives_the_same_tables_although_a_worker_is_killed(tmp_path, reports, cluster):
+    marker = tmp_path / "paused"
+    plant_cell(tmp_path, "30_roc_auc.ipynb", pausing_cell(marker))
+    process = subprocess.Popen([*COMMAND, *BATCH, "--scheduler", cluster.scheduler_address], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    psutil.Process(int(wait_until(lambda: marker.exists() and marker.read_text()))).parent().kill()
+    lines, errors = process.communicate()
+    assert_only_the_broken_one_failed(reports, process.returncode, errors)
+    assert "roc_auc     ok" in lines
+
+
+def test_workers_with_another_version_or_other_files_are_refused(reports, cluster):
+    def hide_files():
+        import os
+
+        os.path.exists = lambda path, exists=os.path.exists: "reports" not in str(path) and exists(path)
+
+    def age():
+        import featrank
+
+        featrank.__version__ = "0.0.1"
+
+    with Client(cluster) as client:
+        for spoil, message in ((hide_files, "cannot see"), (age, "has featrank 0.0.1")):
+            client.run(spoil, workers=list(client.nthreads())[:1])
+            done = featrank_command(*BATCH, "--scheduler", cluster.scheduler_address)
+            assert done.returncode == 2 and message in done.stderr
+    assert not (reports / "one").exists()
+
+
+def test_a_scheduler_that_does_not_answer(reports):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        done = featrank_command(*BATCH, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}", timeout=120)
+    assert done.returncode == 2 and done.stderr.startswith("featrank: No Dask scheduler answers")

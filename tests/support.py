@@ -1,0 +1,89 @@
+"""Tables and calls that many tests share."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "featrank"]
+AWKWARD_NAMES = [
+    "<img src=x onerror=alert(1)>",
+    "=1+1",
+    "a$b$_{",
+    "{{7*7}}",
+    "x|*y*",
+    "月收入[元]",
+    "the average amount that this customer spent in each of the last twelve months 80",
+    "고객 등급とても長い名前" * 3,
+]
+
+
+def featrank_command(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def small_table(rows=300, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 4)).round(4), columns=["a", "b", "c", "d"])
+    table["kind"] = random.choice(["red", "green", "blue"], rows)
+    return table.assign(label=(2 * table.a - table.b + (table.kind == "red") + random.normal(size=rows)).round(4))
+
+
+def with_task(table, task):
+    if task == "regression":
+        return table
+    classes = ["no", "yes"] if task == "binary" else ["low", "middle", "high"]
+    return table.assign(label=pd.qcut(table["label"], len(classes), labels=classes).astype(str))
+
+
+def awkward_table(rows=600):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(rows, len(AWKWARD_NAMES))).round(3), columns=AWKWARD_NAMES)
+    score = table.sum(axis=1) + random.normal(size=rows)
+    table["@类别"] = np.where(score + 2 * random.normal(size=rows) > 0, "<script>alert(2)</script>", "甲$乙$")
+    table["日期"] = pd.date_range("2024-01-01", periods=rows).strftime("%Y-%m-%d")
+    table["结果<b>"] = pd.qcut(score, 3, labels=["<i>低</i>", "=SUM(A1)", "$x^$"]).astype(str)
+    return table
+
+
+def manifest_of(folder):
+    return json.loads((folder / "run.json").read_text(encoding="utf-8"))
+
+
+def statuses(folder):
+    return {name: record["status"] for name, record in manifest_of(folder)["stages"].items()}
+
+
+def ranking_of(folder):
+    return pd.read_csv(folder / "feature_importances.csv", keep_default_na=False, na_values={"rank_ic": [""]})
+
+
+def plant_cell(workspace, notebook, source):
+    """Give a workspace its own copy of a notebook, with one more cell after the parameters."""
+    content = nbformat.read(ROOT / "notebooks" / notebook, 4)
+    content.cells.insert(2, nbformat.v4.new_code_cell(source))
+    for folder in ("notebooks", "params"):
+        (workspace / folder).mkdir(exist_ok=True)
+    nbformat.write(content, workspace / "notebooks" / notebook)
+
+
+def pausing_cell(marker):
+    """Code that writes its process id to `marker` and hangs, the first time that it runs."""
+    return (
+        f"import os, pathlib, time\nmarker = pathlib.Path({str(marker)!r})\n"
+        "if not marker.exists():\n    marker.write_text(str(os.getpid()))\n    time.sleep(600)"
+    )
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return outcome

@@ -1,0 +1,35 @@
+"""The wheel, installed away from the checkout."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+from featrank.params.workspace import EXAMPLES
+from featrank.stages import STAGES
+from tests.support import ROOT, featrank_command, statuses
+
+
+def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    bundled = {name.partition("_bundled/")[2] for name in zipfile.ZipFile(wheel).namelist() if "_bundled/" in name}
+    notebooks = {f"notebooks/{stage.notebook}" for stage in STAGES.values()} | {"notebooks/extras/compare.ipynb"}
+    assert bundled == notebooks | {f"params/{name}" for name in EXAMPLES}
+
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel]
+    subprocess.run(install, check=True, capture_output=True)
+    installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    where = subprocess.run([sys.executable, "-c", "import featrank; print(featrank.__file__)"], capture_output=True, text=True, **installed)
+    assert where.stdout.startswith(str(tmp_path / "site"))
+
+    assert featrank_command("init", "space", **installed).returncode == 0
+    assert {path.relative_to(tmp_path / "space").as_posix() for path in tmp_path.glob("space/**/*.*")} == bundled
+    (tmp_path / "space" / "params" / "demo.yaml").write_text("data: demo  # edited")
+    assert "unchanged" in featrank_command("init", "space", **installed).stdout
+    assert "edited" in (tmp_path / "space" / "params" / "demo.yaml").read_text()
+
+    done = featrank_command("run", *tmp_path.glob("space/params/*.yaml"), "--methods", "roc_auc", **installed)
+    assert done.returncode == 0, done.stderr
+    for name in EXAMPLES:
+        assert statuses(tmp_path / "space" / "reports" / name.removesuffix(".yaml"))["merge"] == "ok"
