@@ -38,7 +38,7 @@ encoding: utf-8                # or gb18030, cp1252, utf-16 and so on; it is nev
 na_values: []                  # more values that mean "missing": a list, or {column: list}
 
 # The methods. `data` and `merge` always run.
-methods: [impurity, xgboost, roc_auc, shap, permutation, evidence, selection]
+methods: [impurity, xgboost, roc_auc, shap, permutation, evidence, selection]  # the stages to run
 xgboost_params: {max_depth: 5, learning_rate: 0.03, n_estimators: 300}     # merged over these defaults
 forest_params: {n_estimators: 100, min_samples_leaf: 5, max_features: sqrt} # the same, for the random forest
 # model: models/churn.json     # your own fitted model, explained in place of the XGBoost model

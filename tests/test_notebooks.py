@@ -24,7 +24,14 @@ ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{
 
 
 def papermill(notebook, *arguments, cwd=None):
-    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / notebook, Path("out.ipynb").absolute(), *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        ROOT / "notebooks" / notebook,
+        Path("out.ipynb").absolute(),
+        *arguments,
+    ]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT, cwd=cwd)
 
 
@@ -38,7 +45,9 @@ def test_a_committed_notebook_has_no_outputs_no_logic_and_only_public_names(path
     assert re.fullmatch(r"# .*\?", notebook.cells[0].source)
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         assert (cell.outputs, cell.execution_count) == ([], None)
-        assert not any(isinstance(node, ast.FunctionDef | ast.Lambda | ast.ImportFrom) for node in ast.walk(ast.parse(cell.source)))
+        assert not any(
+            isinstance(node, ast.FunctionDef | ast.Lambda | ast.ImportFrom) for node in ast.walk(ast.parse(cell.source))
+        )
         assert set(re.findall(r"featrank\.(\w+)", cell.source)) <= set(featrank.__all__)
 
 
@@ -65,7 +74,10 @@ def test_the_merge_names_what_is_missing_or_stale_and_mixes_nothing(tmp_path, ta
     assert not (tmp_path / "elsewhere" / "small" / "feature_importances.csv").exists()
 
 
-@pytest.mark.parametrize(("key", "message"), [("target", "no column “lable”. Did you mean “label”?"), ("traget", "no key “traget”. Did you mean “target”?")])
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [("target", "no column “lable”. Did you mean “label”?"), ("traget", "no key “traget”. Did you mean “target”?")],
+)
 def test_a_mistake_is_papermills_error(table_file, key, message):
     done = papermill("00_data.ipynb", "-p", "data", table_file, "-p", key, "lable")
     assert done.returncode and f"InputError: There is {message}" in done.stderr
@@ -85,8 +97,16 @@ def test_run_all_in_jupyterlab(browser, tmp_path):
         port, token = probe.getsockname()[1], secrets.token_hex()
     homes = {name: str(tmp_path / name) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")}
     options = [f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={token}", "--no-browser", "--allow-root"]
-    offline = ["--LabApp.news_url=", "--LabApp.extension_manager=readonly", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    server = subprocess.Popen([sys.executable, "-m", "jupyterlab", "notebooks", *options, *offline], env=ENVIRONMENT | homes, stderr=subprocess.DEVNULL)
+    offline = [
+        "--LabApp.news_url=",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", "notebooks", *options, *offline],
+        env=ENVIRONMENT | homes,
+        stderr=subprocess.DEVNULL,
+    )
     try:
         wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
         page = browser.new_page(viewport={"width": 1200, "height": 6000})

@@ -11,7 +11,12 @@ from tests.support import ROOT, featrank_command, statuses
 
 
 def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+        capture_output=True,
+    )
     (wheel,) = tmp_path.glob("*.whl")
     bundled = {name.partition("_bundled/")[2] for name in zipfile.ZipFile(wheel).namelist() if "_bundled/" in name}
     notebooks = {f"notebooks/{stage.notebook}" for stage in STAGES.values()} | {"notebooks/extras/compare.ipynb"}
@@ -20,7 +25,9 @@ def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel]
     subprocess.run(install, check=True, capture_output=True)
     installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    where = subprocess.run([sys.executable, "-c", "import featrank; print(featrank.__file__)"], capture_output=True, text=True, **installed)
+    where = subprocess.run(
+        [sys.executable, "-c", "import featrank; print(featrank.__file__)"], capture_output=True, text=True, **installed
+    )
     assert where.stdout.startswith(str(tmp_path / "site"))
 
     assert featrank_command("init", "space", **installed).returncode == 0

@@ -65,7 +65,12 @@ def test_a_rows_values_are_those_of_the_table():
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
 def test_every_view_displays_itself_and_draws_into_a_given_axes(task):
     table = with_task(small_table(), task)
-    study = Study(table.assign(b=table.b.mask(table.c > 1), w=np.exp(table.d), day=np.arange(300) // 10), weight="w", time="day", **QUICK)
+    study = Study(
+        table.assign(b=table.b.mask(table.c > 1), w=np.exp(table.d), day=np.arange(300) // 10),
+        weight="w",
+        time="day",
+        **QUICK,
+    )
     views = [study.data(), study.merge(), study.feature("kind"), *map(study.method, METHODS)]
     for view in [study, *views]:
         assert "featrank" in view._repr_html_()

@@ -47,9 +47,13 @@ def shapes(random, rows=1500):
     x = random.normal(size=(24, rows))
     gone = random.random((4, rows)) < 0.15
     kind = words(random, 5, rows)
-    log_odds = 0.3 * x[0] ** 2 + 1.3 * (x[1] > 1.5) + 0.6 * np.sin(3 * x[2]) + 0.9 * gone[0] + 0.8 * (kind == "w0") - 0.8
+    log_odds = (
+        0.3 * x[0] ** 2 + 1.3 * (x[1] > 1.5) + 0.6 * np.sin(3 * x[2]) + 0.9 * gone[0] + 0.8 * (kind == "w0") - 0.8
+    )
     x[3:7][gone] = np.nan
-    return assemble(random, toss(random, log_odds), [*x[:4], kind], [*x[4:], *(words(random, k, rows) for k in (4, 30, 120))])
+    return assemble(
+        random, toss(random, log_odds), [*x[:4], kind], [*x[4:], *(words(random, k, rows) for k in (4, 30, 120))]
+    )
 
 
 def interactions(random, rows=1200):
@@ -94,8 +98,16 @@ def patients(random, people=120):
     """Visits of unequal number. Each patient has a level of their own, which their fixed traits identify."""
     patient = np.repeat(np.arange(people), random.integers(3, 25, people))
     traits, x = random.normal(size=(10, people))[:, patient], random.normal(size=(10, len(patient)))
-    label = 0.6 * traits[0] + 0.2 * x[0] + 0.12 * x[1] + random.normal(size=people)[patient] + random.normal(size=len(patient))
-    return assemble(random, label, [traits[0], *x[:2]], [*traits[1:], *x[2:], words(random, 8, people)[patient]], group=patient)
+    label = (
+        0.6 * traits[0]
+        + 0.2 * x[0]
+        + 0.12 * x[1]
+        + random.normal(size=people)[patient]
+        + random.normal(size=len(patient))
+    )
+    return assemble(
+        random, label, [traits[0], *x[:2]], [*traits[1:], *x[2:], words(random, 8, people)[patient]], group=patient
+    )
 
 
 def trends(random, rows=1500):
@@ -109,7 +121,10 @@ def trends(random, rows=1500):
 
 def factors(random, days=200, stocks=30):
     """Days by stocks. The market's swings dwarf two factors, and each stock has a drift and traits of its own."""
-    x = persistent(random, (days, 12, stocks), 0.8).transpose(1, 0, 2) + 4 * persistent(random, (days, 12), 0.95).T[:, :, None]
+    x = (
+        persistent(random, (days, 12, stocks), 0.8).transpose(1, 0, 2)
+        + 4 * persistent(random, (days, 12), 0.95).T[:, :, None]
+    )
     within = x - x.mean(axis=2, keepdims=True)
     label = 0.15 * within[0] + 0.09 * within[1] + 5 * random.normal(size=(days, 1)) + 0.3 * random.normal(size=stocks)
     label += random.normal(size=(days, stocks))
@@ -120,7 +135,11 @@ def factors(random, days=200, stocks=30):
 
 
 def nothing(random, rows=500):
-    noise = [*random.normal(size=(10, rows)), *random.poisson(0.3, (5, rows)), *(words(random, k, rows) for k in (3, 40))]
+    noise = [
+        *random.normal(size=(10, rows)),
+        *random.poisson(0.3, (5, rows)),
+        *(words(random, k, rows) for k in (3, 40)),
+    ]
     return assemble(random, random.standard_t(2, rows), noise=noise)
 
 

@@ -67,7 +67,7 @@ def test_na_values_for_one_column():
 
 def test_day_or_month_first_is_asked_for_and_then_obeyed():
     dates = ["01/02/2024", "03/04/2024"]
-    with pytest.raises(InputError, match="01/02/2024.*`day_first`"):
+    with pytest.raises(InputError, match=r"01/02/2024.*`day_first`"):
         read_column(dates)
     assert read_column(dates, day_first=True)[1].frame()["x"][0] == pd.Timestamp("2024-02-01")
     assert read_column(dates, day_first=False)[1].frame()["x"][0] == pd.Timestamp("2024-01-02")
@@ -77,7 +77,7 @@ def test_day_or_month_first_is_asked_for_and_then_obeyed():
 def test_a_comma_that_may_be_either_mark(tmp_path):
     rows = [f'"{k},{k * 37 + 100}",{k % 3}' for k in range(1, 20)]
     (tmp_path / "t.csv").write_text("x,label\n" + "\n".join(rows))
-    with pytest.raises(InputError, match="1,137.*`decimal"):
+    with pytest.raises(InputError, match=r"1,137.*`decimal"):
         Study("t.csv")
     assert Study("t.csv", decimal=".").data().frame()["x"][0] == 1137
     assert Study("t.csv", decimal=",").data().frame()["x"][0] == pytest.approx(1.137)
@@ -122,10 +122,18 @@ def test_a_class_with_hardly_any_rows_does_not_crash(task, rare_rows):
 
 @pytest.mark.parametrize(
     ("labels", "keys", "positive"),
-    [(["No", "No", "Yes", "Yes", "Yes"], {}, "Yes"), ([0, 1, 1], {}, "1"), (["cat", "cat", "dog"], {}, "dog"), (["a", "b", "c"], {"positive": "b"}, "b"), (["no", "yes"], {"positive": False}, "no")],
+    [
+        (["No", "No", "Yes", "Yes", "Yes"], {}, "Yes"),
+        ([0, 1, 1], {}, "1"),
+        (["cat", "cat", "dog"], {}, "dog"),
+        (["a", "b", "c"], {"positive": "b"}, "b"),
+        (["no", "yes"], {"positive": False}, "no"),
+    ],
 )
 def test_the_positive_class(labels, keys, positive):
-    assert f"“{positive}”, the positive class" in repr(Study(small_table().assign(label=np.resize(labels, ROWS)), **keys).data())
+    assert f"“{positive}”, the positive class" in repr(
+        Study(small_table().assign(label=np.resize(labels, ROWS)), **keys).data()
+    )
 
 
 def test_class_codes_get_a_hint():

@@ -9,10 +9,14 @@ from tests.support import small_table, with_task
 
 def panel(**keys):
     table = small_table(1200).assign(day=np.repeat(np.arange(60), 20) * 7, firm=np.tile(np.arange(20), 60))
-    return load(checked(keys), table.assign(split=np.where(table.day > 300, "test", "train")).sample(frac=1, random_state=0))
+    return load(
+        checked(keys), table.assign(split=np.where(table.day > 300, "test", "train")).sample(frac=1, random_state=0)
+    )
 
 
-@pytest.mark.parametrize("keys", [{}, {"time": "day", "gap": 3}, {"group": "firm"}, {"time": "day", "group": "firm", "gap": 2}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"time": "day", "gap": 3}, {"group": "firm"}, {"time": "day", "group": "firm", "gap": 2}]
+)
 def test_each_row_is_held_out_once_and_apart_from_its_training_rows(keys):
     data = panel(**keys)
     splits = folds.cross_folds(data, seed=0)

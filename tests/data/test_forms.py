@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import zipfile
 
 import numpy as np
@@ -36,7 +37,14 @@ def clean(rows=40, seed=0):
 def cells(table, number="{:.2f}".format, missing="", date="%Y-%m-%d", unit="{}", case=str):
     def one(income, weight, city, member, joined, label):
         first = missing if np.isnan(income) else number(income)
-        return [first, unit.format(number(weight)), city, case(member), joined.strftime(date), unit.format(number(label))]
+        return [
+            first,
+            unit.format(number(weight)),
+            city,
+            case(member),
+            joined.strftime(date),
+            unit.format(number(label)),
+        ]
 
     return [HEADER, *(one(*row) for row in table.itertuples(index=False))]
 
@@ -59,6 +67,11 @@ def assert_reads_as(table, source, **keys):
     assert found["member"].str.lower().tolist() == table["member"].tolist()
     assert found["member"].nunique() == 2
     assert found["joined"].tolist() == table["joined"].tolist()
+
+
+def each_case_in_turn():
+    spellings = itertools.cycle([str, str.upper, str.title])
+    return lambda word: next(spellings)(word)
 
 
 FORMS = {
@@ -86,16 +99,31 @@ FORMS = {
     "accounting": lambda t: text(cells(t, lambda v: f"({-v:,.2f})" if v < 0 else f"{v:,.2f}")),
     "true minus": lambda t: text(cells(t, lambda v: f"{v:.2f}".replace("-", "−"))),
     "exponents": lambda t: text(cells(t, "{:.9E}".format)),
-    **{f"unit {unit}": lambda t, unit=unit: text(cells(t, unit=unit)) for unit in ("{}%", "{} kg", "{}元/天", "¥{}", "{} m2")},
+    **{
+        f"unit {unit}": lambda t, unit=unit: text(cells(t, unit=unit))
+        for unit in ("{}%", "{} kg", "{}元/天", "¥{}", "{} m2")
+    },
     **{
         f"missing {word}": lambda t, word=word: text(cells(t, missing=word))
         for word in ("NA", "N/A", "NaN", "null", "?", "#DIV/0!", "#N/A", "inf", "-Infinity", " ", "None", "-")
     },
     **{
         f"date {date}": lambda t, date=date: text(cells(t, date=date))
-        for date in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%Y年%m月%d日", "%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%Y%m%d", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p")
+        for date in (
+            "%d/%m/%Y",
+            "%m/%d/%y",
+            "%d.%m.%Y",
+            "%Y/%m/%d",
+            "%Y年%m月%d日",
+            "%d %b %Y",
+            "%B %d, %Y",
+            "%d-%b-%y",
+            "%Y%m%d",
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%m/%d/%Y %I:%M %p",
+        )
     },
-    "letter case": lambda t: text(cells(t, case=lambda word, turn=iter(range(10**6)): [word, word.upper(), word.title()][next(turn) % 3])),
+    "letter case": lambda t: text(cells(t, case=each_case_in_turn())),
     "pandas index": lambda t: t.to_csv(),
     "index saved twice": lambda t: t.rename_axis("Unnamed: 0").reset_index().to_csv(),
     "R row names": lambda t: text([HEADER, *([k, *row] for k, row in enumerate(cells(t)[1:], 1))]),
@@ -133,7 +161,12 @@ def test_random_tables_in_random_forms_read_back(tmp_path, parser, seed):
         case=pick(str, str.upper),
     )
     rows = [*pick([], [["A title"]], [["Report", "2024"], []]), *rows]
-    content = text(rows, delimiter=pick(",", ";", "\t"), lineterminator=pick("\n", "\r\n", "\r"), quoting=pick(csv.QUOTE_ALL, csv.QUOTE_MINIMAL))
+    content = text(
+        rows,
+        delimiter=pick(",", ";", "\t"),
+        lineterminator=pick("\n", "\r\n", "\r"),
+        quoting=pick(csv.QUOTE_ALL, csv.QUOTE_MINIMAL),
+    )
     encoding = pick("utf-8", "utf-8-sig", "gb18030", "utf-16")
     (tmp_path / "t.csv").write_bytes(content.encode(encoding))
     assert_reads_as(table, "t.csv", encoding=encoding.removesuffix("-sig"))

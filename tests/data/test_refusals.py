@@ -92,7 +92,9 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
 
 
 def test_a_gpu_that_is_not_there(tmp_path, table_file):
-    done = featrank_command("run", table_file, "--set", "xgboost_params={device: cuda}", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
+    done = featrank_command(
+        "run", table_file, "--set", "xgboost_params={device: cuda}", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "finds no GPU" in done.stderr
 

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import pytest
@@ -17,7 +18,7 @@ def ranking(table):
 @pytest.mark.parametrize("task", ["regression", "binary"])
 def test_samples_of_one_population_show_no_change(task):
     rankings = [ranking(with_task(small_table(800, seed), task)) for seed in range(5)]
-    for before, after in zip(rankings, rankings[1:], strict=False):
+    for before, after in itertools.pairwise(rankings):
         assert set(feature_changes(before, after, True)["change"]) == {"unchanged"}
 
 
@@ -25,7 +26,14 @@ def test_planted_changes_are_found():
     later = small_table(1500, seed=1)
     later = later.assign(label=later.label + later.b + later.c).rename(columns={"d": "new"})
     changes = feature_changes(ranking(small_table(1500)), ranking(later), True)
-    assert changes["change"].to_dict() == {"a": "unchanged", "kind": "unchanged", "b": "fell", "c": "rose", "d": "vanished", "new": "appeared"}
+    assert changes["change"].to_dict() == {
+        "a": "unchanged",
+        "kind": "unchanged",
+        "b": "fell",
+        "c": "rose",
+        "d": "vanished",
+        "new": "appeared",
+    }
     assert changes.at["c", "verdict_changed"]
 
 
@@ -48,7 +56,7 @@ def test_a_run_into_a_folder_of_format_1_keeps_its_tables(tmp_path, table_file):
 
 
 def test_a_folder_that_is_no_run_or_of_a_later_format_is_refused(tmp_path):
-    with pytest.raises(featrank.InputError, match="no run.json"):
+    with pytest.raises(featrank.InputError, match=r"no run\.json"):
         featrank.compare(tmp_path, FORMAT_1)
     (tmp_path / "run.json").write_text('{"format": 2}')
     with pytest.raises(featrank.InputError, match="later featrank"):

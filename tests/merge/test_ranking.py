@@ -12,16 +12,25 @@ from tests.support import small_table
 @pytest.fixture(scope="module")
 def planted():
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(2500, 6)), columns=["plain", "bowl", "left", "right", "fine_noise", "falling"])
+    table = pd.DataFrame(
+        random.normal(size=(2500, 6)), columns=["plain", "bowl", "left", "right", "fine_noise", "falling"]
+    )
     table["copy"] = table.plain + 0.3 * random.normal(size=2500)
     table["coarse_noise"] = random.integers(0, 2, 2500)
-    label = table.plain + 0.6 * table.bowl**2 + table.left * table.right - 0.4 * table.falling + random.normal(size=2500)
+    label = (
+        table.plain + 0.6 * table.bowl**2 + table.left * table.right - 0.4 * table.falling + random.normal(size=2500)
+    )
     return Study(table.assign(label=label), fdr=0.01).merge()
 
 
 @pytest.mark.parametrize(
     ("feature", "cause", "words"),
-    [("bowl", "u_shape", "U shape"), ("left", "interaction", "“right”"), ("copy", "copy", "“plain”"), ("fine_noise", "many_values", "flatter impurity")],
+    [
+        ("bowl", "u_shape", "U shape"),
+        ("left", "interaction", "“right”"),
+        ("copy", "copy", "“plain”"),
+        ("fine_noise", "many_values", "flatter impurity"),
+    ],
 )
 def test_a_planted_disagreement_gets_its_cause(planted, feature, cause, words):
     found = planted.disagreements.loc[feature]
@@ -39,7 +48,13 @@ def test_agreement_needs_no_sentence_and_an_odd_score_has_no_invented_cause(plan
 
 @pytest.mark.parametrize(
     ("feature", "words"),
-    [("plain", "rises with it"), ("falling", "falls with it"), ("bowl", "lowest in the middle"), ("left", "together with “right”"), ("fine_noise", "no clear direction")],
+    [
+        ("plain", "rises with it"),
+        ("falling", "falls with it"),
+        ("bowl", "lowest in the middle"),
+        ("left", "together with “right”"),
+        ("fine_noise", "no clear direction"),
+    ],
 )
 def test_directions(planted, feature, words):
     assert words in planted.feature(feature).direction()

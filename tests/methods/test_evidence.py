@@ -14,9 +14,13 @@ def evidence(table, **keys):
     return Study(table, **keys).evidence().table
 
 
-@pytest.mark.parametrize("name", ["plain", "shapes", "interactions", "rare_class", "six_classes", "patients", "trends", "factors"])
+@pytest.mark.parametrize(
+    "name", ["plain", "shapes", "interactions", "rare_class", "six_classes", "patients", "trends", "factors"]
+)
 def test_the_clear_effects_are_found_and_noise_is_not(name):
-    truth = truths.TRUTHS[name](np.random.default_rng(0))
+    # Large enough that the effects are plain in any sample; the scorecard measures the faint ones.
+    size = {"shapes": {"rows": 4000}, "factors": {"days": 400}}.get(name, {})
+    truth = truths.TRUTHS[name](np.random.default_rng(0), **size)
     table = evidence(truth.table, fdr=0.02, **truth.keys)
     clear = truth.named("real") if name in ("shapes", "interactions") else ["real_0", "real_1"]
     assert (table.loc[clear, "verdict"] == "signal").all()
@@ -36,7 +40,9 @@ def test_noise_gets_no_more_small_p_values_than_chance(name):
 def test_undeclared_groups_do_fool_it():
     """So the test above is not passed by tests that can find nothing."""
     truth = truths.patients(np.random.default_rng(1))
-    assert (evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence").sum() >= 3
+    assert (
+        evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence"
+    ).sum() >= 3
 
 
 def test_where_nothing_matters_the_report_says_so_first():
@@ -61,7 +67,9 @@ def test_held_out_importance_is_twice_the_variance_that_a_feature_explains():
 def test_weights_decide_which_rows_count():
     table = small_table(1000)
     heavy = table.index < 500
-    table = table.assign(label=np.where(heavy, table.a, table.b) + table.d / 2, w=np.where(heavy, 1, 1e-4)).drop(columns="d")
+    table = table.assign(label=np.where(heavy, table.a, table.b) + table.d / 2, w=np.where(heavy, 1, 1e-4)).drop(
+        columns="d"
+    )
     assert evidence(table, weight="w", fdr=0.01).loc[["a", "b"], "verdict"].tolist() == ["signal", "no_evidence"]
 
 
@@ -102,7 +110,9 @@ def test_rank_ic_is_the_mean_spearman_within_periods_and_time_is_shown():
 
 def test_an_effect_that_fades_is_called_unsteady():
     table = small_table(2000).assign(day=np.arange(2000))
-    view = Study(table.assign(label=table.a + 2 * table.b * (table.day < 1200) + table.c / 2).drop(columns="c"), time="day").evidence()
+    view = Study(
+        table.assign(label=table.a + 2 * table.b * (table.day < 1200) + table.c / 2).drop(columns="c"), time="day"
+    ).evidence()
     steady, unsteady = view.over_time().text.splitlines()[1:3]
     assert "“a”" in steady and "“b”" in unsteady
 
@@ -114,7 +124,9 @@ def test_the_correlation_kernel_matches_scipy(seed):
     x[random.random(60) < 0.2] = np.nan
     parts = correlation_parts(x, y, np.ones(60), np.array([0, 25, 60]))
     for period in (slice(0, 25), slice(25, 60)):
-        assert np.nansum(parts[period]) == pytest.approx(stats.spearmanr(x[period], y[period], nan_policy="omit").statistic)
+        assert np.nansum(parts[period]) == pytest.approx(
+            stats.spearmanr(x[period], y[period], nan_policy="omit").statistic
+        )
 
 
 def test_q_values_are_benjamini_and_hochbergs():

@@ -1,5 +1,7 @@
 """Each column against the library call or the plain loop that defines it."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,7 +75,9 @@ def test_auc_with_ties_gaps_and_weights(seed):
     assert feature_auc(x[:, None], y)[0] == pytest.approx(references(None))
     assert Sides(y, weight).auc(x)[0] == pytest.approx(references(weight))
     if not np.isnan(x).any():
-        assert feature_auc(x[:, None], y)[0] == pytest.approx(np.mean([(p > n) + (p == n) / 2 for p in x[y] for n in x[~y]]))
+        assert feature_auc(x[:, None], y)[0] == pytest.approx(
+            np.mean([(p > n) + (p == n) / 2 for p in x[y] for n in x[~y]])
+        )
 
 
 def test_feature_auc_keeps_names_and_double_precision():
@@ -89,7 +93,9 @@ def test_a_drawn_curve_has_the_reported_area(task):
     view = Study(table.assign(b=table.b.mask(table.a > 1))).roc_auc()
     for name in ("a", "b", "kind"):
         curve = view.curve(name)
-        assert np.trapezoid(curve["true_positive_rate"], curve["false_positive_rate"]) == pytest.approx(view.table.at[name, "auc"])
+        assert np.trapezoid(curve["true_positive_rate"], curve["false_positive_rate"]) == pytest.approx(
+            view.table.at[name, "auc"]
+        )
 
 
 def test_the_worked_example():
@@ -101,7 +107,11 @@ def test_the_worked_example():
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 def test_the_arithmetic_shown_is_scikit_learns(criterion):
     table = small_table()
-    kind, y = (DecisionTreeRegressor, table.label) if criterion == "squared_error" else (DecisionTreeClassifier, table.label > 0)
+    kind, y = (
+        (DecisionTreeRegressor, table.label)
+        if criterion == "squared_error"
+        else (DecisionTreeClassifier, table.label > 0)
+    )
     tree = kind(criterion=criterion, max_leaf_nodes=12, random_state=0).fit(table[NUMBERS], y, np.exp(table.c))
     nodes = tree_nodes(tree, [Feature(name, "number") for name in NUMBERS], [])
     np.testing.assert_allclose(shares(nodes)["share"].reindex(NUMBERS, fill_value=0), tree.feature_importances_)
@@ -160,15 +170,19 @@ def test_mdi_and_mdi_oob_follow_their_definitions(task):
     for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
         rows, value = np.setdiff1d(np.arange(len(X)), drawn), tree.tree_.value[:, 0]
         for row, path in zip(rows, tree.decision_path(X[rows]).tolil().rows, strict=True):
-            for parent, child in zip(path, path[1:], strict=False):
-                credit[tree.tree_.feature[parent]] += (value[child] - value[parent]) @ (np.eye(forest.n_classes_)[y[row]] - value[0]) / len(rows)
+            for parent, child in itertools.pairwise(path):
+                credit[tree.tree_.feature[parent]] += (
+                    (value[child] - value[parent]) @ (np.eye(forest.n_classes_)[y[row]] - value[0]) / len(rows)
+                )
     ours = scores(table, methods=["impurity"], forest_params={"n_estimators": 8})
     np.testing.assert_allclose(ours["mdi"], forest.feature_importances_)
     np.testing.assert_allclose(ours["mdi_oob"], credit / credit[credit > 0].sum())
 
 
 def test_a_hundred_levels_of_noise_outrank_no_real_feature():
-    table = with_task(small_table(1000), "binary").assign(noise=[f"n{k}" for k in np.random.default_rng(5).integers(0, 100, 1000)])
+    table = with_task(small_table(1000), "binary").assign(
+        noise=[f"n{k}" for k in np.random.default_rng(5).integers(0, 100, 1000)]
+    )
     ours = Study(table).importances().set_index("feature")
     for column in ("roc_auc", "shap", "mdi_oob", "permutation", "heldout"):
         assert ours.at["noise", column] < ours.loc[["a", "b", "kind"], column].min(), column

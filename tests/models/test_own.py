@@ -33,14 +33,22 @@ def importances(model, table=TABLE):
 @pytest.mark.parametrize("as_file", [False, True])
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_a_boosted_model_is_the_one_that_is_described(library, as_file):
-    model = xgboost.XGBRegressor(n_estimators=20) if library == "xgboost" else lightgbm.LGBMRegressor(n_estimators=20, verbose=-1)
+    model = (
+        xgboost.XGBRegressor(n_estimators=20)
+        if library == "xgboost"
+        else lightgbm.LGBMRegressor(n_estimators=20, verbose=-1)
+    )
     model.fit(TABLE[INPUTS], TABLE.label)
     file = "model.json" if library == "xgboost" else "model.txt"
     getattr(model, "booster_", model).save_model(file)
     ours = importances(file if as_file else model).loc[INPUTS]
-    np.testing.assert_allclose(ours["shap"], np.abs(shap.TreeExplainer(model).shap_values(TABLE[INPUTS])).mean(axis=0), rtol=1e-4)
+    np.testing.assert_allclose(
+        ours["shap"], np.abs(shap.TreeExplainer(model).shap_values(TABLE[INPUTS])).mean(axis=0), rtol=1e-4
+    )
     np.testing.assert_allclose(ours["xgb"], model.feature_importances_ / model.feature_importances_.sum(), rtol=1e-4)
-    reference = permutation_importance(model, TABLE[INPUTS], TABLE.label, scoring="neg_mean_squared_error", random_state=0)
+    reference = permutation_importance(
+        model, TABLE[INPUTS], TABLE.label, scoring="neg_mean_squared_error", random_state=0
+    )
     np.testing.assert_allclose(ours["model_permutation"], reference.importances_mean, rtol=0.25)
 
 
@@ -73,7 +81,9 @@ def test_a_model_that_mixes_features_gets_estimated_values():
     model = make_pipeline(PCA(), LinearRegression()).fit(TABLE[INPUTS], TABLE.label)
     ours, slopes = importances(model).loc[INPUTS], LinearRegression().fit(TABLE[INPUTS], TABLE.label).coef_
     assert "xgb" not in ours
-    np.testing.assert_allclose(ours["shap"], np.abs(slopes) * (TABLE[INPUTS] - TABLE[INPUTS].mean()).abs().mean(), rtol=0.1)
+    np.testing.assert_allclose(
+        ours["shap"], np.abs(slopes) * (TABLE[INPUTS] - TABLE[INPUTS].mean()).abs().mean(), rtol=0.1
+    )
 
 
 def test_a_model_object_reaches_the_notebooks():

@@ -34,14 +34,26 @@ def test_a_wrong_value_names_its_cause(values, message):
 
 def test_values_as_papermill_passes_them():
     params = checked({"target": 2020, "header": "false", "drop": "id", "day_first": "true", "seed": None})
-    assert (params.target, params.header, params.drop, params.day_first, params.seed) == ("2020", False, ["id"], True, 0)
+    assert (params.target, params.header, params.drop, params.day_first, params.seed) == (
+        "2020",
+        False,
+        ["id"],
+        True,
+        0,
+    )
 
 
 def test_model_settings_are_merged_over_the_defaults():
-    assert checked({"xgboost_params": {"eta": 0.1}}).xgboost_params == {"max_depth": 5, "learning_rate": 0.1, "n_estimators": 300}
+    assert checked({"xgboost_params": {"eta": 0.1}}).xgboost_params == {
+        "max_depth": 5,
+        "learning_rate": 0.1,
+        "n_estimators": 300,
+    }
 
 
-@pytest.mark.parametrize(("data", "name"), [("a/sales.csv.gz", "sales"), ("v1.2.csv", "v1.2"), ("sklearn:iris", "iris")])
+@pytest.mark.parametrize(
+    ("data", "name"), [("a/sales.csv.gz", "sales"), ("v1.2.csv", "v1.2"), ("sklearn:iris", "iris")]
+)
 def test_the_name_defaults_to_the_stem(data, name):
     assert checked({"data": data}).name == name
 
@@ -57,7 +69,13 @@ def test_paths_in_a_file_start_at_its_workspace_and_others_at_the_current_folder
 
 
 def test_written_parameters_read_back_the_same_with_no_absolute_path(tmp_path):
-    values = {"data": "a.csv", "target": "no", "features": ["*", "1e3"], "header": False, "xgboost_params": {"gamma": 1e-7}}
+    values = {
+        "data": "a.csv",
+        "target": "no",
+        "features": ["*", "1e3"],
+        "header": False,
+        "xgboost_params": {"gamma": 1e-7},
+    }
     params = resolve(values, tmp_path)
     params.folder.mkdir(parents=True)
     (params.folder / "p.yaml").write_text(text := as_yaml(params, params.folder))
@@ -103,6 +121,10 @@ def test_the_manual_lists_every_key():
 
 @pytest.mark.parametrize("stage", STAGES.values(), ids=list(STAGES))
 def test_a_parameters_cell_lists_every_key_as_not_given(stage):
-    (cell,) = (cell for cell in nbformat.read(ROOT / "notebooks" / stage.notebook, 4).cells if "parameters" in cell.metadata.get("tags", []))
+    (cell,) = (
+        cell
+        for cell in nbformat.read(ROOT / "notebooks" / stage.notebook, 4).cells
+        if "parameters" in cell.metadata.get("tags", [])
+    )
     exec(cell.source, {}, values := {})
     assert values == dict.fromkeys(KEYS)

@@ -24,7 +24,8 @@ BAD_LABELS = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
   return boxes.flatMap((a, i) => [
     ...(a.left < frame.left - 1 || a.right > frame.right + 1 || a.top < frame.top - 3 || a.bottom > frame.bottom + 3
       ? [`cut: ${texts[i].textContent}`] : []),
-    ...boxes.flatMap((b, j) => j > i && Math.min(shared(a, b, "left", "right"), shared(a, b, "top", "bottom")) > thin(a, b)
+    ...boxes.flatMap((b, j) => j > i
+      && Math.min(shared(a, b, "left", "right"), shared(a, b, "top", "bottom")) > thin(a, b)
       ? [`overlap: ${texts[i].textContent} / ${texts[j].textContent}`] : []),
   ]);
 })"""
@@ -40,13 +41,21 @@ def test_every_page_stands_alone_fits_a_phone_and_links_somewhere(browser, run):
     assert len(paths) == 11
     for path in paths:
         page, noise = browser.new_page(viewport={"width": 390, "height": 800}), []
-        page.on("request", lambda request, noise=noise: request.url.startswith("data:") or request.is_navigation_request() or noise.append(request.url))
+        page.on(
+            "request",
+            lambda request, noise=noise: (
+                request.url.startswith("data:") or request.is_navigation_request() or noise.append(request.url)
+            ),
+        )
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda happened, noise=noise: noise.append(str(happened)))
         page.goto(path.as_uri())
         assert noise == [], path.name
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
-        assert page.locator("svg:not([role=img][aria-label]), svg[aria-label=''], img, script:not(body > script)").count() == 0
+        assert (
+            page.locator("svg:not([role=img][aria-label]), svg[aria-label=''], img, script:not(body > script)").count()
+            == 0
+        )
         for link in page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"):
             if link.startswith("#"):
                 assert page.locator(link).count() == 1
@@ -99,9 +108,14 @@ def test_the_report_holds_its_table_and_its_origin_and_the_folder_no_path(run):
 
 def test_twenty_classes_and_many_long_names_fit_their_figures(browser, tmp_path):
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(400, 20)), columns=[f"{'MEASURED WIDTH OF THE THING ' * 3}"[:77] + f" {k:02d}" for k in range(20)])
+    table = pd.DataFrame(
+        random.normal(size=(400, 20)),
+        columns=[f"{'MEASURED WIDTH OF THE THING ' * 3}"[:77] + f" {k:02d}" for k in range(20)],
+    )
     table.iloc[:, 1:3] *= [1e7, 1e-7]
-    table["label"] = pd.qcut(table.iloc[:, 0], 20, labels=[f"a class with quite a long name, number {k}" for k in range(20)])
+    table["label"] = pd.qcut(
+        table.iloc[:, 0], 20, labels=[f"a class with quite a long name, number {k}" for k in range(20)]
+    )
     study = Study(table, methods=["roc_auc", "shap", "xgboost", "impurity"], xgboost_params={"n_estimators": 5})
     figures = [study.data().plot(), study.roc_auc().plot_curves(), study.shap().plot_beeswarm(), study.explain(0)]
     figures += [study.xgboost().plot(), study.impurity().plot_tree(), study.merge().plot_ranks()]

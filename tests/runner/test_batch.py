@@ -10,7 +10,16 @@ import pytest
 from distributed import Client, LocalCluster
 
 import featrank
-from tests.support import COMMAND, featrank_command, manifest_of, pausing_cell, plant_cell, ranking_of, small_table, wait_until
+from tests.support import (
+    COMMAND,
+    featrank_command,
+    manifest_of,
+    pausing_cell,
+    plant_cell,
+    ranking_of,
+    small_table,
+    wait_until,
+)
 
 BATCH = ["run", "params/one.yaml", "params/broken.yaml", "params/two.yaml", "--methods", "roc_auc"]
 
@@ -31,7 +40,9 @@ def cluster():
 
 
 def assert_only_the_broken_one_failed(reports, status, errors):
-    assert status == 2 and errors.splitlines() == ["featrank: broken: broken.csv is empty. Check that it was saved whole."]
+    assert status == 2 and errors.splitlines() == [
+        "featrank: broken: broken.csv is empty. Check that it was saved whole."
+    ]
     for name in ("one", "two"):
         expected = featrank.Study(f"{name}.csv", methods=["roc_auc"]).importances()
         pd.testing.assert_frame_equal(ranking_of(reports / name), expected, check_dtype=False, rtol=1e-8)
@@ -49,7 +60,10 @@ def test_a_broken_table_costs_only_itself_and_only_it_is_redone(reports):
     assert "is empty" not in (reports / "index.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("text", "message"), [("data: [", "not valid YAML"), ("dta: x.csv", "no key “dta”"), ("data: sub/One.csv", "Two runs would write")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("data: [", "not valid YAML"), ("dta: x.csv", "no key “dta”"), ("data: sub/One.csv", "Two runs would write")],
+)
 def test_a_fault_in_a_params_file_refuses_the_batch(tmp_path, reports, text, message):
     (tmp_path / "params" / "two.yaml").write_text(text)
     done = featrank_command(*BATCH)
@@ -62,14 +76,21 @@ def test_a_run_for_each_target_and_each_value(tmp_path):
     out = featrank.run(table, name="t", target=["label", "a"], by="market", methods=["roc_auc"])
     assert {path.name for path in out.glob("t-*")} == {"t-label-日本", "t-label-a_b", "t-a-日本", "t-a-a_b"}
     assert manifest_of(out / "t-a-日本")["rows"] == (table.market == "日本").sum()
-    expected = featrank.Study(table[table.market == "a/b"].drop(columns=["a", "market"]), methods=["roc_auc"]).importances()
+    expected = featrank.Study(
+        table[table.market == "a/b"].drop(columns=["a", "market"]), methods=["roc_auc"]
+    ).importances()
     pd.testing.assert_frame_equal(ranking_of(out / "t-label-a_b"), expected, check_dtype=False, rtol=1e-8)
 
 
 def test_a_cluster_gives_the_same_tables_although_a_worker_is_killed(tmp_path, reports, cluster):
     marker = tmp_path / "paused"
     plant_cell(tmp_path, "30_roc_auc.ipynb", pausing_cell(marker))
-    process = subprocess.Popen([*COMMAND, *BATCH, "--scheduler", cluster.scheduler_address], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [*COMMAND, *BATCH, "--scheduler", cluster.scheduler_address],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     psutil.Process(int(wait_until(lambda: marker.exists() and marker.read_text()))).parent().kill()
     lines, errors = process.communicate()
     assert_only_the_broken_one_failed(reports, process.returncode, errors)

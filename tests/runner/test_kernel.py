@@ -7,11 +7,16 @@ from featrank.runner.kernel import Kernel
 
 
 def test_a_kernel_is_this_python_forgets_names_and_relays_progress(tmp_path):
-    slow = "import sys, time\nfrom featrank.progress import tracked\nkept = [time.sleep(0.5) for _ in tracked(range(4), 'Work')]"
+    slow = (
+        "import sys, time\nfrom featrank.progress import tracked\nkept = [time.sleep(0.5) for _ in "
+        "tracked(range(4), 'Work')]"
+    )
     texts, kernel = [], Kernel(threads=1)
     try:
         first, second = (
-            kernel.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)]), {}, tmp_path, texts.append)
+            kernel.execute(
+                nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)]), {}, tmp_path, texts.append
+            )
             for source in (f"{slow}\nprint(sys.executable)", "kept")
         )
     finally:

@@ -13,7 +13,17 @@ import pytest
 
 import featrank
 from featrank.params import fingerprint
-from tests.support import COMMAND, featrank_command, manifest_of, pausing_cell, plant_cell, ranking_of, small_table, statuses, wait_until
+from tests.support import (
+    COMMAND,
+    featrank_command,
+    manifest_of,
+    pausing_cell,
+    plant_cell,
+    ranking_of,
+    small_table,
+    statuses,
+    wait_until,
+)
 
 RUN = ["run", "small.csv", "--methods", "roc_auc,permutation"]
 
@@ -88,21 +98,32 @@ def test_other_data_move_the_old_tables_to_history_and_nothing_is_mixed(folder):
 def test_a_folder_with_someone_elses_files_is_left_alone(folder):
     folder.mkdir(parents=True)
     (folder / "index.html").write_text("mine")
-    with pytest.raises(featrank.InputError, match="holds index.html"):
+    with pytest.raises(featrank.InputError, match=r"holds index\.html"):
         featrank.run("small.csv")
     assert [path.read_text() for path in folder.iterdir()] == ["mine"]
 
 
 @pytest.mark.parametrize(
     ("code", "error"),
-    [("1 / 0", "ZeroDivisionError"), ("import os; os.kill(os.getpid(), 9)", "DeadKernelError"), ("import sys; sys.exit(0)", "SystemExit")],
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("import os; os.kill(os.getpid(), 9)", "DeadKernelError"),
+        ("import sys; sys.exit(0)", "SystemExit"),
+    ],
 )
 def test_a_failing_stage_costs_only_itself(tmp_path, folder, code, error):
     plant_cell(tmp_path, "30_roc_auc.ipynb", code)
     done = featrank_command(*RUN)
     assert done.returncode == 1 and error in done.stderr and "Traceback" not in done.stderr
-    assert [statuses(folder)[name] for name in ("roc_auc", "permutation", "merge", "shap")] == ["failed", "ok", "ok", "skipped"]
-    (cell,) = (cell for cell in nbformat.read(folder / "notebooks" / "30_roc_auc.ipynb", 4).cells if cell.source == code)
+    assert [statuses(folder)[name] for name in ("roc_auc", "permutation", "merge", "shap")] == [
+        "failed",
+        "ok",
+        "ok",
+        "skipped",
+    ]
+    (cell,) = (
+        cell for cell in nbformat.read(folder / "notebooks" / "30_roc_auc.ipynb", 4).cells if cell.source == code
+    )
     assert error in [output.get("ename") for output in cell.outputs]
     assert "ROC AUC stage failed" in (folder / "index.html").read_text(encoding="utf-8")
     assert "roc_auc" not in ranking_of(folder)
@@ -115,7 +136,11 @@ def test_a_stopped_run_leaves_no_kernel_and_the_same_command_finishes(tmp_path, 
     marker = tmp_path / "paused"
     plant_cell(tmp_path, "50_permutation.ipynb", pausing_cell(marker))
     process = subprocess.Popen(
-        [*COMMAND, *RUN], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        [*COMMAND, *RUN],
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     kernel = int(wait_until(lambda: marker.exists() and marker.read_text()))
     process.send_signal(how)
@@ -139,7 +164,9 @@ def test_kills_while_files_appear_leave_each_one_whole(folder):
 
 
 def test_two_runs_into_one_folder_take_turns(folder):
-    runs = [subprocess.Popen([*COMMAND, *RUN, "--set", f"auc_threshold={cut}"], stdout=subprocess.DEVNULL) for cut in (0, 1)]
+    runs = [
+        subprocess.Popen([*COMMAND, *RUN, "--set", f"auc_threshold={cut}"], stdout=subprocess.DEVNULL) for cut in (0, 1)
+    ]
     assert [run.wait() for run in runs] == [0, 0]
     assert_whole(folder)
     for place in (folder, *(folder / "history").iterdir()):

@@ -18,9 +18,16 @@ def random_model(seed):
         ({"objective": "binary:logistic"}, signal > 1),
         ({"objective": "multi:softprob", "num_class": 3}, np.digitize(signal, [0, 2])),
     ][seed % 3]
-    settings |= {"max_depth": int(random.integers(1, 12)), "subsample": 0.8, "seed": seed, "gamma": random.choice([0, 5])}
+    settings |= {
+        "max_depth": int(random.integers(1, 12)),
+        "subsample": 0.8,
+        "seed": seed,
+        "gamma": random.choice([0, 5]),
+    }
     settings["max_cat_to_onehot"] = int(random.choice([1, 99]))
-    rows = xgboost.DMatrix(X, y, feature_types=[*"qqqq", "c"], enable_categorical=True, weight=random.uniform(0.5, 2, len(X)))
+    rows = xgboost.DMatrix(
+        X, y, feature_types=[*"qqqq", "c"], enable_categorical=True, weight=random.uniform(0.5, 2, len(X))
+    )
     model = xgboost.train(settings, rows, 6)
     trees = from_booster(model)
     on_splits = X[:100].copy()

@@ -29,7 +29,9 @@ def plain_shap(trees, row):
     count = len(row)
     values = np.zeros((count, trees.output.max() + 1))
     for root, output in zip(trees.roots, trees.output, strict=True):
-        worth = {known: expected(root, known) for size in range(count + 1) for known in combinations(range(count), size)}
+        worth = {
+            known: expected(root, known) for size in range(count + 1) for known in combinations(range(count), size)
+        }
         for known in worth:
             for feature in set(range(count)) - set(known):
                 weight = factorial(len(known)) * factorial(count - len(known) - 1) / factorial(count)
@@ -59,7 +61,9 @@ def numbers(rows=3000):
 
 def test_a_model_that_stopped_early_is_explained_to_its_best_round():
     X, y = numbers()
-    model = xgboost.XGBRegressor(early_stopping_rounds=10).fit(X[:500], y[:500], eval_set=[(X[500:], y[500:])], verbose=False)
+    model = xgboost.XGBRegressor(early_stopping_rounds=10).fit(
+        X[:500], y[:500], eval_set=[(X[500:], y[500:])], verbose=False
+    )
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     np.testing.assert_allclose(tree_shap(model, X), shap.TreeExplainer(model).shap_values(X), atol=1e-5)
 
@@ -81,7 +85,9 @@ def test_another_kind_of_model_goes_to_shap():
 
 def test_columns_and_levels_are_matched_by_name():
     X, y = numbers(500)
-    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "k": pd.Categorical(np.array(["x", "y", "z"])[np.digitize(y, [-1, 1])])})
+    frame = pd.DataFrame(
+        {"a": X[:, 0], "b": X[:, 1], "k": pd.Categorical(np.array(["x", "y", "z"])[np.digitize(y, [-1, 1])])}
+    )
     model = xgboost.XGBRegressor(n_estimators=10, enable_categorical=True).fit(frame, y)
     library = model.get_booster().predict(xgboost.DMatrix(frame, enable_categorical=True), pred_contribs=True)
     moved = frame.assign(k=frame.k.cat.reorder_categories(["z", "x", "y"]))[["k", "a", "b"]]

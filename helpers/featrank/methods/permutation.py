@@ -95,12 +95,14 @@ def tree_rises(
     """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features)."""
     X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])
 
+    nodes = trees.value, trees.value.argmax(axis=1), np.einsum("ij,ij->i", trees.value, trees.value)
+
     def one_tree(tree: int) -> np.ndarray:
         rows = np.flatnonzero(unseen[tree])
         # One shuffle serves every feature: each feature's mean is the same as with a shuffle of its own.
         donors = np.random.default_rng([seed, tree]).permutation(rows)
         own, turns = shuffled_leaves(trees.splits, trees.roots[tree], X, rows, donors, each_alone)
-        return _rises(own, turns, trees.value, y[rows], weights[rows], is_classifier, X.shape[1]) / weights[rows].sum()
+        return _rises(own, turns, nodes, y[rows], weights[rows], is_classifier, X.shape[1]) / weights[rows].sum()
 
     return np.array(in_parallel(one_tree, np.flatnonzero(unseen.any(axis=1)).tolist()))
 
@@ -109,28 +111,23 @@ def tree_rises(
 def _rises(
     own: np.ndarray,
     turns: np.ndarray,
-    value: np.ndarray,
+    nodes: tuple,
     y: np.ndarray,
     weights: np.ndarray,
     is_classifier: bool,
     features: int,
 ) -> np.ndarray:
-    classes = value.shape[1]
-
-    def errors(leaf: int, actual: float) -> tuple[float, float]:
-        if not is_classifier:
-            return (value[leaf, 0] - actual) ** 2, 0.0
-        likeliest, brier = 0, 1 - 2 * value[leaf, int(actual)]
-        for label in range(classes):
-            brier += value[leaf, label] ** 2
-            likeliest = label if value[leaf, label] > value[leaf, likeliest] else likeliest
-        # For two classes the Brier score is by custom that of one of them.
-        return 1.0 * (likeliest != actual), brier / 2 if classes == 2 else brier
-
+    value, likeliest, squares = nodes
     rises = np.zeros((2, features))
     for turn in range(len(turns)):
-        row, feature = turns[turn, 0], turns[turn, 1]
-        before, after = errors(own[row], y[row]), errors(turns[turn, 2], y[row])
-        rises[0, feature] += weights[row] * (after[0] - before[0])
-        rises[1, feature] += weights[row] * (after[1] - before[1])
+        row, feature, after = turns[turn, 0], turns[turn, 1], turns[turn, 2]
+        before, actual = own[row], y[row]
+        if is_classifier:
+            error = (likeliest[before] == actual) * 1.0 - (likeliest[after] == actual)
+            brier = squares[after] - squares[before] - 2 * (value[after, int(actual)] - value[before, int(actual)])
+            # For two classes the Brier score is by custom that of one of them.
+            rises[1, feature] += weights[row] * (brier / 2 if value.shape[1] == 2 else brier)
+        else:
+            error = (value[after, 0] - actual) ** 2 - (value[before, 0] - actual) ** 2
+        rises[0, feature] += weights[row] * error
     return rises

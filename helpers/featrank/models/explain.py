@@ -14,7 +14,7 @@ from featrank.trees.flat import from_booster
 from featrank.trees.shap_tables import BLOCK_ROWS, tabulate
 
 # Rows are explained this many values at a time, so that a mean over them needs little memory.
-_CHUNK_VALUES = 4_000_000
+_CHUNK_VALUES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Explainer:
 
 
 def chunks(rows: int, width: int) -> list[slice]:
-    size = BLOCK_ROWS * max(4, _CHUNK_VALUES // width // BLOCK_ROWS // 4 * 4)
+    size = BLOCK_ROWS * max(1, _CHUNK_VALUES // width // BLOCK_ROWS // 4 * 4)
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 

@@ -67,6 +67,8 @@ def parse_yaml(content: bytes | str, origin: str) -> Any:
         _check_structure(content, origin)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
+        if "nesting" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
+            raise _past_limit(origin) from None
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"{origin} is not valid YAML{line}: {error.problem}. Check the indentation, and put quotes "
@@ -78,6 +80,10 @@ def parse_yaml(content: bytes | str, origin: str) -> Any:
         raise
     except ValueError as error:  # a date such as 2024-13-01
         raise InputError(f"{origin} is not valid YAML: {error}. Put quotes around the value.") from None
+
+
+def _past_limit(origin: str) -> InputError:
+    return InputError(f"{origin} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
 
 
 def _check_structure(content: bytes | str, origin: str) -> None:
@@ -97,7 +103,7 @@ def _check_structure(content: bytes | str, origin: str) -> None:
             anchor, before = opened.pop()
             sizes[anchor] = count - before
         if len(opened) > MAX_DEPTH or count > MAX_VALUES:
-            raise InputError(f"{origin} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
+            raise _past_limit(origin)
     keys = top_level[::2]
     if origin.endswith((".yaml", ".yml")) and len(set(keys)) < len(keys) < 1000:
         twice = next(key for key in keys if keys.count(key) > 1)

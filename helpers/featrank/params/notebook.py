@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType, NoneType
 from typing import Any
 
 from featrank.params.model import KEYS
@@ -11,7 +12,8 @@ from featrank.params.model import KEYS
 def notebook_values(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """The values of the parameters cell, with whatever papermill injected, known keys or not."""
     values = {key: namespace.get(key) for key in (*KEYS, *_injected_names(namespace))}
-    values = {key: value for key, value in values.items() if value is not None}
+    # A later cell may have run `import time`.
+    values = {key: value for key, value in values.items() if not isinstance(value, NoneType | ModuleType)}
     if "params" in values and Path(str(values["params"])).is_file():
         values["params"] = Path(str(values["params"])).absolute()
     return values if values.keys() & {"params", "data"} else values | {"data": "demo"}

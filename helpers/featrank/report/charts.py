@@ -127,7 +127,8 @@ def grid(
     with drawing(ax, description, height=rows_height(rows, around=1.0 + 1.2 * tilted)) as ax:
         sns.heatmap(
             shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=1,
-            annot=texts.to_numpy(), fmt="", annot_kws={"size": 8.5, "color": INK}, xticklabels=False, yticklabels=False, ax=ax,
+            annot=texts.to_numpy(), fmt="", annot_kws={"size": 8.5, "color": INK},
+            xticklabels=False, yticklabels=False, ax=ax,
         )  # fmt: skip
         ax.set_yticks(np.arange(len(rows)) + 0.5, rows)
         ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted, size=8)

@@ -1,8 +1,10 @@
 """Running jobs on a dask.distributed cluster, which does the scheduling and the retries."""
 
+import asyncio
 import logging
 import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import astuple
 from pathlib import Path
@@ -29,8 +31,10 @@ def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outc
         raise InputError("`--scheduler` needs Dask. Install featrank's extra `cluster`.") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
+        with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own
+            pool.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TimeoutError):
+    except Exception:  # whatever else listens there fails in a way of its own
         raise InputError(
             f"No Dask scheduler answers at {address}. Check the address, or start one with `dask scheduler`."
         ) from None
@@ -52,6 +56,13 @@ def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outc
             client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)
         ]
         return [_outcome(job, future) for job, future in zip(jobs, futures, strict=True)]
+
+
+async def _greet(address: str) -> None:
+    """Dask's own timeout does not cover a server that accepts a connection and then says nothing."""
+    from distributed.comm import connect
+
+    await (await connect(address, timeout=CONNECT_SECONDS)).close()
 
 
 def _outcome(job: Job, future: Any) -> Outcome:

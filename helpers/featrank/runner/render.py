@@ -27,7 +27,8 @@ _TEMPLATE = """
 {% elif "image/svg+xml" in output.data %}<figure>{{ output.data["image/svg+xml"] }}</figure>
 {% elif "text/html" in output.data %}{{ output.data["text/html"] }}
 {% elif "image/png" in output.data %}
-<figure><img alt="{{ output.data.get("text/plain", "A figure") | e }}" src="data:image/png;base64,{{ output.data["image/png"] }}"></figure>
+<figure><img alt="{{ output.data.get("text/plain", "A figure") | e }}"
+ src="data:image/png;base64,{{ output.data["image/png"] }}"></figure>
 {% elif output.data.get("text/plain") %}<pre>{{ output.data["text/plain"] | e }}</pre>
 {% endif %}
 {% endfor %}

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -47,14 +47,16 @@ class Scratch:
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, files: Mapping[Path, bytes]) -> None:
-        """Write every file before any replaces its predecessor, so that a full disk changes nothing."""
+    def publish(self, files: Mapping[Path, bytes], obsolete: Iterable[Path] = ()) -> None:
+        """Write every file before an old or `obsolete` one goes, so that a full disk changes nothing."""
         with self.draft() as draft:
             for number, content in enumerate(files.values()):
                 with (draft / str(number)).open("wb") as file:
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
+            for path in obsolete:
+                path.unlink(missing_ok=True)
             for number, path in enumerate(files):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 (draft / str(number)).replace(path)

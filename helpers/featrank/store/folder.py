@@ -73,7 +73,8 @@ class RunFolder:
                 if name in STAGES and (record["status"] != "skipped" or record.get("stale"))
             }
             self._archive(old)
-        self.write({"run.json": as_json(manifest)})
+        obsolete = [self.path / name for name in (*_PAGES, RANKING, COLUMNS, SELECTED)]
+        self._scratch.publish({self.path / "run.json": as_json(manifest)}, obsolete)
         return manifest
 
     def _is_current(self, stage: str, record: Manifest) -> bool:
@@ -84,11 +85,10 @@ class RunFolder:
         place = self.path / "history" / f"{re.sub('[^0-9T]', '', old['started'][:19])}-{old['fingerprint'][:6]}"
         if (self.path / RANKING).exists() and not place.exists():
             with self._scratch.draft() as draft:
-                for name in (name for name in (RANKING, COLUMNS, "run.json") if (self.path / name).exists()):
+                for name in (name for name in (RANKING, COLUMNS, REPORT, "run.json") if (self.path / name).exists()):
                     shutil.copyfile(self.path / name, draft / name)
                 place.parent.mkdir(exist_ok=True)
                 draft.replace(place)
-        self.remove(*_PAGES, RANKING, COLUMNS, SELECTED)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         self._scratch.publish({self.path / name: content for name, content in files.items()})

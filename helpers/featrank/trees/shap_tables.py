@@ -17,8 +17,9 @@ PART_BITS = 9
 # A leaf's table doubles with each level, so past these limits shap's own algorithm is the better one.
 MAX_DEPTH = 12
 MAX_TABLE_VALUES = 60_000_000
-# A block's inputs and outputs should fit the L2 cache.
-BLOCK_ROWS = 2048
+# Each table is fetched once for a block of rows, so blocks are as long as the caches allow.
+BLOCK_ROWS = 4096
+_MOST_BLOCK_VALUES = 2_000_000
 # Gauss–Legendre quadrature on [0, 1], exact for the polynomials of paths up to MAX_DEPTH.
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(MAX_DEPTH // 2)
 _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
@@ -36,9 +37,10 @@ class ShapTables:
     def explain(self, X: np.ndarray) -> np.ndarray:
         """SHAP values of float32 rows, with the shape (outputs, features, rows)."""
         shap = np.empty((self.trees.output.max() + 1, X.shape[1], len(X)), np.float32)
+        size = int(np.clip(_MOST_BLOCK_VALUES // (len(shap) * X.shape[1]), 256, BLOCK_ROWS))
 
         def block(start: int) -> None:
-            columns = np.ascontiguousarray(X[start : start + BLOCK_ROWS].T)
+            columns = np.ascontiguousarray(X[start : start + size].T)
             sums = np.zeros((len(shap), *columns.shape), np.float32)
             _look_up(
                 self.trees.splits,
@@ -50,9 +52,9 @@ class ShapTables:
                 columns,
                 sums,
             )
-            shap[:, :, start : start + BLOCK_ROWS] = sums
+            shap[:, :, start : start + size] = sums
 
-        in_parallel(block, range(0, len(X), BLOCK_ROWS))
+        in_parallel(block, range(0, len(X), size))
         return shap
 
 

@@ -26,36 +26,51 @@ def shuffled_leaves(
     """
     children, feature, threshold, missing_right, level_set, levels_right = splits
 
-    def side(node: int, value: float) -> int:
-        if np.isnan(value):
-            return int(missing_right[node])
-        if level_set[node] >= 0:
-            return int(0 <= value < levels_right.shape[1] and levels_right[level_set[node], int(value)])
-        return int(value >= threshold[node])
+    u = np.uint64  # unsigned indices spare the checks for negative ones
+    has_levels = len(levels_right) > 0
+
+    def step(node: np.uint64, value: float) -> np.uint64:
+        if value != value:
+            return u(children[node, u(missing_right[node])])
+        if has_levels and level_set[node] >= 0:
+            known = 0 <= value < levels_right.shape[1]
+            return u(children[node, u(known and levels_right[level_set[node], int(value)])])
+        return u(children[node, u(value >= threshold[node])])
 
     own = np.empty(len(rows), np.int64)
-    turns = np.empty((4 * len(rows) + len(unit), 3), np.int64)
+    turns = np.empty((6 * len(rows) + len(unit), 3), np.int64)
     turned = np.full(unit.max() + 1, -1)
+    walking, sources = np.empty(len(unit) + 1, u), np.empty(2, u)
     count = 0
     for k in range(len(rows)):
-        if count + len(unit) > len(turns):
+        if count + len(unit) >= len(turns):
             turns = np.concatenate((turns, np.empty_like(turns)))
-        row, donor, node = rows[k], donors[k], root
+        row, donor, node, earlier = u(rows[k]), u(donors[k]), u(root), count
+        sources[0], sources[1] = row, donor
         while children[node, 0] >= 0:
-            column = feature[node]
-            way = side(node, X[row, column])
-            if way != side(node, X[donor, column]) and turned[unit[column]] != k:
-                turned[unit[column]] = k
-                turns[count, 0], turns[count, 1], turns[count, 2] = k, unit[column], children[node, 1 - way]
-                count += 1
-            node = children[node, way]
+            column = u(feature[node])
+            shuffled, other, node = u(unit[column]), step(node, X[donor, column]), step(node, X[row, column])
+            # Written always and kept by counting, since a branch here would be guessed wrong a third of the time.
+            parts = (other != node) & (turned[shuffled] != k)
+            turned[shuffled] += parts * (k - turned[shuffled])
+            turns[u(count), 0], turns[u(count), 1], turns[u(count), 2] = k, shuffled, other
+            count += parts
         own[k] = node
-    for turn in range(count):
-        k, shuffled, node = turns[turn, 0], turns[turn, 1], turns[turn, 2]
-        while children[node, 0] >= 0:
-            column = feature[node]
-            node = children[node, side(node, X[donors[k] if unit[column] == shuffled else rows[k], column])]
-        turns[turn, 2] = node
+        # The row's detours take each step together, so that their waits for memory overlap.
+        active = 0
+        for turn in range(earlier, count):
+            walking[u(active)] = turn
+            active += children[u(turns[u(turn), 2]), 0] >= 0
+        while active:
+            still = 0
+            for place in range(active):
+                line = walking[u(place)]
+                node = u(turns[line, 2])
+                column = u(feature[node])
+                node = step(node, X[sources[u(unit[column] == turns[line, 1])], column])
+                turns[line, 2], walking[u(still)] = node, line
+                still += children[node, 0] >= 0
+            active = still
     return own, turns[:count]
 
 
