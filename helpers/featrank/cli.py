@@ -66,8 +66,7 @@ def run(
     out: Out = None,
     methods: Annotated[str | None, typer.Option(metavar="A,B", help="The stages to run. [default: all]")] = None,
     settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Any key; VALUE is YAML. Repeatable."),
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any key; VALUE is YAML. Repeatable.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs at a time. They share the cores.")] = 1,
     force: Force = False,

@@ -163,11 +163,7 @@ def _decimal_mark(
         return ".", (f'{example} is read as a decimal; `decimal: ","` makes it thousands',) * unsure, None
     if of_table:
         meaning = "a decimal" if of_table in example else "thousands"
-        return (
-            of_table,
-            (f"{example} is read as {meaning}, as the other columns suggest; `decimal` overrides",),
-            None,
-        )
+        return (of_table, (f"{example} is read as {meaning}, as the other columns suggest; `decimal` overrides",), None)
     doubt = (
         f"“{words.name}” holds numbers such as {example}, in which the comma may mark thousands or decimals. "
         'Set `decimal: "."` for thousands, or `decimal: ","`.'

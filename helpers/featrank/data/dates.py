@@ -55,10 +55,7 @@ def _year_last(texts: pd.Series, day_first: bool | None) -> np.ndarray:
     by_day, by_month = _assembled(parts, "b", "a"), _assembled(parts, "a", "b")
     if day_first is not None:
         return by_day if day_first else by_month
-    only_by_day, only_by_month = (
-        np.isnan(by_month) & ~np.isnan(by_day),
-        np.isnan(by_day) & ~np.isnan(by_month),
-    )
+    only_by_day, only_by_month = (np.isnan(by_month) & ~np.isnan(by_day), np.isnan(by_day) & ~np.isnan(by_month))
     if only_by_day.any() != only_by_month.any():
         return by_day if only_by_day.any() else by_month
     differ = only_by_day | (np.abs(by_day - by_month) > 0)

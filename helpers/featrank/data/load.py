@@ -1,6 +1,5 @@
-"""From a raw table to a Dataset: which rows count, which columns are features, and what to tell the user."""
+"""From a raw table to a Dataset: which rows count, and which columns are features."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from featrank.data import account
 from featrank.data.columns import Column, Words, interpret, prepare, proven_decimal
 from featrank.data.dataset import Dataset, Reading
-from featrank.data.matrix import encode_features, sentinel_hint
+from featrank.data.matrix import encode_features
 from featrank.data.reading.raw import RawTable
 from featrank.data.reading.source import read_table
 from featrank.data.roles import matching, reasons_to_drop, special_columns
@@ -20,12 +20,10 @@ from featrank.data.target import encode_target
 from featrank.errors import InputError, unknown
 from featrank.params.model import Params
 from featrank.threads import in_parallel
-from featrank.words import counted, listed, number, percent
+from featrank.words import counted, listed, number
 
 # With fewer rows nothing can be held out.
 MIN_ROWS = 6
-# Duplicates are worth a warning from this share of the rows.
-_DUPLICATES_WARNING_SHARE = 0.05
 
 
 def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[str] | None = None) -> Dataset:
@@ -59,24 +57,29 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     target, y, hint = encode_target(columns[special["target"]], params)
 
     in_use = [*used, *(columns[name] for name in special.values())]
-    remarks = dict(zip((c.name for c in in_use), in_parallel(_remarks, in_use), strict=True))
+    remarks = dict(zip((c.name for c in in_use), in_parallel(account.remarks_on, in_use), strict=True))
     roles = {name: role for role, name in reversed(special.items())} | dict.fromkeys(dropped, "dropped")
     for name, column in columns.items():
         parts = [raw.header.notes.get(name), dropped.get(name), *column.notes, *column_notes.get(name, [])]
         column_notes[name] = [*filter(None, parts), *remarks.get(name, [])]
-    table = _columns_table(raw, columns, roles, column_notes)
+    table = account.columns_table(raw, columns, roles, column_notes)
     table.loc[table["role"].isin(special), "missing"] = [
         every_row[name].missing for name in table["column"][table["role"].isin(special)]
     ]
 
     duplicates = count_duplicates(X, y)
-    notes = [*_source_notes(raw, params), *notes, *left_out]
+    notes = [*account.source_notes(raw, params), *notes, *left_out]
     reading = Reading(table, raw.rows_in_source, duplicates, notes, [])
     data = Dataset(features, X, target, y, reading, gap=params.gap, **_special_values(columns, special))
     if params.model is not None:
         inputs = {c.name: _as_model_input(cells[c.name].filter(rows), every_row[c.name], rows) for c in used}
         data = replace(data, inputs=pd.DataFrame(inputs))
-    warnings = [hint, *_grouped(remarks), _duplicates_warning(data), *structure_warnings(data, others)]
+    warnings = [
+        hint,
+        *account.as_warnings(remarks),
+        account.duplicates_warning(data),
+        *structure_warnings(data, others),
+    ]
     return replace(data, reading=replace(reading, warnings=list(filter(None, warnings))))
 
 
@@ -156,60 +159,6 @@ def _special_values(columns: dict[str, Column], special: dict[str, str]) -> dict
                 f"“{special[role]}” has one value, so as `{role}` it lets no row be held out. Leave `{role}` out."
             )
     return values
-
-
-def _remarks(column: Column) -> list[str]:
-    return [*column.warnings, *filter(None, [sentinel_hint(column)])]
-
-
-def _grouped(remarks: dict[str, list[str]]) -> list[str]:
-    """One sentence for each remark, or for several columns whose remarks differ only in a count."""
-    alike: dict[str, list[tuple[str, str]]] = {}
-    for name, texts in remarks.items():
-        for text in texts:
-            alike.setdefault(re.sub(r" in [\d,]+ of its rows", "", text), []).append((name, text))
-    return [
-        f"In {listed(name for name, _ in found)}, {found[0][1] if len(found) == 1 else shared}."
-        for shared, found in alike.items()
-    ]
-
-
-def _columns_table(
-    raw: RawTable, columns: dict[str, Column], roles: dict[str, str], notes: dict[str, list[str]]
-) -> pd.DataFrame:
-    rows = []
-    for name, column in columns.items():
-        role = roles.get(name, "feature")
-        if name in raw.header.unnamed and column.missing == len(column.values):
-            continue  # padding, not a column
-        prose = role == "dropped" and column.levels and any("identifier" in n or "free text" in n for n in notes[name])
-        plain = f"{counted(len(column.levels), 'level')}" if column.levels else f"read as {column.kind}s"
-        note = "; ".join(notes[name]) or (plain if role == "feature" else f"named as `{role}`")
-        rows.append((name, role, "text" if prose else column.kind, column.missing, note))
-    return pd.DataFrame(rows, columns=["column", "role", "kind", "missing", "note"])
-
-
-def _source_notes(raw: RawTable, params: Params) -> list[str]:
-    notes = [f"Only rows in which “{name}” is “{value}” are used." for name, value in params.where.items()]
-    if raw.header.skipped:
-        notes.append(f"Skipped {counted(raw.header.skipped, 'row')} above the header; `header` overrides that.")
-    if raw.rows_in_source > len(raw.cells):
-        notes.append(f"Sampled {len(raw.cells):,} of {raw.rows_in_source:,} rows, as `max_rows` asks.")
-    return notes
-
-
-def _duplicates_warning(data: Dataset) -> str | None:
-    share = data.reading.duplicate_rows / len(data)
-    if share < _DUPLICATES_WARNING_SHARE:
-        return None
-    # Columns with few values make equal rows without any copying.
-    shuffled = np.random.default_rng(0).permuted(data.X, axis=0)
-    if count_duplicates(shuffled, data.y) > data.reading.duplicate_rows / 4:
-        return None
-    return (
-        f"{counted(data.reading.duplicate_rows, 'row')} ({percent(share)}) repeat another row in every feature and the "
-        "target. If they are copies, they flatter held-out scores and the evidence: remove them."
-    )
 
 
 def _as_model_input(cells: pa.ChunkedArray, column: Column, rows: np.ndarray) -> Any:

@@ -96,9 +96,4 @@ def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, n
     bare_zero = (units == "") & (parts["digits"] == "0")
     digits = parts["digits"].where(whole & (units.isin(accepted) | bare_zero), "")
     negative = bracketed | (parts[["sign", "inner", "minus"]] == "-").any(axis=1)
-    return (
-        digits,
-        negative.to_numpy(bool),
-        unit,
-        tuple(name for name in tally.index if name not in {*accepted, ""}),
-    )
+    return (digits, negative.to_numpy(bool), unit, tuple(name for name in tally.index if name not in {*accepted, ""}))

@@ -111,7 +111,7 @@ def auc_cut(y: np.ndarray, threshold: float | None) -> float:
     if not y.min() <= threshold < y.max():
         raise InputError(
             f"`auc_threshold` is {threshold:g}, which leaves no row "
-            f"{'above' if threshold >= y.max() else 'at or below'} "
-            f"it: the target runs from {number(y.min())} to {number(y.max())}. Choose a value between those."
+            f"{'above' if threshold >= y.max() else 'at or below'} it: the target runs from {number(y.min())} to "
+            f"{number(y.max())}. Choose a value between those."
         )
     return threshold

@@ -71,12 +71,7 @@ def _cause(merged: Merged, name: str, standing: pd.Series, high: str, low: str) 
         return high, low, "unknown", "no cause was found, and there is no evidence that it matters"
     if standing.get("roc_auc", np.inf) < MAX_RATIO * standing[high]:
         if facts["p_alone"] < _CLEAR and facts["curve"] > 2 * max(facts["trend"], 0):
-            return (
-                high,
-                "roc_auc",
-                "u_shape",
-                "its effect is a U shape, alike at both ends, which AUC cannot see",
-            )
+            return (high, "roc_auc", "u_shape", "its effect is a U shape, alike at both ends, which AUC cannot see")
         if facts["p_pair"] < _CLEAR and facts["in_pair"] > 2 * facts["alone"]:
             return (
                 high,
@@ -95,10 +90,5 @@ def _cause(merged: Merged, name: str, standing: pd.Series, high: str, low: str) 
         evidence.index[(evidence["cluster"] == facts["cluster"]) & (evidence.index != name)] if facts["cluster"] else []
     )
     if low != "roc_auc" and (takers := [facts["carried_by"]] if facts["carried_by"] else list(mates)):
-        return (
-            high,
-            low,
-            "copy",
-            f"much the same information is in {listed(takers, 2)}, a copy that takes the credit",
-        )
+        return (high, low, "copy", f"much the same information is in {listed(takers, 2)}, a copy that takes the credit")
     return high, low, "unknown", "no cause was found"

@@ -102,13 +102,7 @@ def profile(data: Dataset, name: str) -> Profile:
         for code, centre in zip(kept, centres, strict=True)
     ]
     table = pd.DataFrame(
-        {
-            "label": labels,
-            "value": centres,
-            "rows": np.bincount(codes)[kept],
-            "mean": means[outcome],
-            "error": error,
-        }
+        {"label": labels, "value": centres, "rows": np.bincount(codes)[kept], "mean": means[outcome], "error": error}
     )
     classes, target = data.target.classes, data.target.name
     if not classes:

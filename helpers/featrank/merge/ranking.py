@@ -35,8 +35,7 @@ class Merged:
         """The headline: of the main model if there is one, else of whichever model was fitted."""
         order = ["xgboost", "shap", "evidence", *self.results]
         return next(
-            (self.results[name].score for name in order if name in self.results and self.results[name].score),
-            None,
+            (self.results[name].score for name in order if name in self.results and self.results[name].score), None
         )
 
 

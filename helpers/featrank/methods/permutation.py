@@ -56,13 +56,7 @@ def oob_permutation(forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, seed: 
         raise InputError("`y` holds classes that the forest was not fitted on.")
     values = frame.to_numpy(np.float32, na_value=np.nan)
     rises = tree_rises(
-        from_sklearn(forest.estimators_),
-        out_of_bag(forest, len(y)),
-        values,
-        y,
-        np.ones(len(y)),
-        is_classifier,
-        seed,
+        from_sklearn(forest.estimators_), out_of_bag(forest, len(y)), values, y, np.ones(len(y)), is_classifier, seed
     )
     importances = pd.Series(rises[:, 0].mean(axis=0), frame.columns, name="permutation")
     return importances[X.columns] if isinstance(X, pd.DataFrame) and X.columns.is_unique else importances
@@ -84,13 +78,7 @@ def compute(context: Context) -> PermutationResult:
 
 
 def tree_rises(
-    trees: Trees,
-    unseen: np.ndarray,
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    is_classifier: bool,
-    seed: int,
+    trees: Trees, unseen: np.ndarray, X: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, seed: int
 ) -> np.ndarray:
     """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features)."""
     X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])

@@ -81,11 +81,7 @@ class Sides:
             for side in sides:
                 side.sort()
             present = [side[: np.searchsorted(side, side.dtype.type(np.nan))] for side in sides]
-            wins, filled, totals = (
-                _wins(*present),
-                [len(side) for side in present],
-                [len(side) for side in sides],
-            )
+            wins, filled, totals = (_wins(*present), [len(side) for side in present], [len(side) for side in sides])
         else:
             wins, filled = _weighted_wins(sides, self._weights)
             totals = [weights.sum() for weights in self._weights]
@@ -134,9 +130,7 @@ class Scorer:
         self.cut = auc_cut(data.y, params.auc_threshold) if data.target.task == "regression" else None
         if self.cut is not None:
             data = replace(
-                data,
-                y=(data.y > self.cut).astype(float),
-                target=Target(data.target.name, "binary", ["0", "1"]),
+                data, y=(data.y > self.cut).astype(float), target=Target(data.target.name, "binary", ["0", "1"])
             )
         self.data, self.outcomes, self._seed = data, data.outcomes, params.seed
 

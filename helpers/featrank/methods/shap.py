@@ -35,7 +35,9 @@ class Explanation:
 def _explainer(context: Context) -> Explainer:
     """An explainer that takes a Dataset, and answers in the target's own units."""
     if own := context.own:
-        inner = own.explainer()
+        from featrank.models.own_explainer import own_explainer  # it loads scikit-learn's pipelines
+
+        inner = own_explainer(own)
         return replace(
             inner,
             explain=lambda data: inner.explain(own.rows(data)),
@@ -66,12 +68,7 @@ def compute(context: Context) -> ShapResult:
         weighted = sizes if data.weight is None else sizes * data.weight[rows[chunk]]
         total += weighted.sum(axis=2).mean(axis=0)
     return ShapResult(
-        *(
-            pd.DataFrame({"shap": total / data.weights[rows].sum()}, data.index),
-            "shap",
-            len(rows),
-            context.model_score,
-        ),
+        *(pd.DataFrame({"shap": total / data.weights[rows].sum()}, data.index), "shap", len(rows), context.model_score),
         engine=explainer.engine,
         unit=explainer.unit,
         own_model=context.own.name if context.own else None,

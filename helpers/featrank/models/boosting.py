@@ -11,12 +11,7 @@ import xgboost
 from featrank.data.dataset import Dataset
 from featrank.data.folds import Split, headline_folds
 from featrank.models.score import Score, baseline_margins, score
-from featrank.models.settings import (
-    POSITIVE_OBJECTIVES,
-    default_objective,
-    refused_by_xgboost,
-    with_positions,
-)
+from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
 from featrank.params.model import Params
 from featrank.progress import reporting
 from featrank.threads import cores, in_parallel
@@ -71,11 +66,7 @@ def _train(data: Dataset, settings: dict[str, Any], scaling: tuple[float, float]
         settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
     rounds = settings.pop("n_estimators")
     settings.pop("enable_categorical", None)
-    labels = {
-        "label": (data.y - scaling[0]) / scaling[1],
-        "weight": data.weight,
-        "nthread": settings["nthread"],
-    }
+    labels = {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight, "nthread": settings["nthread"]}
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
     else:
@@ -110,11 +101,7 @@ def fit_boosted(data: Dataset, params: Params) -> Boosted:
     with reporting("Fitting XGBoost") as report:
         try:
             booster = _train(
-                data,
-                settings,
-                (centre, scale),
-                callbacks=[_Progress(report, settings["n_estimators"])],
-                **options,
+                data, settings, (centre, scale), callbacks=[_Progress(report, settings["n_estimators"])], **options
             )
         except xgboost.core.XGBoostError as error:
             if params.xgboost_params == Params().xgboost_params:

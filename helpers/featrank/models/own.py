@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,14 +17,12 @@ from featrank.data.dataset import Dataset, even_sample
 from featrank.data.folds import Split
 from featrank.data.target import class_meaning
 from featrank.errors import InputError
-from featrank.models.explain import Explainer, input_count, input_names, tree_explainer
+from featrank.models.explain import input_count, input_names
 from featrank.models.score import Score, as_margins, score
 from featrank.words import listed
 
-# shap's own tree algorithm takes milliseconds a row on a forest, and sampling permutations far longer.
-LIBRARY_ROWS = 2000
-AGNOSTIC_ROWS = 300
-_BACKGROUND_ROWS = 30
+# Enough rows to measure how much a linear model's inputs vary.
+_SPREAD_ROWS = 2000
 
 
 def check_fitted(model: Any) -> Any:
@@ -51,7 +48,7 @@ class OwnModel:
                 f"The model has {input_count(model)} inputs and no names for them, and the table has "
                 f"{len(data.features)} features. Fit it on a DataFrame, or set `features` to its columns."
             )
-        self._class_columns = self._match_classes()
+        self.class_columns = self._match_classes()
         try:
             self.margins(self.rows(data).iloc[:200])
         except InputError:
@@ -109,7 +106,7 @@ class OwnModel:
         with warnings.catch_warnings(action="ignore"):
             if isinstance(model, xgboost.Booster):
                 predicted = model.inplace_predict(X, iteration_range=(0, int(model.attr("best_iteration") or -1) + 1))
-            elif self._class_columns and hasattr(model, "classes_"):
+            elif self.class_columns and hasattr(model, "classes_"):
                 if not hasattr(model, "predict_proba"):
                     raise InputError(
                         "The model gives no probabilities. Wrap it in scikit-learn's CalibratedClassifierCV."
@@ -118,16 +115,16 @@ class OwnModel:
             else:
                 predicted = model.predict(X)
         predicted = np.asarray(predicted, float)
-        if self._class_columns:
+        if self.class_columns:
             predicted = np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
-            predicted = predicted[:, self._class_columns]
+            predicted = predicted[:, self.class_columns]
         return as_margins(predicted, self.data.target.task)
 
     def score(self, data: Dataset) -> Score:
         everything = np.arange(len(data))
         return score(data, [Split(everything, everything)], [self.margins(self.rows(data))], "supplied rows")
 
-    def _transformed(self, rows: pd.DataFrame) -> Any:
+    def transformed(self, rows: pd.DataFrame) -> Any:
         X = self._as_fitted(rows)
         X = self.model[:-1].transform(X) if isinstance(self.model, Pipeline) and len(self.model) > 1 else X
         # XGBoost reads the holes of a sparse matrix as missing, and scikit-learn as zeros.
@@ -137,7 +134,7 @@ class OwnModel:
         return X
 
     @cached_property
-    def _sources(self) -> np.ndarray | None:
+    def sources(self) -> np.ndarray | None:
         """Which feature each of the last step's inputs comes from (features × inputs); None if some mix several."""
         if not isinstance(self.model, Pipeline):
             return np.eye(len(self.data.features), dtype=np.float32)
@@ -145,10 +142,10 @@ class OwnModel:
         # Each level takes part, so that a rare one's dummy is traced too.
         firsts = [everything[name].drop_duplicates().index[:1000] for name in everything]
         rows = everything.iloc[np.unique(np.concatenate([even_sample(len(everything), 200, 0), *firsts]))[:5000]]
-        plain = pd.DataFrame(self._transformed(rows)).astype(object).fillna(np.inf).to_numpy()
+        plain = pd.DataFrame(self.transformed(rows)).astype(object).fillna(np.inf).to_numpy()
         moved = []
         for name in rows:
-            rolled = self._transformed(rows.assign(**{name: rows[name].array.take(np.roll(np.arange(len(rows)), 1))}))
+            rolled = self.transformed(rows.assign(**{name: rows[name].array.take(np.roll(np.arange(len(rows)), 1))}))
             moved.append((pd.DataFrame(rolled).astype(object).fillna(np.inf).to_numpy() != plain).any(axis=0))
         return None if (np.sum(moved, axis=0) > 1).any() else np.array(moved, np.float32)
 
@@ -162,68 +159,15 @@ class OwnModel:
         elif hasattr(final, "feature_importances_"):
             own, measure = final.feature_importances_, "`feature_importances_`"
         elif hasattr(final, "coef_"):
-            inputs = np.asarray(self._transformed(self.rows(self.data.sample(LIBRARY_ROWS, 0))), float)
+            inputs = np.asarray(self.transformed(self.rows(self.data.sample(_SPREAD_ROWS, 0))), float)
             own = np.abs(np.atleast_2d(final.coef_)).mean(axis=0) * inputs.std(axis=0)
             measure = "absolute coefficient times the input's standard deviation"
         else:
             return None
-        if self._sources is None:
+        if self.sources is None:
             return None
-        summed = self._sources @ np.asarray(own, float)
+        summed = self.sources @ np.asarray(own, float)
         return summed / (summed.sum() or 1), measure
-
-    def explainer(self) -> Explainer:
-        try:
-            if (sources := self._sources) is None:
-                return self._agnostic_explainer()
-            inner = tree_explainer(self.final)
-            probe = inner.margins(self._transformed(self.rows(self.data).iloc[:2]))
-        except (InputError, ValueError, TypeError):  # not a tree model that shap knows
-            return self._agnostic_explainer()
-
-        def ordered(values: np.ndarray) -> np.ndarray:
-            """Put the outputs, on the first axis, in the order of the target's classes."""
-            if not self._class_columns:
-                return values
-            if len(values) == 1:
-                return values if self._class_columns[1] else -values
-            return values[self._class_columns[1:] if len(values) == 2 else self._class_columns]
-
-        is_xgboost = isinstance(self.final, xgboost.Booster | xgboost.XGBModel)
-        gives_shares = bool(self._class_columns) and probe.shape[1] > 1 and np.allclose(probe.sum(axis=1), 1)
-        return replace(
-            inner,
-            explain=lambda rows: ordered(sources @ inner.explain(self._transformed(rows))),
-            margins=lambda rows: ordered(inner.margins(self._transformed(rows)).T).T,
-            most_rows=None if is_xgboost else LIBRARY_ROWS,
-            unit="probability" if gives_shares else "margin",
-        )
-
-    def _agnostic_explainer(self) -> Explainer:
-        """shap's permutation sampler, run on row numbers so that columns keep their types."""
-        import shap
-
-        background = self.rows(self.data.take(even_sample(len(self.data), _BACKGROUND_ROWS, 0)))
-        width = background.shape[1]
-
-        def explain(rows: pd.DataFrame) -> np.ndarray:
-            pool = pd.concat([background, rows], ignore_index=True).astype(
-                dict.fromkeys(rows.select_dtypes("category"), "category")
-            )
-            numbers = np.repeat(np.arange(len(pool), dtype=float)[:, None], width, axis=1)
-
-            def predict(picks: np.ndarray) -> np.ndarray:
-                mixed = {name: pool[name].array.take(picks[:, place].astype(int)) for place, name in enumerate(pool)}
-                return self.margins(pd.DataFrame(mixed))
-
-            sampler = shap.PermutationExplainer(predict, numbers[: len(background)], seed=0)
-            values = sampler(numbers[len(background) :], max_evals=2 * (2 * width + 1), silent=True).values
-            return np.atleast_3d(values).T
-
-        engine = (
-            "shap's PermutationExplainer, which estimates them, since the model is not made of trees on single features"
-        )
-        return Explainer(engine, explain, self.margins, AGNOSTIC_ROWS)
 
 
 def booster_measure(booster: xgboost.Booster, kind: str) -> np.ndarray:

@@ -9,17 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from featrank.report import canvas
-from featrank.report.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    Figure,
-    drawing,
-    figure_of,
-    label,
-    plain_numbers,
-    rows_height,
-)
+from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label, plain_numbers, rows_height
 from featrank.words import number
 
 TOP = 15
@@ -85,12 +75,7 @@ def bars(
 
 
 def grouped_bars(
-    table: pd.DataFrame,
-    title: str,
-    *,
-    ax: Axes | None = None,
-    top: int = 12,
-    margins: pd.DataFrame | None = None,
+    table: pd.DataFrame, title: str, *, ax: Axes | None = None, top: int = 12, margins: pd.DataFrame | None = None
 ) -> Figure:
     """For each of the first `top` rows, a bar for each column."""
     shown, count = table.iloc[:top], table.shape[1]

@@ -8,17 +8,7 @@ from matplotlib.ticker import FuncFormatter
 from featrank.data.dataset import Dataset, Feature, even_sample
 from featrank.data.dates import date_label
 from featrank.merge.profile import MOST_LEVELS, Profile
-from featrank.report.canvas import (
-    BLUE,
-    GREY,
-    SMALL,
-    Figure,
-    drawing,
-    figure_of,
-    label,
-    plain_numbers,
-    rows_height,
-)
+from featrank.report.canvas import BLUE, GREY, SMALL, Figure, drawing, figure_of, label, plain_numbers, rows_height
 from featrank.report.charts import name_rows
 from featrank.words import percent
 
@@ -62,15 +52,7 @@ def histogram(ax: Axes, values: np.ndarray) -> int:
     whole = np.ptp(drawn) <= 40 and not (drawn % 1).any()
     bins = int(np.clip(np.sqrt(len(drawn)), 5, 30))
     sns.histplot(
-        x=drawn,
-        bins=bins,
-        discrete=whole,
-        stat="percent",
-        element="step",
-        color=BLUE,
-        alpha=0.75,
-        linewidth=0,
-        ax=ax,
+        x=drawn, bins=bins, discrete=whole, stat="percent", element="step", color=BLUE, alpha=0.75, linewidth=0, ax=ax
     )
     ax.set_ylabel("% of rows")
     plain_numbers(ax.yaxis, 4)
@@ -141,11 +123,7 @@ def dependence(feature: Feature, values: np.ndarray, shap: np.ndarray, title: st
     with drawing(ax, f"The SHAP values of {feature.name} against its values.", **_size(feature, levels)) as ax:
         if feature.levels:
             sns.scatterplot(
-                x=shap,
-                y=rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)),
-                color=BLUE,
-                ax=ax,
-                **dots,
+                x=shap, y=rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)), color=BLUE, ax=ax, **dots
             )
             _level_axis(ax, feature, levels)
             ax.axvline(0, color=GREY, linewidth=0.8)

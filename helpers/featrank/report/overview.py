@@ -41,13 +41,7 @@ def overview_page(out: Path, refusals: dict[str, str]) -> bytes:
 
 def _row(manifest: Manifest | None, refusal: str | None) -> tuple[object, ...]:
     if refusal or not manifest:
-        return (
-            "failed",
-            float("nan"),
-            "",
-            "",
-            f"{refusal}{' The link leads to an earlier run.' * bool(manifest)}",
-        )
+        return ("failed", float("nan"), "", "", f"{refusal}{' The link leads to an earlier run.' * bool(manifest)}")
     stages, score = manifest["stages"], manifest.get("score")
     failed = [name for name, record in stages.items() if record["status"] == "failed"]
     status = "failed" if failed else "ok" if stages.get("merge", {}).get("status") == "ok" else "unfinished"
@@ -95,8 +89,7 @@ def _across_runs(out: Path, names: list[str]) -> Html:
         + canvas.embedded(figure)
         + paragraphs(
             "A blank means that the run lacks the feature, or suspects it of leaking. To test whether two runs "
-            "differ by more "
-            "than chance, use `featrank compare`.",
+            "differ by more than chance, use `featrank compare`.",
             style="note",
         )
     )

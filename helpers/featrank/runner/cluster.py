@@ -105,9 +105,8 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
             )
         if unseen:
             raise InputError(
-                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers "
-                "must share "
-                "a file system with the caller, under the same paths."
+                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers must "
+                "share a file system with the caller, under the same paths."
             )
 
 

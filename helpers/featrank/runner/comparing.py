@@ -24,10 +24,7 @@ def write_comparison(before: Path, after: Path, file: Path) -> None:
     kernel = Kernel(cores())
     try:
         notebook = kernel.execute(
-            notebook,
-            {"before": str(before.resolve()), "after": str(after.resolve())},
-            Path.cwd(),
-            lambda _: None,
+            notebook, {"before": str(before.resolve()), "after": str(after.resolve())}, Path.cwd(), lambda _: None
         )
     finally:
         kernel.close()

@@ -79,11 +79,7 @@ def _expanded(params: Params) -> list[Params]:
         # The other targets are outcomes too, so they are no features.
         runs = [
             params.model_copy(
-                update={
-                    "target": target,
-                    "name": name,
-                    "drop": [*params.drop, *(t for t in targets if t != target)],
-                }
+                update={"target": target, "name": name, "drop": [*params.drop, *(t for t in targets if t != target)]}
             )
             for target, name in _names(params.name, targets).items()
         ]

@@ -54,9 +54,7 @@ class Kernel:
         self._sockets = tempfile.mkdtemp(prefix="featrank-", dir="/tmp" if os.access("/tmp", os.W_OK) else None)
         address = {"transport": "ipc", "ip": str(Path(self._sockets, "kernel"))} if os.name == "posix" else {}
         manager = AsyncKernelManager(
-            kernel_spec_manager=ThisPython(),
-            connection_file=str(Path(self._sockets, "kernel.json")),
-            **address,
+            kernel_spec_manager=ThisPython(), connection_file=str(Path(self._sockets, "kernel.json")), **address
         )
         environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, str(self.threads))
         run_sync(manager.start_kernel)(

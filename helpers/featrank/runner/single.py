@@ -147,10 +147,7 @@ class _Run:
                 cells=[nbformat.v4.new_code_cell(f"raise ValueError({f'{source.name}: {broken}'!r})")]
             )
         notebook = self._kernel.execute(
-            notebook,
-            _INJECTED,
-            self._folder.path / "notebooks",
-            lambda text: self._tell(stage, "running", text=text),
+            notebook, _INJECTED, self._folder.path / "notebooks", lambda text: self._tell(stage, "running", text=text)
         )
         if Fingerprints.of_files(self._params).run != self._fingerprints.run:
             raise InputError("The table changed while it was being analysed. Run the same command again.")

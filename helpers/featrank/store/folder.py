@@ -114,11 +114,7 @@ class RunFolder:
         leftovers = (self._result_record(stage) or {}).get("files", {}).keys() - files.keys()
         with self.editing({f"results/{name}": content for name, content in files.items()}, take_over=False) as manifest:
             if manifest["fingerprint"] == self.fingerprints.run:
-                manifest["stages"][stage] = {
-                    "status": "ok",
-                    "seconds": round(seconds, 2),
-                    "result": fingerprint,
-                }
+                manifest["stages"][stage] = {"status": "ok", "seconds": round(seconds, 2), "result": fingerprint}
         self.remove(*(f"results/{Path(name).name}" for name in leftovers))
 
     def _result_record(self, stage: str) -> dict[str, Any] | None:

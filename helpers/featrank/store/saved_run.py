@@ -26,9 +26,7 @@ def open_run(folder: Path) -> SavedRun:
         )
     try:
         return SavedRun(
-            manifest,
-            read_csv(folder / RANKING).set_index("feature"),
-            read_csv(folder / COLUMNS).set_index("column"),
+            manifest, read_csv(folder / RANKING).set_index("feature"), read_csv(folder / COLUMNS).set_index("column")
         )
     except (OSError, ValueError, KeyError):
         raise InputError(f"{folder} has no readable {RANKING} and {COLUMNS}. Finish that run first.") from None

@@ -45,11 +45,7 @@ def record_merge(folder: RunFolder, merged: Merged, data: Dataset, top: list[str
         for name in STAGES:
             record = manifest["stages"].setdefault(name, {"status": "skipped", "seconds": 0})
             if name in (*merged.results, "merge") and record["status"] != "ok":
-                manifest["stages"][name] = {
-                    "status": "ok",
-                    "seconds": 0,
-                    "result": folder.fingerprints.stage(name),
-                }
+                manifest["stages"][name] = {"status": "ok", "seconds": 0, "result": folder.fingerprints.stage(name)}
             elif record["status"] == "ok" and name not in (*merged.results, "data", "merge"):
                 manifest["stages"][name] = {"status": "skipped", "seconds": 0}
     folder.remove(*{RANKING, SELECTED} - files.keys())

@@ -25,14 +25,7 @@ class Trees:
     @property
     def splits(self) -> tuple[np.ndarray, ...]:
         """What a kernel needs to send a row down."""
-        return (
-            self.children,
-            self.feature,
-            self.threshold,
-            self.missing_right,
-            self.level_set,
-            self.levels_right,
-        )
+        return (self.children, self.feature, self.threshold, self.missing_right, self.level_set, self.levels_right)
 
 
 def _joined(trees: list[dict[str, Any]], level_sets: list[list[int]], output: list[int]) -> Trees:

@@ -43,14 +43,7 @@ class ShapTables:
             columns = np.ascontiguousarray(X[start : start + size].T)
             sums = np.zeros((len(shap), *columns.shape), np.float32)
             _look_up(
-                self.trees.splits,
-                self.nodes,
-                self.features,
-                self.outputs,
-                self.starts,
-                self.values,
-                columns,
-                sums,
+                self.trees.splits, self.nodes, self.features, self.outputs, self.starts, self.values, columns, sums
             )
             shap[:, :, start : start + size] = sums
 
@@ -137,12 +130,7 @@ def _cut(
 
 @kernel
 def _fill(
-    node_facts: tuple,
-    tops: np.ndarray,
-    nodes: np.ndarray,
-    features: np.ndarray,
-    starts: np.ndarray,
-    values: np.ndarray,
+    node_facts: tuple, tops: np.ndarray, nodes: np.ndarray, features: np.ndarray, starts: np.ndarray, values: np.ndarray
 ) -> None:
     children, feature, cover, value, parents = node_facts
     for part in range(len(tops)):
@@ -155,11 +143,7 @@ def _fill(
                 pending.append(np.int64(children[leaf, 1]))
                 continue
             # For each of the part's features: which bits must be how, and what share of the cover goes that way.
-            mask, wanted, share = (
-                np.zeros(MAX_DEPTH, np.int64),
-                np.zeros(MAX_DEPTH, np.int64),
-                np.ones(MAX_DEPTH),
-            )
+            mask, wanted, share = (np.zeros(MAX_DEPTH, np.int64), np.zeros(MAX_DEPTH, np.int64), np.ones(MAX_DEPTH))
             node = leaf
             while parents[node] >= 0:
                 parent = parents[node]

@@ -135,13 +135,7 @@ def _plainly_numeric(header: Header, rows: list[list[str]], separator: str, para
 
 
 def _arrow_batches(
-    open_bytes: Opener,
-    header: Header,
-    skip: int,
-    separator: str,
-    numeric: set[str],
-    fits: bool,
-    params: Params,
+    open_bytes: Opener, header: Header, skip: int, separator: str, numeric: set[str], fits: bool, params: Params
 ) -> Iterator[pa.Table]:
     options = {
         "read_options": arrow_csv.ReadOptions(

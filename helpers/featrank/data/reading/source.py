@@ -31,14 +31,7 @@ def read_table(params: Params, frame: pd.DataFrame | None = None) -> RawTable:
     path = Path(params.data)
     try:
         return _read_file(path, params)
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        zipfile.BadZipFile,
-        NotImplementedError,
-        pa.ArrowException,
-    ) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path.name}: {cause}. Check that the file is there and whole.") from None
 

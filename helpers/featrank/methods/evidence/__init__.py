@@ -56,10 +56,7 @@ def compute(context: Context) -> EvidenceResult:
             context, bins, each_alone, [j for j, feature in enumerate(data.features) if not feature.constant]
         )
         table = pd.concat([table, leaky.units.loc[list(leaks.reasons)].assign(leak=True)])
-        features, score_with_leaks = (
-            pd.concat([features, leaky.features.loc[list(leaks.reasons)]]),
-            leaky.held.score,
-        )
+        features, score_with_leaks = (pd.concat([features, leaky.features.loc[list(leaks.reasons)]]), leaky.held.score)
     table["q_value"] = np.append(
         q_values(table["p_value"][~table["leak"]].to_numpy()),
         np.minimum(table["p_value"][table["leak"]].to_numpy() * len(table), 1),
@@ -103,12 +100,7 @@ def _weigh(context: Context, bins: list[Bins], everything: dict[str, list[int]],
         report(0.5)
         found = examine(context.data.keep(columns), [bins[j] for j in columns], seed)
     p_values = [
-        simes(
-            [
-                (p_held, BUDGET["heldout"]),
-                *((p, weight / len(unit)) for j in unit for p, weight in found.tests[j]),
-            ]
-        )
+        simes([(p_held, BUDGET["heldout"]), *((p, weight / len(unit)) for j in unit for p, weight in found.tests[j])])
         for unit, p_held in zip(members, held.p_value, strict=True)
     ]
     strength = found.table[["alone", "in_pair"]].max(axis=1).to_numpy()

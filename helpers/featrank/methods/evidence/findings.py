@@ -8,13 +8,7 @@ import pandas as pd
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
 from featrank.methods.evidence.association import Associations
-from featrank.methods.evidence.lenses import (
-    each_column,
-    has_many_rows_per_period,
-    lenses,
-    target_scores,
-    whitened,
-)
+from featrank.methods.evidence.lenses import each_column, has_many_rows_per_period, lenses, target_scores, whitened
 from featrank.methods.evidence.pairs import partner_count, rank_scores, try_pairs
 from featrank.methods.evidence.pvalues import Test, simes
 from featrank.methods.evidence.rank_ic import rank_ic
@@ -40,10 +34,7 @@ def examine(data: Dataset, bins: list[Bins], seed: int) -> Findings:
     associations = Associations(data, bins, ways, seed)
     alone = associations.against(scores)
     table = pd.DataFrame(
-        [each.explained for each in alone],
-        data.index,
-        ["trend", "curve", "steps", "levels", "missing"],
-        float,
+        [each.explained for each in alone], data.index, ["trend", "curve", "steps", "levels", "missing"], float
     )
     table["alone"] = table.max(axis=1).fillna(0)
     table["p_alone"] = [simes(each.tests) for each in alone]

@@ -115,11 +115,7 @@ class _Judge:
         )
         itself = np.tile(self._partner_owner == finding, (len(own_essence), 1))
         pairs = try_pairs(
-            own_essence / np.sqrt(np.mean(self._essences[mine] ** 2)),
-            self._partners,
-            itself,
-            rest,
-            self._lens,
+            own_essence / np.sqrt(np.mean(self._essences[mine] ** 2)), self._partners, itself, rest, self._lens
         )
         p_own = simes([(p_essence, 0.6), (p_span, 0.25), (simes((p_value, 1) for p_value in pairs.p_value), 0.15)])
 

@@ -101,8 +101,7 @@ class Comparison(Displayed):
         table = self._ordered()
         values = table[["heldout_before", "heldout_after"]].set_axis(["before", "after"], axis=1)
         margins = pd.concat(
-            [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs],
-            axis=1,
+            [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs], axis=1
         )
         return charts.grouped_bars(
             values, "rise in held-out loss when shuffled, with 95% intervals", margins=margins, top=top, ax=ax

@@ -50,9 +50,8 @@ class EvidenceView(View[EvidenceResult]):
         if not len(signal):
             text = (
                 f"No {other}feature shows evidence of mattering for “{self._data.target.name}”, at a false "
-                "discovery rate of "
-                f"{rate}. The order below may be pure chance. Effects too small for {len(self._data):,} rows may "
-                "still exist."
+                f"discovery rate of {rate}. The order below may be pure chance. Effects too small for "
+                f"{len(self._data):,} rows may still exist."
             )
         else:
             text = (
@@ -82,9 +81,8 @@ class EvidenceView(View[EvidenceResult]):
             f"{' '.join(reasons[:4])}{more} With {them} a model has "
             f"{score_figures(result.score_with_leaks).split(',')[0]}; without, "
             f"{score_figures(result.score).split(',')[0]}. The other features' evidence and the selection are "
-            f"computed without {them}; "
-            "the other methods' scores are not. Put a leak in `drop`, or in `trusted` if it is known before the "
-            "outcome.",
+            f"computed without {them}; the other methods' scores are not. Put a leak in `drop`, or in `trusted` if "
+            "it is known before the outcome.",
             style="warning",
         )
 
@@ -142,9 +140,9 @@ class EvidenceView(View[EvidenceResult]):
             told
             + embedded(self.plot_redundancy())
             + paragraphs(
-                "A feature that tells much alone and costs nothing when it is gone has a stand-in. If its "
-                "cluster costs much, "
-                "keep one of the cluster. One that tells nothing alone and still costs much acts together with others."
+                "A feature that tells much alone and costs nothing when it is gone has a stand-in. If its cluster "
+                "costs much, keep one of the cluster. One that tells nothing alone and still costs much acts "
+                "together with others."
             )
         )
 
@@ -197,8 +195,7 @@ class EvidenceView(View[EvidenceResult]):
         if "rank_ic" in self.table and self.table["rank_ic"].notna().any():
             section += paragraphs(
                 "The rank IC compares rows only within their own period, so it sees a factor that pooling the "
-                "periods hides. "
-                "It counts as evidence."
+                "periods hides. It counts as evidence."
             ) + embedded(self.plot_rank_ic())
         return section
 

@@ -97,8 +97,7 @@ class MergeView(Displayed):
         else:
             opening = paragraphs(
                 f"These features rank highest for “{data.target.name}”. Without the evidence stage nothing was "
-                "checked for "
-                "chance or for leaks, and even noise gets a rank.",
+                "checked for chance or for leaks, and even noise gets a rank.",
                 style="lead",
             )
         directions = bullets(f"“{name}”: {self.feature(name).direction()}." for name in self.leaders())
@@ -130,8 +129,8 @@ class MergeView(Displayed):
         return paragraphs(
             *(
                 f"The {STAGES[name].title} stage {_ABSENCES[why]}. To get it, run "
-                f"`notebooks/{STAGES[name].notebook}` with the same "
-                f"parameters, or `featrank run {source} --methods {name}`."
+                f"`notebooks/{STAGES[name].notebook}` with the same parameters, or `featrank run {source} --methods "
+                f"{name}`."
                 for name, why in self.result.absent.items()
             ),
             style="warning",
@@ -153,10 +152,9 @@ class MergeView(Displayed):
             return Html()
         return paragraphs(
             "A bar is how much worse a model predicts unseen rows when that feature is scrambled. A feature with "
-            "`signal` is "
-            "related to the target by more than chance. A `redundant` one is too, but others carry what it "
-            "knows. A finding can "
-            "have a short bar: its effect is sure and small, or shared with a copy. None of this shows a cause.",
+            "`signal` is related to the target by more than chance. A `redundant` one is too, but others carry "
+            "what it knows. A finding can have a short bar: its effect is sure and small, or shared with a copy. "
+            "None of this shows a cause.",
             style="note",
         )
 
@@ -188,11 +186,7 @@ class MergeView(Displayed):
         shades = 1 - np.log(ranks) / np.log(max(min(len(self.ranks), 3 * top), 2))
         footnote = charts.shown_of(len(ranks), len(self.ranks))
         return charts.grid(
-            shades,
-            ranks.map("{:,}".format),
-            "rank under each method; darker is better",
-            footnote=footnote,
-            ax=ax,
+            shades, ranks.map("{:,}".format), "rank under each method; darker is better", footnote=footnote, ax=ax
         )
 
     def plot_agreement(self, *, ax: Axes | None = None) -> Figure:

@@ -65,7 +65,6 @@ class PermutationView(View[PermutationResult]):
             return paragraphs("On this table no value is negative, so the chart gives no hint of how large chance is.")
         return paragraphs(
             f"On this table {int((values < 0).sum()):,} of the {len(values):,} values are negative, which only "
-            "chance can cause. "
-            f"Positive ones no larger than those ({int(values.between(0, -values.min()).sum()):,} features) may "
-            "be chance too."
+            f"chance can cause. Positive ones no larger than those ({int(values.between(0, -values.min()).sum()):,} "
+            "features) may be chance too."
         )

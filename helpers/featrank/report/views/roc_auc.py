@@ -38,8 +38,8 @@ class RocAucView(View[RocAucResult]):
         if result.cut is not None:
             sides = (
                 f"“{target.name}” is a number, so it is cut at {number(result.cut, 6)}: the {result.positives:,} "
-                "rows above that "
-                f"are positive, and the {result.negatives:,} at or below it negative. `auc_threshold` moves the cut."
+                f"rows above that are positive, and the {result.negatives:,} at or below it negative. "
+                "`auc_threshold` moves the cut."
             )
         elif target.task == "binary":
             sides = (
@@ -93,12 +93,7 @@ class RocAucView(View[RocAucResult]):
                 )
                 lines += ax.plot(*drawn.T, linestyle=_LINE_STYLES[place % len(_LINE_STYLES)], linewidth=1.6)
             ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-            ax.set(
-                xlabel="false positive rate",
-                ylabel="true positive rate",
-                xlim=(-0.01, 1.01),
-                ylim=(-0.01, 1.01),
-            )
+            ax.set(xlabel="false positive rate", ylabel="true positive rate", xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
             ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), labelspacing=0.8)
         return figure_of(ax)
 
@@ -115,6 +110,5 @@ class RocAucView(View[RocAucResult]):
         return paragraphs(
             f"With these rows and {len(table):,} features, chance alone can give the best of them a value of about "
             f"{number(reach, 2)}; {int((table['roc_auc'] > reach).sum()):,} lie above that. If rows move together "
-            "in time or in "
-            "groups, chance reaches further."
+            "in time or in groups, chance reaches further."
         )

@@ -42,10 +42,9 @@ class SelectionView(View[SelectionResult]):
             lead = f"{counted(len(self.selected), 'feature is', 'features are')} enough: {listed(self.selected, 12)}."
             figures = (
                 f"With that many, held-out {result.loss_name} is {number(loss[result.size])}. It is "
-                f"{number(loss[0])} for a baseline that "
-                f"ignores the features, {number(loss.iloc[-1])} with all of them, and at best "
-                f"{number(loss.min())}, with {result.best_size}. "
-                "In the run's folder, `featrank run selected.yaml` runs the suite on this set."
+                f"{number(loss[0])} for a baseline that ignores the features, {number(loss.iloc[-1])} with all of "
+                f"them, and at best {number(loss.min())}, with {result.best_size}. In the run's folder, `featrank "
+                "run selected.yaml` runs the suite on this set."
             )
         return paragraphs(lead, style="lead") + paragraphs(
             figures,
@@ -72,11 +71,7 @@ class SelectionView(View[SelectionResult]):
             ax.plot(steps, curve["loss"], "o-", color=BLUE, markersize=4)
             limit = ax.axhline(curve.loc[result.best_size].sum(), color=GREY, linestyle="--", linewidth=1)
             (chosen,) = ax.plot(
-                curve.index.get_loc(result.size),
-                curve.at[result.size, "loss"],
-                "D",
-                color=ORANGE,
-                markersize=8,
+                curve.index.get_loc(result.size), curve.at[result.size, "loss"], "D", color=ORANGE, markersize=8
             )
             ax.set_xticks(steps, map(str, curve.index), size=8 if len(curve) < 16 else 7)
             ax.set(xlabel="features kept", ylabel=f"held-out {result.loss_name}")

@@ -14,18 +14,7 @@ from featrank.errors import InputError, unknown
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
 from featrank.models.settings import POSITIVE_OBJECTIVES
 from featrank.report import canvas, charts, feature_charts
-from featrank.report.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    Figure,
-    drawing,
-    figure_of,
-    label,
-    rows_height,
-)
+from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Figure, drawing, figure_of, label, rows_height
 from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import main_model_quality, rescaled_note
 from featrank.report.views.base import View
@@ -122,9 +111,7 @@ class ShapView(View[ShapResult]):
             charts.value_axis(ax, label(title, 48) + charts.shown_of(len(names), len(self.table)))
             key = {"low value": BLUE, "high value": canvas.RED, "category": GREEN, "missing": INK}
             canvas.legend_above(
-                ax,
-                [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()],
-                list(key),
+                ax, [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()], list(key)
             )
         return figure_of(ax)
 
@@ -173,9 +160,7 @@ class ShapView(View[ShapResult]):
         starts, base = prediction - steps.cumsum(), prediction - steps.sum()
         labels = [label(name, 32) for name in steps.index]
         with drawing(
-            ax,
-            charts.in_words(f"The SHAP values of row {row}", steps),
-            height=rows_height(labels, around=1.2),
+            ax, charts.in_words(f"The SHAP values of row {row}", steps), height=rows_height(labels, around=1.2)
         ) as ax:
             ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
             ends = np.maximum(starts, starts + steps)

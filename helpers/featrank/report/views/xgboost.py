@@ -42,8 +42,7 @@ class XGBoostView(View[XGBoostResult]):
                 )
                 + paragraphs(
                     "This page and the SHAP page describe your model. The impurity, permutation, evidence and "
-                    "selection "
-                    "stages still fit models of their own, and ROC AUC needs none."
+                    "selection stages still fit models of their own, and ROC AUC needs none."
                 )
             )
         stopped = (
@@ -95,16 +94,15 @@ class XGBoostView(View[XGBoostResult]):
         """How to read the figure; for the user's own model, its permutation importance too."""
         if not self.result.own_model:
             return paragraphs(
-                "Mean gain is how much a split on the feature lowers the loss, on average. Total gain adds that "
-                "up over "
-                "all its splits. Cover is the weight of the rows that those splits sort: about a count of rows for "
-                "regression, and less for classes."
+                "Mean gain is how much a split on the feature lowers the loss, on average. Total gain adds that up "
+                "over all its splits. Cover is the weight of the rows that those splits sort: about a count of "
+                "rows for regression, and less for classes."
             )
         return paragraphs(
             "The permutation importance (`model_permutation`) is how much worse your model predicts the supplied "
-            "rows when "
-            "a feature is shuffled. It means most when the model has not seen these rows: on its training rows it also "
-            f"rewards what the model memorised. {sampled(self.result.rows, self._data, 'It uses')}"
+            "rows when a feature is shuffled. It means most when the model has not seen these rows: on its "
+            "training rows it also rewards what the model memorised. "
+            f"{sampled(self.result.rows, self._data, 'It uses')}"
         ) + (embedded(self.plot_permutation()) if self.result.measure else Html())
 
     def cautions(self) -> Html:
