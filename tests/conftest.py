@@ -3,6 +3,8 @@ import os
 # Test processes share the cores, and OpenMP's threads spin when they have too few.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# The tests start a hundred interpreters, and each would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import shutil
 
