@@ -26,7 +26,7 @@ def number(value: float, digits: int = 3) -> str:
     size = abs(value)
     if value == round(value) and size < 1e9:
         text = f"{round(value):,}"
-    elif 1e-4 <= size < 1e9:
+    elif 1e-4 <= size < 1e7:
         text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
     else:
         text = f"{value:.{digits - 1}e}"

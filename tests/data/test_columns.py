@@ -50,6 +50,8 @@ def test_a_constant_stays_last_with_scores_of_zero():
         ([*np.linspace(0, 50, 40), -999], "number", "`na_values`"),
         ([*map(str, range(30)), "n.a."], "number", "“n.a.”"),
         (["5 kg", "7.5 kg"], "number", "kg"),
+        (["1Story"] * 12 + ["2Story"] * 8 + ["Split"], "category", "3 levels"),
+        ([*map(str, range(1, 25)), "13 B", *"ABCDEFGHIJK"], "category", "36 levels"),
         (["0", "1", "2", "3+"], "category", "4 levels"),
         ([f"{k} {'kg' if k % 2 else 'lb'}" for k in range(40)], "category", "several units"),
     ],

@@ -60,6 +60,15 @@ def test_directions(planted, feature, words):
     assert words in planted.feature(feature).direction()
 
 
+def test_directions_in_a_tail_and_among_rare_or_missing_levels():
+    table = small_table(2000)
+    level = pd.Series(np.arange(2000) % 40).map("level_{}".format).mask(table.d > 0)
+    tail = 1.0 * (table.a < -1.28) - 0.67 * table.a.between(-1.28, -0.67)
+    study = Study(table.assign(level=level, label=table.c + 2 * tail + level.notna()), methods=["roc_auc"])
+    assert "higher at its lowest values" in study.feature("a").direction()
+    assert "higher for its rarer levels than where it is missing" in study.feature("level").direction()
+
+
 def test_strong_findings_come_first_in_the_order_of_their_size(planted):
     table = planted.table
     assert table["rank"].tolist() == list(range(1, 9))

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from featrank import Study
+from featrank.methods.evidence import redundancy
 from featrank.methods.evidence.pvalues import q_values, score_test
 from featrank.methods.evidence.rank_ic import correlation_parts
 from tests import truths
@@ -90,6 +91,15 @@ def test_of_exact_copies_one_is_signal_and_the_refits_show_why():
     assert trio["cluster"].nunique() == 1 and trio.at["a", "cluster"]
     refits = view.refits.loc["a"]
     assert refits["tells_alone"] > 3 and refits["lost_without_cluster"] > 3 and abs(refits["lost_without_it"]) < 0.1
+
+
+def test_copies_are_redundant_in_later_batches_too(monkeypatch):
+    monkeypatch.setattr(redundancy, "JUDGED_TOGETHER", 2)
+    table = small_table(1000).drop(columns=["c", "d"])
+    noise = np.random.default_rng(1).normal(size=(3, 1000))
+    table = table.assign(a2=table.a + 2 * noise[0], a3=table.a + 3 * noise[1], b2=table.b + 2 * noise[2])
+    carried_by = evidence(table)["carried_by"].to_dict()
+    assert carried_by == {"a": "", "b": "", "kind": "", "a2": "a", "a3": "a", "b2": "b"}
 
 
 def test_a_feature_group_is_judged_as_one():

@@ -21,6 +21,7 @@ def leaks(table, **keys):
         lambda yes: {"leak": yes + NOISE / 20},
         lambda yes: {"leak": np.where(yes, NOISE, np.nan)},
         lambda yes: {"leak": np.where(yes & (LOTS < 0.6), NOISE, np.nan)},
+        lambda yes: {"leak": np.where(yes & (LOTS < 0.15), NOISE, np.nan)},
         lambda yes: {"leak": np.where(yes ^ (LOTS < 0.02), np.exp(NOISE), 0)},
         lambda yes: {"leak": yes + NOISE / 20, "leak_too": np.where(yes ^ (LOTS < 0.02), "closed", "open")},
     ],
@@ -52,6 +53,12 @@ def test_easy_classes_and_close_fits_are_no_leak():
     assert leaks(iris.assign(target=iris.target == 0), target="target") == set()
     assert leaks(table.assign(label=2 * table.a + table.b + NOISE / 10)) == set()
     assert leaks(iris.assign(code=iris.target * 2), target="target", task="multiclass") == {"code"}
+
+
+def test_a_column_that_a_rare_class_lacks_by_chance_is_no_leak():
+    rare = np.arange(ROWS) < 12
+    table = small_table(ROWS).assign(label=rare, sparse=np.where(~rare & (LOTS < 0.2), NOISE, np.nan))
+    assert leaks(table) == set()
 
 
 def test_a_trait_of_groups_that_have_one_outcome_each_is_no_leak():

@@ -124,6 +124,8 @@ def interpret(words: Words, params: Params, table_decimal: str | None, separator
         decimal, notes, doubt = _decimal_mark(words, words.numerals, params.decimal, table_decimal, separator)
         values = words.numerals.values(decimal)
         fits, remark = _judge_strays(words, values, "numbers")
+        if words.numerals.unit and np.isfinite(values).sum() <= 2 and remark:
+            return _as_words(words)  # “1Story” and “2Story” beside “Split” are names of levels
         if fits:
             column = _as_numbers(words.name, words.spread(values), extra)
             unit = words.numerals.unit
@@ -133,7 +135,7 @@ def interpret(words: Words, params: Params, table_decimal: str | None, separator
         if params.decimal and words.numerals.fits[".,".replace(decimal, "")].all():
             doubt = f'“{words.name}” holds numbers that do not fit `decimal: "{decimal}"`. Leave `decimal` out.'
             return replace(_as_words(words), doubt=doubt)
-        if len(words.texts) > 20 and words.numerals.other_units and np.isfinite(values).mean() > 0.2:
+        if words.numerals.other_units and _mixes_units(words, np.isnan(values)):
             units = listed([words.numerals.unit or "none", *words.numerals.other_units], 3)
             remark = remark or f"its numbers come in several units ({units}), so it is not read as numbers"
     try:
@@ -149,6 +151,12 @@ def interpret(words: Words, params: Params, table_decimal: str | None, separator
         if fits:
             return Column(words.name, "date", words.spread(days), warnings=(remark,) if remark else ())
     return replace(_as_words(words), warnings=(remark,) if remark else ())
+
+
+def _mixes_units(words: Words, unread: np.ndarray) -> bool:
+    """Whether a column of many numbers is unreadable for its units, and not for being codes."""
+    has_digits = words.texts[unread].str.contains(r"\d").to_numpy(bool)
+    return len(unread) > 20 and 0 < unread.mean() < 0.8 and np.average(has_digits, weights=words.counts[unread]) > 0.5
 
 
 def _decimal_mark(

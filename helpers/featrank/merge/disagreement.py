@@ -42,7 +42,7 @@ def disagreements(merged: Merged) -> pd.DataFrame:
 
 def _contrast(name: str, ranks: pd.Series, high: str, low: str) -> str:
     first, second = STAGES[high].title, STAGES[low].title
-    if ranks[high] < ranks[low]:
+    if ranks[low] - ranks[high] > 1:
         return f"“{name}” is number {ranks[high]} by {first} and number {ranks[low]} by {second}"
     return f"“{name}” weighs far more by {first} than by {second}"
 

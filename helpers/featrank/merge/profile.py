@@ -46,7 +46,12 @@ class Profile:
         low, high = levels.loc[[z.idxmin()]], levels.loc[[z.idxmax()]]
         if not _change(_pooled(low), _pooled(high)):
             return None
-        return f"{self.subject} is higher for “{high['label'].iloc[0]}” than for “{low['label'].iloc[0]}”"
+        return f"{self.subject} is higher {self._where(high.iloc[0])} than {self._where(low.iloc[0])}"
+
+    def _where(self, level: pd.Series) -> str:
+        if pd.isna(level["value"]):
+            return "where it is missing"
+        return f"for “{level['label']}”" if level["label"] in self.feature.levels else "for its rarer levels"
 
     def _along(self, bands: pd.DataFrame) -> str | None:
         if len(bands) < 2:
@@ -58,9 +63,12 @@ class Profile:
             first, second = _change(low, middle), _change(middle, high)
             if first * second < 0 and min(abs(first), abs(second)) > max(abs(first), abs(second)) / 4:
                 return f"{self.subject} is {'highest' if first > 0 else 'lowest'} in the middle of its range"
-        if not (change := _change(low, high)):
-            return None
-        return f"{self.subject} {'rises' if change > 0 else 'falls'} with it"
+        if change := _change(low, high):
+            return f"{self.subject} {'rises' if change > 0 else 'falls'} with it"
+        for tail, position in (("lowest", 0), ("highest", -1)):
+            if change := _change(_pooled(bands.drop(bands.index[position])), _pooled(bands.iloc[[position]])):
+                return f"{self.subject} is {'higher' if change > 0 else 'lower'} at its {tail} values"
+        return None
 
 
 def _pooled(bands: pd.DataFrame) -> tuple[float, float]:

@@ -27,6 +27,8 @@ UNEXPLAINED_IN_REGRESSION = 0.015
 UNEXPLAINED_BY_COPY = 0.005
 # Classes are easy, and no leak is needed to tell them apart, if the other columns leave less than this.
 UNEXPLAINED_IF_EASY = 0.25
+# That other classes lack a column says something once chance would have given it to this many of their rows.
+_TELLING_ABSENCES = 15
 _FEW_VALUES = 20
 _MOST_SUSPECTS = 100
 
@@ -60,6 +62,9 @@ def find_leaks(data: Dataset, params: Params) -> Leaks:
     ]
     found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), suspects)
     alone = {data.features[j].name: suspicion for j, suspicion in zip(suspects, found, strict=True) if suspicion}
+    for j, feature in enumerate(data.features if data.target.classes else ()):
+        if feature.name not in trusted | alone.keys() and (found_by_gaps := _filled_for_one_class(data, j)):
+            alone[feature.name] = found_by_gaps
     if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
         # Every suspect is left out at once, so that two leaks cannot vouch for each other.
         rest = _unexplained_by_model(data.keep(Leaks(dict.fromkeys(alone, "")).others(data)), splits, params.seed)
@@ -128,7 +133,7 @@ def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, spl
     if left <= (UNEXPLAINED_BY_LABEL if is_label else UNEXPLAINED_BY_MEASUREMENT):
         is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
         return _Suspicion(by_values, left, is_copy)
-    return _filled_for_one_class(data, marks["being filled in"])
+    return None
 
 
 def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, splits: list[Split]) -> float:
@@ -155,13 +160,17 @@ def _only_trends(data: Dataset, values: np.ndarray) -> bool:
     return not (steps.std() > 0).all() or not abs(steps.corr(method="spearman").iloc[0, 1]) > 0.5
 
 
-def _filled_for_one_class(data: Dataset, filled: np.ndarray) -> _Suspicion | None:
+def _filled_for_one_class(data: Dataset, column: int) -> _Suspicion | None:
     """A column such as a cancellation date, which only one outcome gets, though not always."""
-    if filled.sum() < MIN_ROWS:
+    filled = ~np.isnan(data.X[:, column])
+    if filled.sum() < MIN_ROWS or filled.all():
         return None
     label = np.bincount(data.y[filled].astype(int)).argmax()
     within = data.y == label
-    if within[filled].mean() < 0.99 or within[~filled].sum() > 0.5 * (~filled).sum() or filled[within].mean() < 0.3:
+    # Where the class is the usual one anyway, a single exception makes the column a mere predictor.
+    purity = 1 if within[~filled].mean() > 0.5 else 0.99
+    others_by_chance = filled.sum() * (~within).mean()
+    if within[filled].mean() < purity or others_by_chance < _TELLING_ABSENCES or filled[within].mean() < 0.1:
         return None
     reason = (
         f"it is filled in only where the target is “{data.target.classes[label]}”, in "

@@ -84,8 +84,12 @@ def table(
     *,
     most: int | None = None,
     links: Mapping[str, str] | None = None,
+    in_prose: str | None = None,
 ) -> Html:
-    """A table whose first column is the index. `titles` picks and renames columns; `links` go by row."""
+    """A table whose first column is the index.
+
+    `titles` picks and renames columns, `links` go by row, and the column `in_prose` holds featrank's sentences.
+    """
     if titles is not None:
         frame = frame[[name for name in titles if name in frame]].rename(columns=titles)
     shown = frame.iloc[:most]
@@ -99,6 +103,7 @@ def table(
         numeric=numeric,
         rows=list(zip(shown.index, zip(*columns, strict=True) if columns else [()] * len(shown), strict=True)),
         links=links or {},
+        in_prose=in_prose,
         left_out=len(frame) - len(shown),
         filtered=len(shown) > _ROWS_WITHOUT_FILTER,
     )

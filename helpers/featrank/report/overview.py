@@ -35,7 +35,8 @@ def overview_page(out: Path, refusals: dict[str, str]) -> bytes:
     lead = f"{counted(len(table), 'run')}: " + (
         "all finished." if fine == len(table) else f"{fine} finished, and {len(table) - fine} did not."
     )
-    body = paragraphs(lead, style="lead") + html.table(table, links=links) + _across_runs(out, list(manifests))
+    listing = html.table(table, links=links, in_prose="warnings")
+    body = paragraphs(lead, style="lead") + listing + _across_runs(out, list(manifests))
     return page("all runs", "Runs", {"runs": Markup("<h1>What did each run find?</h1>") + body.markup})
 
 

@@ -31,10 +31,9 @@ def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data
         return model_quality(
             score, f"Your model ({own_model})", f"{sampled(twin_rows, data, 'The score uses')} {remark}"
         )
-    rows = f"a sample of {twin_rows:,} of the {len(data):,} rows" if twin_rows < len(data) else "the other rows"
-    return model_quality(
-        score, "The XGBoost model", f"The score comes from a twin with the same settings, fitted on {rows}."
-    )
+    rows = sampled(twin_rows, data, "on") or "without the rows that it predicts."
+    remark = f"The score comes from a twin with the same settings, fitted {rows}"
+    return model_quality(score, "The XGBoost model", remark)
 
 
 def sampled(rows: int, data: Dataset, subject: str) -> str:

@@ -20,8 +20,6 @@ from featrank.progress import reporting
 
 # Findings this sure are ranked by their size. Less sure ones are ranked by their evidence.
 STRONG_Q = 0.01
-# Findings past this many, in order of strength, are judged by their cluster alone.
-MOST_JUDGED = 600
 
 
 @dataclass(frozen=True)
@@ -143,13 +141,9 @@ def _with_verdicts(context: Context, bins: list[Bins], table: pd.DataFrame) -> t
     seed = context.params.seed
     is_finding = (table["q_value"] <= context.params.fdr) | table["leak"]
     findings = table[is_finding & ~table["leak"]]
-    by_strength = findings.sort_values("strength", ascending=False, kind="stable")
-    judged, rest = by_strength.iloc[:MOST_JUDGED], by_strength.iloc[MOST_JUDGED:]
+    judged = findings.sort_values("strength", ascending=False, kind="stable")
     redundant = carriers(context.data, bins, judged["columns"].tolist(), seed)
     carried_by = {judged.index[finding]: judged.index[carrier] for finding, carrier in redundant.items()}
-    carried_by |= {
-        name: carried_by.get(cluster, cluster) for name, cluster in rest["cluster"].items() if cluster in judged.index
-    }
     refits = refit(context.sample, findings["columns"].tolist(), findings["cluster"].tolist(), seed)
     refits.index = findings.index[: len(refits)]
     # Trees can find something of its own in a feature that the smooth tests took for a repeat.

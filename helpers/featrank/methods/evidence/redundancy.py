@@ -20,6 +20,8 @@ NEGLIGIBLE = 0.003
 MIN_OVERLAP = 0.01
 # From this overlap a feature is a copy. Below it, the others must also account for half of its effect.
 COPY_OVERLAP = 0.5
+# Judging findings together takes memory in the square of their number.
+JUDGED_TOGETHER = 600
 _MOST_CELLS = 30_000_000
 _MOST_ROWS = 200_000
 _MOST_COLUMNS = 1000
@@ -29,27 +31,41 @@ _PARTNERS = 20
 def carriers(data: Dataset, bins: list[Bins], findings: list[list[int]], seed: int) -> dict[int, int]:
     """For each redundant finding, the signal finding that carries most of it.
 
-    `findings` lists each one's columns, strongest first; the answer counts in positions of that list. Each is
-    judged against the signals before it. Then each signal is judged against all the others, since a blend of
-    two causes can look stronger than either.
+    `findings` lists each one's columns, strongest first; the answer counts in positions of that list. A long list
+    is judged in batches, each beside the signals of the first.
     """
     if len(findings) < 2:
         return {}
-    judge = _Judge(data, bins, findings, seed)
-    signals: list[int] = []
-    for finding in range(len(findings)):
+    carried: dict[int, int] = {}
+    settled: list[int] = []
+    for start in range(0, len(findings), JUDGED_TOGETHER):
+        batch = [*settled, *range(start, min(start + JUDGED_TOGETHER, len(findings)))]
+        judge = _Judge(data, bins, [findings[each] for each in batch], seed)
+        signals = _signals(judge, len(batch), len(settled))
+        carried |= {batch[k]: batch[judge.nearest(k, signals)] for k in range(len(batch)) if k not in signals}
+        settled = settled or signals
+    return carried
+
+
+def _signals(judge: "_Judge", count: int, settled: int) -> list[int]:
+    """The first `settled` findings are signals, and each other one is judged against the signals before it.
+
+    Then each new signal is judged against all the others, since a blend of two causes can look stronger than either.
+    """
+    signals = list(range(settled))
+    for finding in range(settled, count):
         if not judge.repeats(finding, signals):
             signals.append(finding)
     dropped = False
-    for finding in signals[::-1]:
+    for finding in signals[settled:][::-1]:
         others = [other for other in signals if other != finding]
         if judge.repeats(finding, others):
             signals, dropped = others, True
     # What a dropped signal carried may need a new carrier.
-    for finding in range(len(findings) * dropped):
+    for finding in range(count * dropped):
         if finding not in signals and not judge.repeats(finding, signals):
             signals.append(finding)
-    return {finding: judge.nearest(finding, signals) for finding in range(len(findings)) if finding not in signals}
+    return signals
 
 
 class _Judge:

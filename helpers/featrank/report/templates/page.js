@@ -21,7 +21,9 @@ for (const box of document.querySelectorAll(".table")) {
     });
   });
   if (box.classList.contains("filtered")) {
-    const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter the rows" });
+    // A long table scrolls inside its box, so the count says that there is more.
+    const placeholder = `Filter the ${body.rows.length.toLocaleString("en")} rows`;
+    const input = Object.assign(document.createElement("input"), { type: "search", placeholder });
     input.setAttribute("aria-label", "Filter the rows");
     input.addEventListener("input", () => {
       const wanted = input.value.toLowerCase();

@@ -109,4 +109,4 @@ class DataView(Displayed):
 
     def listing(self) -> Html:
         """The columns as a report shows them."""
-        return html.table(self.table, most=500)
+        return html.table(self.table, most=500, in_prose="note")

@@ -62,10 +62,10 @@ class EvidenceView(View[EvidenceResult]):
                 * bool(len(redundant))
                 + f". On average, at most {rate} of such findings are chance."
             )
-            if (
-                len(unsure := self._honest.index[(verdicts != "no_evidence") & (self._honest["q_value"] > STRONG_Q)])
-                > 0
-            ):
+            unsure = verdicts.index[(verdicts != "no_evidence") & (self._honest["q_value"] > STRONG_Q)]
+            if len(unsure) == len(signal) + len(redundant):
+                text += f" None would remain at a rate of {percent(STRONG_Q)}."
+            elif len(unsure):
                 text += f" The least sure {'is' if len(unsure) == 1 else 'are'} {listed(unsure[::-1], 3)}."
         return paragraphs(text, style="lead")
 

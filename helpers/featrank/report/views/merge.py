@@ -192,7 +192,7 @@ class MergeView(Displayed):
     def plot_agreement(self, *, ax: Axes | None = None) -> Figure:
         """The rank correlation between each two methods."""
         agreement = self.agreement.rename(index=_title, columns=_title)
-        texts = agreement.map(lambda value: "–" if np.isnan(value) else f"{value:.2f}".replace("-", "−"))
+        texts = agreement.map(_correlation)
         return charts.grid(agreement.fillna(0), texts, "rank correlation between methods, over all features", ax=ax)
 
     def comparison(self) -> Html:
@@ -212,7 +212,8 @@ class MergeView(Displayed):
         if len(pairs) > 1 and len(self.result.table) > 2:
             most, least = (" and ".join(map(_title, pair)) for pair in (pairs.idxmax(), pairs.idxmin()))
             overall = paragraphs(
-                f"Over all features, {most} agree best ({pairs.max():.2f}), and {least} least ({pairs.min():.2f})."
+                f"Over all features, {most} agree best ({_correlation(pairs.max())}), and {least} least "
+                f"({_correlation(pairs.min())})."
             )
         return embedded(self.plot_ranks()) + why + overall + embedded(self.plot_agreement())
 
@@ -223,6 +224,10 @@ class MergeView(Displayed):
             sentences += list(rows["sentence"].iloc[:3])
             sentences[-1] += f" Much the same holds for {listed(rows.index[3:], 8)}." * (len(rows) > 3)
         return bullets(sentences)
+
+
+def _correlation(value: float) -> str:
+    return "–" if np.isnan(value) else f"{value:.2f}".replace("-", "−")
 
 
 def _title(method: str) -> str:

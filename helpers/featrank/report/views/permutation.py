@@ -9,7 +9,7 @@ from featrank.report.canvas import Figure, embedded
 from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import model_quality, out_of_bag_caveat, sampled
 from featrank.report.views.base import View
-from featrank.words import percent
+from featrank.words import counted, number, percent
 
 
 class PermutationView(View[PermutationResult]):
@@ -64,7 +64,7 @@ class PermutationView(View[PermutationResult]):
         if not (values < 0).any():
             return paragraphs("On this table no value is negative, so the chart gives no hint of how large chance is.")
         return paragraphs(
-            f"On this table {int((values < 0).sum()):,} of the {len(values):,} values are negative, which only "
-            f"chance can cause. Positive ones no larger than those ({int(values.between(0, -values.min()).sum()):,} "
-            "features) may be chance too."
+            f"On this table the lowest value is {number(values.min())}, and only chance makes a value negative. So "
+            f"one up to {number(-values.min())} may be chance too. That is passed by "
+            f"{counted(int((values > -values.min()).sum()), 'feature')}."
         )

@@ -11,7 +11,7 @@ from featrank.report import charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
 from featrank.report.views.base import View
-from featrank.words import number
+from featrank.words import counted, number
 
 _CURVE_POINTS = 300
 _LINE_STYLES = ("-", "--", "-.", ":")
@@ -51,9 +51,7 @@ class RocAucView(View[RocAucResult]):
                 f"Each of the {len(target.classes)} classes is told from the rest in turn, and the results are "
                 "averaged."
             )
-        return paragraphs(
-            self._leaders("Alone, the features furthest from an AUC of 0.5 are"), style="lead"
-        ) + paragraphs(sides)
+        return paragraphs(self._leaders("Alone, the AUC is furthest from 0.5 for"), style="lead") + paragraphs(sides)
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """|AUC − 0.5|, coloured by direction."""
@@ -109,6 +107,6 @@ class RocAucView(View[RocAucResult]):
         reach = min(0.5, error * max(2, np.sqrt(2 * np.log(2 * len(table)))))
         return paragraphs(
             f"With these rows and {len(table):,} features, chance alone can give the best of them a value of about "
-            f"{number(reach, 2)}; {int((table['roc_auc'] > reach).sum()):,} lie above that. If rows move together "
-            "in time or in groups, chance reaches further."
+            f"{number(reach, 2)}. That is passed by {counted(int((table['roc_auc'] > reach).sum()), 'feature')}. "
+            "If rows move together in time or in groups, chance reaches further."
         )

@@ -109,7 +109,10 @@ class ShapView(View[ShapResult]):
                 ax.scatter(shap, row + _swarm(shap / span), s=7, c=colours, linewidth=0, rasterized=True)
             charts.name_rows(ax, labels)
             charts.value_axis(ax, label(title, 48) + charts.shown_of(len(names), len(self.table)))
-            key = {"low value": BLUE, "high value": canvas.RED, "category": GREEN, "missing": INK}
+            is_category = [bool(self._data.features[column].levels) for column in columns]
+            key = {} if all(is_category) else {"low value": BLUE, "high value": canvas.RED}
+            key |= {"category": GREEN} if any(is_category) else {}
+            key |= {"missing": INK} if np.isnan(self._data.X[np.ix_(plotted.rows, columns)]).any() else {}
             canvas.legend_above(
                 ax, [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()], list(key)
             )
