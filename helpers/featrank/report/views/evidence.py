@@ -156,6 +156,8 @@ class EvidenceView(View[EvidenceResult]):
         """The top features' held-out importance in each stretch of time."""
         rises = self._top_over_time()
         shades = rises.clip(lower=0).div(rises.max(axis=1).clip(lower=1e-300), axis=0)
+        # Each row has its own scale, on which the wobble of noise would look like an effect.
+        shades.loc[rises.index.isin(self.result.table.query("verdict == 'no_evidence'")["unit"])] = 0
         title = f"rise in held-out {self._loss}, in the stretch that starts at each time"
         footnote = charts.shown_of(len(rises), len(self.table))
         return charts.grid(shades, rises.map(lambda value: number(value, 2)), title, footnote=footnote, ax=ax)
