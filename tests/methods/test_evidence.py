@@ -59,6 +59,16 @@ def test_a_faint_effect_is_found_from_rows_outside_the_sample():
     assert verdicts.to_dict() == {"faint": "signal", "noise": "no_evidence"}
 
 
+def test_a_slope_that_a_category_turns_round_is_found_without_the_trees():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(40_000, 3)), columns=["slope", "noise", "label"])
+    # The outer levels against the inner ones, so the order of the levels tells nothing. Too faint for a sample of 500.
+    kind = np.arange(len(table)) % 4
+    table["label"] += 0.05 * table.slope * np.array([1, -1, -1, 1])[kind]
+    verdicts = evidence(table.assign(kind=np.array(list("abcd"))[kind]), sample_rows=500)["verdict"]
+    assert verdicts.to_dict() == {"slope": "signal", "kind": "signal", "noise": "no_evidence"}
+
+
 def test_held_out_importance_is_twice_the_variance_that_a_feature_explains():
     row = evidence(small_table(3000)).loc["b"]
     assert row["heldout"] == pytest.approx(2, rel=0.2)

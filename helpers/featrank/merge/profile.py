@@ -37,9 +37,8 @@ class Profile:
             else []
         )
         if len(gaps) and len(bands) and not self.feature.levels and (change := _change(_pooled(bands), _pooled(gaps))):
-            parts.append(
-                f"{'' if any(parts) else self.subject + ' '}is {'higher' if change > 0 else 'lower'} where it is missing"
-            )
+            subject = "" if any(parts) else f"{self.subject} "
+            parts.append(f"{subject}is {'higher' if change > 0 else 'lower'} where it is missing")
         return ", and ".join(filter(None, parts)) or "it has no clear direction by itself"
 
     def _among_levels(self, levels: pd.DataFrame) -> str | None:

@@ -9,10 +9,9 @@ from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
 from featrank.methods.evidence.association import Associations
 from featrank.methods.evidence.lenses import each_column, has_many_rows_per_period, lenses, target_scores, whitened
-from featrank.methods.evidence.pairs import partner_count, rank_scores, try_pairs
+from featrank.methods.evidence.pairs import best_pairs
 from featrank.methods.evidence.pvalues import Test, simes
 from featrank.methods.evidence.rank_ic import rank_ic
-from featrank.threads import in_parallel
 
 # How a feature's error budget is split among the kinds of test. Tests that agree lose little by the split.
 BUDGET = {"alone": 0.35, "adjusted": 0.5, "pair": 0.08, "heldout": 0.07, "rank_ic": 0.25}
@@ -43,13 +42,9 @@ def examine(data: Dataset, bins: list[Bins], seed: int) -> Findings:
     adjusted = alone if np.array_equal(rest, scores) else associations.against(rest)
 
     target = whitened(each_column(ways[0].project, rest), data.weights)
-    partners = order[: partner_count(len(data), len(bins), target.shape[1], ways[0].clusters.count)]
-    tested = np.empty((len(bins), len(data)), np.float32)
-    in_parallel(lambda j: np.copyto(tested[j], ways[0].project(rank_scores(bins[j])), "same_kind"), range(len(bins)))
-    itself = np.arange(len(bins))[:, None] == partners
-    pairs = try_pairs(tested, np.array([rank_scores(bins[j]) for j in partners]), itself, target, ways[0])
+    pairs = best_pairs(bins, order, target, ways[0])
     table["in_pair"], table["p_pair"] = pairs.explained, pairs.p_value
-    table["partner"] = data.index[partners[pairs.partner]]
+    table["partner"] = data.index[pairs.partner]
 
     tests = [
         [

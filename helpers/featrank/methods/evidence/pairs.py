@@ -7,12 +7,17 @@ from scipy import special
 
 from featrank.data.bins import Bins
 from featrank.methods.evidence.lenses import Lens
+from featrank.threads import in_parallel
 
 # Each feature is tried with this many partners at most: those with the best evidence alone.
-MOST_PARTNERS = 500
+_MOST_PARTNERS = 500
 # Wide tables with many rows or classes get fewer, to bound the multiplications.
 _MOST_PRODUCTS = 6e10
 _MOST_CLUSTER_SUMS = 4e8
+# A category's commonest levels are terms of their own, as far as memory allows. A rarer one would not be bounded.
+_MOST_LEVELS = 6
+_MOST_LEVEL_CELLS = 50_000_000
+_LEAST_LEVEL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -22,15 +27,47 @@ class Pairs:
     explained: np.ndarray  # the share of the target's variance, less what chance would give
 
 
-def rank_scores(bins: Bins) -> np.ndarray:
-    """Centred ranks of variance 1. They are bounded, so no few rows can make a product."""
-    ranks = bins.middles - bins.shares @ bins.middles
-    return (ranks / (np.sqrt(bins.shares @ ranks**2) or 1)).astype(np.float32)[bins.codes]
+def pair_terms(bins: list[Bins]) -> list[np.ndarray]:
+    """What stands for each feature in a product (bins × terms), centred and of variance 1.
+
+    Terms are bounded, so no few rows can make a product. A number has its ranks. A category has its levels too,
+    since the order of its codes may mean nothing.
+    """
+    has_levels = [each.is_category and each.distinct > 2 for each in bins]
+    most = min(_MOST_LEVELS, _MOST_LEVEL_CELLS // len(bins[0].codes) // max(sum(has_levels), 1))
+    terms = []
+    for each, levels in zip(bins, has_levels, strict=True):
+        common = np.argsort(-each.shares, kind="stable")[: most * levels]
+        common = common[each.shares[common] >= _LEAST_LEVEL_SHARE]
+        values = np.column_stack([each.middles, np.arange(len(each.shares))[:, None] == common])
+        values -= each.shares @ values
+        spread = np.sqrt(each.shares @ values**2)
+        terms.append((values / np.where(spread > 1e-9, spread, 1)).astype(np.float32))
+    return terms
 
 
-def partner_count(rows: int, features: int, outputs: int, clusters: int) -> int:
-    room = min(_MOST_PRODUCTS / rows, _MOST_CLUSTER_SUMS / clusters) / features / max(outputs, 1)
-    return int(np.clip(room, 10, MOST_PARTNERS))
+def best_pairs(bins: list[Bins], order: np.ndarray, target: np.ndarray, lens: Lens) -> Pairs:
+    """Each feature's best product with a partner. Partners are taken from the front of `order`."""
+    terms = pair_terms(bins)
+    columns = [column for each in terms for column in each.T]
+    owner = np.repeat(np.arange(len(bins)), [each.shape[1] for each in terms])
+    tested = np.empty((len(columns), len(target)), np.float32)
+    in_parallel(
+        lambda k: np.copyto(tested[k], lens.project(columns[k][bins[owner[k]].codes]), "same_kind"), range(len(columns))
+    )
+    room = min(_MOST_PRODUCTS / len(target), _MOST_CLUSTER_SUMS / lens.clusters.count)
+    count = int(np.clip(room / len(columns) / max(target.shape[1], 1), 10, _MOST_PARTNERS))
+    chosen = np.argsort(np.argsort(order)[owner], kind="stable")[:count]
+    partners = np.array([columns[k][bins[owner[k]].codes] for k in chosen])
+    pairs = try_pairs(tested, partners, owner[:, None] == owner[chosen], target, lens)
+
+    starts = np.searchsorted(owner, np.arange(len(bins)))
+    best = np.lexsort((pairs.p_value, owner))[starts]
+    return Pairs(
+        np.minimum(pairs.p_value[best] * np.bincount(owner), 1),
+        owner[chosen[pairs.partner[best]]],
+        np.maximum.reduceat(pairs.explained, starts),
+    )
 
 
 def try_pairs(tested: np.ndarray, partners: np.ndarray, itself: np.ndarray, target: np.ndarray, lens: Lens) -> Pairs:

@@ -9,7 +9,7 @@ from featrank.data.folds import clusterings
 from featrank.data.uncertainty import cluster_sums
 from featrank.methods.evidence.basis import at_rows, essence, span
 from featrank.methods.evidence.lenses import each_column, lenses, target_scores, whitened, without_time
-from featrank.methods.evidence.pairs import rank_scores, try_pairs
+from featrank.methods.evidence.pairs import pair_terms, try_pairs
 from featrank.methods.evidence.pvalues import score_test, simes
 
 # A finding knows something of its own if its test, given the others, has a p-value below this.
@@ -84,8 +84,8 @@ class _Judge:
         self._span_owner = finding_of[owner]
         self._essences, owner = at_rows([essence(each) for each in chosen], chosen, rows)
         self._essence_owner = finding_of[owner]
-        self._partners = np.array([rank_scores(each)[rows] for each in chosen[:_PARTNERS]])
-        self._partner_owner = finding_of[:_PARTNERS]
+        self._partners, owner = at_rows(pair_terms(chosen[:_PARTNERS]), chosen[:_PARTNERS], rows)
+        self._partner_owner = finding_of[owner]
         if data.time is not None:
             for values in (*self._spans, *self._essences):
                 values[:] = without_time(data, values)
