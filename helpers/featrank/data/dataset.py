@@ -124,7 +124,7 @@ class Dataset:
         quota = counts * most // len(self)
         rare = quota < reserved
         quota[rare] = reserved[rare]
-        quota[~rare] = counts[~rare] * max(0, most - quota[rare].sum()) // max(1, counts[~rare].sum())
+        quota[~rare] = counts[~rare] * max(0, most - int(quota[rare].sum())) // max(1, int(counts[~rare].sum()))
         random = np.random.default_rng(seed)
         drawn = [
             random.choice(np.flatnonzero(labels == label), size, replace=False) for label, size in enumerate(quota)

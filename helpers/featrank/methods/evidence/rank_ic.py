@@ -39,7 +39,7 @@ def rank_ic(data: Dataset, seed: int) -> pd.DataFrame:
             errors.append(np.sqrt(spread(deviations, way.ordered)) if len(deviations) > 1 else np.inf)
             p_values.append(2 * special.stdtr(max(len(deviations) - 1, 1), -abs(mean) / max(errors[-1], 1e-12)))
         by_chance = 2 * special.ndtr(-abs(mean) / np.sqrt((fair**2).sum()))
-        return mean, max(errors), max(*p_values, by_chance)
+        return mean, float(max(errors)), max(*p_values, by_chance)
 
     return pd.DataFrame(
         in_parallel(of_feature, range(len(data.features))), data.index, ["rank_ic", "rank_ic_se", "p_value"]

@@ -112,7 +112,7 @@ class ShapView(View[ShapResult]):
             is_category = [bool(self._data.features[column].levels) for column in columns]
             key = {} if all(is_category) else {"low value": BLUE, "high value": canvas.RED}
             key |= {"category": GREEN} if any(is_category) else {}
-            key |= {"missing": INK} if np.isnan(self._data.X[np.ix_(plotted.rows, columns)]).any() else {}
+            key |= {"missing": INK} if np.isnan(self._data.X[np.ix_(plotted.rows, np.array(columns))]).any() else {}
             canvas.legend_above(
                 ax, [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()], list(key)
             )
