@@ -1,7 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from featrank import Study
+from featrank.data.folds import cross_folds
+from featrank.data.load import load
+from featrank.models import boosting
+from featrank.params.model import Params
 from tests.support import small_table
 
 
@@ -34,3 +39,27 @@ def test_out_of_bag_pages_say_that_they_cannot_honour_groups():
     study = Study(small_table().assign(g=np.arange(300) // 10), group="g")
     for view in (study.impurity(), study.permutation()):
         assert "cannot honour `group`" in repr(view) and "unseen groups" in repr(view)
+
+
+@pytest.mark.parametrize("name", ["skewed", "rare", "mostly_zero", "gappy", "town"])
+def test_bins_from_landmarks_predict_as_well_as_bins_from_every_row(name, monkeypatch):
+    random, rows = np.random.default_rng(0), 8000
+    normal, town = random.normal(size=rows), random.integers(0, 600, rows)
+    values, truth = {
+        "skewed": (np.exp(3 * normal), np.sin(2 * normal)),
+        "rare": (1.0 * (normal > 2.8), 20.0 * (normal > 2.8)),
+        "mostly_zero": (np.maximum(normal - 1.5, 0), 5 * np.maximum(normal - 1.5, 0)),
+        "gappy": (np.where(normal > 1, np.nan, normal), np.where(normal > 1, -3, normal)),
+        "town": ([f"town {code}" for code in town], 3.0 * (town % 60 == 0)),
+    }[name]
+    table = pd.DataFrame({name: values, "noise": random.normal(size=rows), "label": truth})
+    data = load(Params(task="regression"), table)
+    split = cross_folds(data, 0)[0]
+
+    def unexplained():
+        (fit,) = boosting.cross_fit(data, [split], boosting.cautious(data), 0)
+        return np.mean((fit.margins[:, 0] - truth[split.test]) ** 2) / truth.var()
+
+    from_every_row = unexplained()
+    monkeypatch.setattr(boosting, "MAX_CELLS_SEARCHED", 0)
+    assert unexplained() < min(from_every_row + 0.02, 0.2)

@@ -82,5 +82,17 @@ def _edges(values: np.ndarray) -> np.ndarray:
     return distinct[:-1][ends_bin]
 
 
+def landmarks(X: np.ndarray) -> np.ndarray:
+    """A short table with the spread of a long one: each column's bin edges and extremes, padded with NaN."""
+    marks = []
+    for values in X.T:
+        present = values[~np.isnan(values)]
+        marks.append(np.union1d(_edges(present), [present.min(), present.max()]) if len(present) else present)
+    table = np.full((max(1, *map(len, marks)), len(marks)), np.nan, np.float32)
+    for column, values in enumerate(marks):
+        table[: len(values), column] = values
+    return table
+
+
 def bin_features(X: np.ndarray, is_category: list[bool], weight: np.ndarray | None) -> list[Bins]:
     return in_parallel(lambda column: binned(X[:, column], is_category[column], weight), range(X.shape[1]))

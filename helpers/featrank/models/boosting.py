@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from featrank.data.bins import landmarks
 from featrank.data.dataset import Dataset
 from featrank.data.folds import Split, headline_folds
 from featrank.models.score import Score, baseline_margins, score
@@ -27,6 +28,9 @@ MAX_TARGET_OFFSET = 1e4
 MIN_ROWS_PER_LEVEL = 200
 # On a smaller table XGBoost's threads mostly wait for each other, and on a busy machine they wait long.
 MIN_CELLS_FOR_THREADS = 300_000
+# XGBoost's search for bin edges takes about 200 kB a feature and a third of a short fit's time. Refitted models of
+# a larger table than this have it search the columns' landmarks instead of their rows.
+MAX_CELLS_SEARCHED = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,10 @@ def matrix(data: Dataset, X: np.ndarray, kind: Any = xgboost.DMatrix, **options:
     return kind(X, feature_types=types, enable_categorical=True, **options)
 
 
-def _train(data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], **options: Any) -> xgboost.Booster:
+def _train(
+    data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], edges: Any = None, **options: Any
+) -> xgboost.Booster:
+    """`edges` is a matrix whose bins to use."""
     settings = {"objective": default_objective(data)} | settings
     if (levels := max(len(feature.levels) for feature in data.features)) * MIN_ROWS_PER_LEVEL > len(data):
         settings.setdefault("max_cat_to_onehot", levels + 1)
@@ -70,7 +77,7 @@ def _train(data: Dataset, settings: dict[str, Any], scaling: tuple[float, float]
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
     else:
-        rows = matrix(data, data.X, xgboost.QuantileDMatrix, max_bin=settings.get("max_bin"), **labels)
+        rows = matrix(data, data.X, xgboost.QuantileDMatrix, max_bin=settings.get("max_bin"), ref=edges, **labels)
     return xgboost.train(settings, rows, rounds, verbose_eval=False, **options)
 
 
@@ -148,7 +155,10 @@ def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed
     def fit(split: Split) -> FoldFit:
         if not data.features:
             return FoldFit(split, None, 1.0, baseline_margins(data, split.train, len(split.test)))
-        booster = _train(data.take(split.train), settings | {"seed": seed, "nthread": 1}, scaling)
+        known, edges = data.take(split.train), None
+        if known.X.size > MAX_CELLS_SEARCHED:
+            edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
+        booster = _train(known, settings | {"seed": seed, "nthread": 1}, scaling, edges)
         return FoldFit(split, booster, scaling[1], _predict(booster, data, data.X[split.test], scaling))
 
     return in_parallel(fit, splits)
