@@ -11,6 +11,7 @@ import xgboost
 from featrank.data.bins import landmarks
 from featrank.data.dataset import Dataset
 from featrank.data.folds import Split, headline_folds
+from featrank.memory import release_unused
 from featrank.models.score import Score, baseline_margins, score
 from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
 from featrank.params.model import Params
@@ -157,6 +158,7 @@ def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed
             return FoldFit(split, None, 1.0, baseline_margins(data, split.train, len(split.test)))
         known, edges = data.take(split.train), None
         if known.X.size > MAX_CELLS_SEARCHED:
+            release_unused()
             edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
         booster = _train(known, settings | {"seed": seed, "nthread": 1}, scaling, edges)
         return FoldFit(split, booster, scaling[1], _predict(booster, data, data.X[split.test], scaling))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from featrank.data.load import MIN_ROWS
 from featrank.errors import InputError, unknown
+from featrank.memory import release_unused
 from featrank.merge.ranking import Merged, merge
 from featrank.methods.result import Result
 from featrank.params.files import resolve
@@ -105,6 +106,7 @@ class Study:
         if key not in self._memory:
             on_file = self._folder and name not in METHODS  # results live in the run's folder
             self._memory[key] = Cache(self._fingerprints).remember(key, make) if on_file else make()
+            release_unused()
         return self._memory[key]
 
     def _derived(self, params: Params, frame: pd.DataFrame | None, rows: np.ndarray | None) -> "Study":

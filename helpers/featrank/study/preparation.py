@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featrank.data.dataset import Dataset
@@ -17,6 +16,7 @@ from featrank.data.reading.frames import as_arrow
 from featrank.data.reading.raw import named
 from featrank.data.roles import matching, units
 from featrank.data.target import auc_cut
+from featrank.memory import release_unused
 from featrank.methods.context import Context, Remember
 from featrank.models.settings import check_forest, check_xgboost
 from featrank.params.fingerprint import Fingerprints
@@ -77,7 +77,7 @@ def read_into_cache(fingerprints: Fingerprints, threads: int) -> None:
             None,
             lambda name, keys, make: Cache(fingerprints).remember(fingerprints.key(name, keys), make),
         )
-    pa.default_memory_pool().release_unused()
+    release_unused()
 
 
 def check(data: Dataset, params: Params) -> None:
