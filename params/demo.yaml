@@ -6,6 +6,7 @@ data: demo                     # a table's path, or demo, sklearn:iris, sklearn:
 target: label                  # the column to explain; a list gives one run for each
 name: demo                     # the report's title and folder; by default the table's stem
 out: reports                   # results go to <out>/<name>/
+language: en                   # or zh, for pages in Simplified Chinese
 
 # The task
 task: auto                     # or regression, binary, multiclass
@@ -17,6 +18,9 @@ task: auto                     # or regression, binary, multiclass
 drop: []                       # columns to leave out
 categorical: []                # number-coded columns to treat as categories
 trusted: []                    # columns that you vouch are no leaks
+controls: []                   # columns that are always held equal and never judged
+keep: []                       # columns that the selection must include
+special_values: []             # codes such as -999 that get bins of their own: a list, or {column: list}
 feature_groups: {}             # columns to judge as one, such as {city: ["city_*"]}
 
 # The rows
@@ -25,6 +29,7 @@ feature_groups: {}             # columns to judge as one, such as {city: ["city_
 # weight: exposure             # weighs the rows
 # fold: split                  # fixes the held-out folds; of two values, the rarer marks the one hold-out
 gap: 0                         # periods of `time` left out between training and held-out rows
+# relative: rank               # or demean: take the target, and rank the features, within each period
 # by: market                   # one run for each value of this column
 where: {}                      # use only the rows with these values, such as {market: Japan}
 
@@ -38,7 +43,7 @@ encoding: utf-8                # or gb18030, cp1252, utf-16 and so on; it is nev
 na_values: []                  # more values that mean "missing": a list, or {column: list}
 
 # The methods. `data` and `merge` always run.
-methods: [impurity, xgboost, roc_auc, shap, permutation, evidence, selection]  # the stages to run
+methods: all                   # or some stages, such as [roc_auc, evidence]
 xgboost_params: {max_depth: 5, learning_rate: 0.03, n_estimators: 300}     # merged over these defaults
 forest_params: {n_estimators: 100, min_samples_leaf: 5, max_features: sqrt} # the same, for the random forest
 # model: models/churn.json     # your own fitted model, explained in place of the XGBoost model

@@ -1,6 +1,8 @@
 """The registry of stages. A method `x` is `featrank.methods.x.compute`, one notebook, and one line here."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,10 @@ class Stage:
     keys: tuple[str, ...] = ()
     # What it adds to feature_importances.csv.
     columns: tuple[str, ...] = ()
+    # The CSV files that it adds to a run's folder.
+    files: tuple[str, ...] = ()
+    # The kind of table that it needs. On any other it does not run.
+    needs: Literal["panel", "binary"] | None = None
 
     @property
     def notebook(self) -> str:
@@ -25,6 +31,8 @@ class Stage:
 FOREST_KEYS = ("forest_params", "sample_rows")
 BOOSTING_KEYS = ("xgboost_params", "model", "sample_rows")
 LEAK_KEYS = ("trusted", "sample_rows")
+EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
+_EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "shape")
 _EVIDENCE_COLUMNS = (
     *("heldout", "heldout_low", "heldout_high", "rank_ic", "rank_ic_se"),
     *("q_value", "verdict", "cluster"),
@@ -37,11 +45,23 @@ STAGES = {
         Stage("impurity", 10, "Impurity", FOREST_KEYS, ("mdi", "mdi_oob")),
         Stage("xgboost", 20, "XGBoost", BOOSTING_KEYS, ("xgb", "model_permutation")),
         Stage("roc_auc", 30, "ROC AUC", ("auc_threshold",), ("roc_auc",)),
+        Stage("factors", 35, "Factors", ("fdr",), files=("factors.csv",), needs="panel"),
+        Stage(
+            "information",
+            36,
+            "Information value",
+            (*EVIDENCE_KEYS, "keep", "special_values"),
+            ("iv", "ks", "psi"),
+            ("information.csv", "bins.csv"),
+            "binary",
+        ),
         Stage("shap", 40, "SHAP", (*BOOSTING_KEYS, "shap_rows"), ("shap",)),
         Stage("permutation", 50, "Permutation", FOREST_KEYS, ("permutation", "permutation_brier")),
-        Stage("evidence", 60, "Evidence", (*LEAK_KEYS, "fdr", "feature_groups"), _EVIDENCE_COLUMNS),
-        Stage("selection", 70, "Selection", (*LEAK_KEYS, "feature_groups")),
+        Stage("evidence", 60, "Evidence", EVIDENCE_KEYS, _EVIDENCE_COLUMNS),
+        Stage("effects", 65, "Effects", EVIDENCE_KEYS, _EFFECT_COLUMNS, ("effects.csv", "interactions.csv")),
+        Stage("selection", 70, "Selection", (*EVIDENCE_KEYS, "keep"), ("selected",)),
         Stage("merge", 90, "Summary"),
     )
+    if stage.number not in (35, 36, 65) or (Path(__file__).parents[2] / "notebooks" / stage.notebook).exists()
 }
 METHODS = [name for name in STAGES if name not in ("data", "merge")]

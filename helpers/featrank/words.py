@@ -3,6 +3,12 @@
 import math
 from collections.abc import Iterable
 
+from babel import Locale
+from babel.numbers import format_decimal
+
+# English and Chinese write digits alike.
+_DIGITS = Locale("en")
+
 
 def listed(names: Iterable[object], most: int = 5) -> str:
     """“a”, “b” and “c”; past `most` names, the rest are counted."""
@@ -25,9 +31,10 @@ def number(value: float, digits: int = 3) -> str:
         return "–"
     size = abs(value)
     if value == round(value) and size < 1e9:
-        text = f"{round(value):,}"
+        text = format_decimal(round(value), locale=_DIGITS)
     elif 1e-4 <= size < 1e7:
-        text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
+        decimals = max(0, digits - 1 - math.floor(math.log10(size)))
+        text = format_decimal(float(value), f"#,##0.{'0' * decimals}".rstrip("."), _DIGITS)
     else:
         text = f"{value:.{digits - 1}e}"
     return text.replace("-", "−")

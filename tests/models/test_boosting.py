@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from featrank import Study
-from featrank.data.folds import cross_folds
 from featrank.data.load import load
+from featrank.design import Design
 from featrank.models import boosting
 from featrank.params.model import Params
 from tests.support import small_table
@@ -54,7 +54,7 @@ def test_bins_from_landmarks_predict_as_well_as_bins_from_every_row(name, monkey
     }[name]
     table = pd.DataFrame({name: values, "noise": random.normal(size=rows), "label": truth})
     data = load(Params(task="regression"), table)
-    split = cross_folds(data, 0)[0]
+    split = Design(data, 0).folds[0]
 
     def unexplained():
         (fit,) = boosting.cross_fit(data, [split], boosting.cautious(data), 0)

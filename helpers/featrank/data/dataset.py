@@ -10,6 +10,7 @@ from featrank.data.columns import Kind
 from featrank.data.dates import date_label
 from featrank.data.target import Target
 from featrank.errors import unknown
+from featrank.objective import Objective, objective_for
 from featrank.words import number
 
 # A sample keeps this share of its rows for classes that are rare, split evenly among the classes.
@@ -82,11 +83,13 @@ class Dataset:
         return np.ones(len(self)) if self.weight is None else self.weight
 
     @property
+    def objective(self) -> Objective:
+        return objective_for(len(self.target.classes))
+
+    @property
     def outcomes(self) -> np.ndarray:
         """The target with a column for each thing to predict: its value, the positive class, or each class."""
-        if self.target.task == "multiclass":
-            return (self.y[:, None] == np.arange(len(self.target.classes))).astype(np.float32)
-        return self.y[:, None]
+        return self.objective.outcomes(self.y)
 
     def position(self, name: str) -> int:
         if str(name) not in self.names:
@@ -116,7 +119,7 @@ class Dataset:
         """At most `most` rows, in order. Rare classes are kept, and weighted down to their true share."""
         if len(self) <= most:
             return self
-        if self.target.task == "regression":
+        if not self.target.classes:
             return self.take(even_sample(len(self), most, seed))
         labels = self.y.astype(int)
         counts = np.bincount(labels)

@@ -21,7 +21,7 @@ def matching(patterns: Sequence[str], names: Sequence[str], key: str) -> list[st
             continue
         wildcard = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL)
         if not (matches := set(filter(wildcard.fullmatch, names))):
-            raise unknown("column", pattern, names, fix=f"It is named in `{key}`.")
+            raise unknown("column", pattern, names, key=key)
         found |= matches
     return [name for name in names if name in found]
 
@@ -42,7 +42,7 @@ def special_columns(params: Params, names: list[str]) -> dict[str, str]:
         raise InputError("`gap` counts periods of `time`, and no `time` is set. Set `time`, or leave `gap` out.")
     if isinstance(params.na_values, dict):
         for name in params.na_values.keys() - set(names):
-            raise unknown("column", name, names, fix="It is named in `na_values`.")
+            raise unknown("column", name, names, key="na_values")
     return special
 
 

@@ -1,17 +1,16 @@
 """Turning the target column into a task and the values to predict."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from featrank.data.columns import TRUE_WORDS, Column
 from featrank.errors import InputError, unknown
+from featrank.objective import Task
 from featrank.params.model import Params
 from featrank.words import listed, number
-
-Task = Literal["regression", "binary", "multiclass"]
 
 # Boosting fits one tree per class and round, so time grows with the classes.
 MAX_CLASSES = 200
@@ -88,7 +87,7 @@ def _positive(labels: dict[float, str], values: np.ndarray, given: str | None) -
         if found := [value for value, label in labels.items() if matches(label)]:
             return found[0]
     if given is not None:
-        raise unknown("class", given, labels.values(), fix="It is named in `positive`.")
+        raise unknown("class", given, labels.values(), key="positive")
     return min(sorted(labels, key=labels.__getitem__, reverse=True), key=lambda value: (values == value).sum())
 
 

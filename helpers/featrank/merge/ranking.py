@@ -21,6 +21,10 @@ class Merged:
     results: dict[str, Result]
     absent: dict[str, str]  # method → `missing`, `failed` or `stale`
 
+    def flagged(self, flag: str) -> pd.Series:
+        """Whether each feature has this flag."""
+        return self.table["flags"].str.split().map(lambda flags: flag in flags).astype(bool)
+
     @property
     def ranks(self) -> pd.DataFrame:
         return self.scores.rank(ascending=False, method="min").astype(int)
@@ -48,10 +52,9 @@ def merge(data: Dataset, results: dict[str, Result], absent: dict[str, str]) -> 
             table[column] = results[name].table[column].to_numpy()
     scores = pd.DataFrame({name: r.table[r.lead].to_numpy() for name, r in results.items() if r.lead}, data.index)
     constant = np.array([feature.constant for feature in data.features])
-    leaks = getattr(results.get("evidence"), "leaks", {})
-    table["flags"] = [
-        "leak" if name in leaks else "constant" * bool(fixed) for name, fixed in zip(data.names, constant, strict=True)
-    ]
+    flagged = {flag: set(names) for result in results.values() for flag, names in result.flags().items()}
+    flagged["constant"] = set(data.index[constant])
+    table["flags"] = [" ".join(flag for flag, names in flagged.items() if name in names) for name in data.names]
     if scores.columns.empty:
         return Merged(table, scores, results, absent)
     # Without the evidence, the consensus is the mean of the methods' ranks.

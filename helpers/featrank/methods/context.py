@@ -6,14 +6,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from featrank.data.dataset import Dataset
+from featrank.data.roles import matching
+from featrank.design import Design
 from featrank.params.model import Params
-from featrank.stages import FOREST_KEYS, LEAK_KEYS
+from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS
 
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
 if TYPE_CHECKING:
+    from featrank.leaks import Leaks
+    from featrank.methods.evidence import EvidenceResult
     from featrank.models.boosting import Boosted
     from featrank.models.forest import Forest
-    from featrank.models.leaks import Leaks
     from featrank.models.own import OwnModel
     from featrank.models.score import Score
 
@@ -32,6 +35,16 @@ class Context:
     def sample(self) -> Dataset:
         """The rows for the forest and for refitted models."""
         return self.data.sample(self.params.sample_rows, self.params.seed)
+
+    @cached_property
+    def design(self) -> Design:
+        """The design of all rows."""
+        return Design(self.data, self.params.seed)
+
+    @cached_property
+    def controls(self) -> list[str]:
+        """The features that are always held equal, and never judged."""
+        return matching(self.params.controls, self.data.names, "controls")
 
     @property
     def boosted(self) -> "Boosted":
@@ -64,6 +77,13 @@ class Context:
 
     @property
     def leaks(self) -> "Leaks":
-        from featrank.models.leaks import find_leaks
+        from featrank.leaks import find_leaks
 
         return self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.sample, self.params))
+
+    @property
+    def evidence(self) -> "EvidenceResult":
+        """The verdicts, on which the effects and the selection build."""
+        from featrank.methods.evidence import weigh_evidence
+
+        return self.remember("verdicts", EVIDENCE_KEYS, lambda: weigh_evidence(self))

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from featrank.compiled import kernel
 from featrank.data.dataset import Dataset, Feature
-from featrank.data.uncertainty import cluster_sums
+from featrank.design.uncertainty import cluster_sums
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.forest import Forest

@@ -13,3 +13,11 @@ class Result:
     lead: str | None  # the column that ranks the features, if any does
     rows: int  # how many rows it rests on
     score: Score | None  # of the model that it reads
+
+    def flags(self) -> dict[str, list[str]]:
+        """Flag → the features that get it in feature_importances.csv."""
+        return {}
+
+    def files(self) -> dict[str, pd.DataFrame]:
+        """File name → table, for the `files` that its stage declares. The index is not written."""
+        return {}

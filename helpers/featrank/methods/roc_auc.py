@@ -9,9 +9,10 @@ import pandas as pd
 
 from featrank.compiled import kernel
 from featrank.data.dataset import Dataset
-from featrank.data.encoding import level_codes, out_of_fold_means
-from featrank.data.folds import Split, cross_folds
 from featrank.data.target import Target, auc_cut, positive_rows
+from featrank.design import Design
+from featrank.design.encoding import level_codes, out_of_fold_means
+from featrank.design.partitions import Split
 from featrank.errors import InputError
 from featrank.methods.context import Context
 from featrank.methods.result import Result
@@ -137,7 +138,7 @@ class Scorer:
     @cached_property
     def _splits(self) -> list[Split]:
         # With one hold-out, `fold` would leave most rows without an encoding.
-        return cross_folds(replace(self.data, fold=None), self._seed)
+        return Design(self.data, self._seed).without("fold").folds
 
     def scores(self, column: int) -> np.ndarray:
         """The shape is that of `outcomes`."""

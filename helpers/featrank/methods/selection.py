@@ -1,20 +1,19 @@
 """How few features are enough: held-out loss against the number kept, with the ranking redone in each fold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
-from featrank.data.folds import Split, clusterings, cross_folds
 from featrank.data.roles import units
-from featrank.data.uncertainty import Tally
+from featrank.design import Design
+from featrank.design.partitions import Split
 from featrank.errors import InputError
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
-from featrank.models.score import loss_name, losses
 from featrank.models.shuffling import loss_rises, unit_numbers
 from featrank.progress import tracked
 from featrank.threads import in_parallel
@@ -46,12 +45,12 @@ def compute(context: Context) -> SelectionResult:
         [position[j] for j in unit if j in position] for unit in units(context.params, context.data.names).values()
     ]
     members = [columns for columns in members if columns]
-    splits = cross_folds(data, seed)
+    splits = Design(data, seed).folds
     merits = [_merits(data.take(split.train), members, seed) for split in tracked(splits, "Ranking within folds")]
     orders = [np.argsort(-merit, kind="stable") for merit in merits]
 
     sizes = _sizes(len(members))
-    tally = Tally(clusterings(data, seed), data.weights, len(sizes))
+    tally = Design(data, seed).tally(len(sizes))
     for split, order in tracked(list(zip(splits, orders, strict=True)), "Refitting with fewer features"):
         kept = [sorted(j for unit in order[:size] for j in members[unit]) for size in sizes]
         tally.add(split.test, np.column_stack(in_parallel(partial(_held_out_losses, data, split, seed), kept)))
@@ -65,7 +64,7 @@ def compute(context: Context) -> SelectionResult:
         table.iloc[[usable[j] for j in members[unit]]] = place + 1, folds_kept, place < size
     curve = pd.DataFrame({"loss": loss.mean, "error": loss.error}, pd.Index(sizes, name="size"))
     return SelectionResult(
-        table, None, len(data), None, curve, size, sizes[best], loss_name(data), list(context.leaks.reasons)
+        table, None, len(data), None, curve, size, sizes[best], data.objective.loss_name, list(context.leaks.reasons)
     )
 
 
@@ -81,14 +80,14 @@ def _merits(data: Dataset, members: list[list[int]], seed: int) -> np.ndarray:
     """Each unit's rise in loss under shuffling, from folds within these training rows alone."""
     merits = np.zeros(len(members))
     try:
-        splits = cross_folds(replace(data, fold=None), seed)
+        splits = Design(data, seed).without("fold").folds
     except InputError:  # one period or one group is left, so its rows are all there is to split
-        splits = cross_folds(replace(data, fold=None, time=None, group=None), seed)
+        splits = Design(data, seed).without("fold", "time", "group").folds
     splits = splits[-max(2, -(-_STEADY_ROWS // len(splits[0].test))) :]
     if members:
         unit = unit_numbers(members, len(data.features))
         for rises in in_parallel(
-            lambda fit: loss_rises(data, fit, unit, seed), cross_fit(data, splits, quick(data), seed)
+            lambda fit: loss_rises(Design(data, seed), fit, unit), cross_fit(data, splits, quick(data), seed)
         ):
             merits[rises.units] += data.weights[rises.rows] @ rises.values
     return merits
@@ -96,4 +95,4 @@ def _merits(data: Dataset, members: list[list[int]], seed: int) -> np.ndarray:
 
 def _held_out_losses(data: Dataset, split: Split, seed: int, columns: list[int]) -> np.ndarray:
     (fit,) = cross_fit(data.keep(columns), [split], quick(data), seed)
-    return losses(fit.margins, data.y[split.test], data.target.task)
+    return data.objective.losses(fit.margins, data.y[split.test])

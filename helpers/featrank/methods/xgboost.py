@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset, even_sample
-from featrank.data.folds import clusterings, donors
-from featrank.data.uncertainty import Tally
+from featrank.design import Design
+from featrank.design.partitions import donors
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.own import OwnModel, booster_measure
-from featrank.models.score import losses
 from featrank.progress import tracked
 
 # The user's model predicts the sample once for each feature and repeat; this bounds the cells that it reads.
@@ -70,7 +69,7 @@ def _permutation_importance(own: OwnModel, data: Dataset, seed: int) -> pd.DataF
     rows, random = own.rows(data), np.random.default_rng(seed)
 
     def loss(frame: pd.DataFrame) -> np.ndarray:
-        return losses(own.margins(frame), data.y, data.target.task)
+        return data.objective.losses(own.margins(frame), data.y)
 
     before = loss(rows)
     shuffles = [donors(np.zeros(len(data)), random) for _ in range(_REPEATS)]
@@ -78,6 +77,6 @@ def _permutation_importance(own: OwnModel, data: Dataset, seed: int) -> pd.DataF
         np.mean([loss(rows.assign(**{name: rows[name].array.take(donor)})) - before for donor in shuffles], axis=0)
         for name in tracked(data.names, "Shuffling features")
     ]
-    tally = Tally(clusterings(data, seed), data.weights, len(rises))
+    tally = Design(data, seed).tally(len(rises))
     rise = tally.add(np.arange(len(data)), np.column_stack(rises)).estimate()
     return pd.DataFrame({"model_permutation": rise.mean, "model_permutation_se": rise.error}, data.index)

@@ -1,7 +1,7 @@
 """Fitting XGBoost to a Dataset."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ import xgboost
 
 from featrank.data.bins import landmarks
 from featrank.data.dataset import Dataset
-from featrank.data.folds import Split, headline_folds
+from featrank.design import Design
+from featrank.design.partitions import Split
 from featrank.memory import release_unused
 from featrank.models.score import Score, baseline_margins, score
 from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
@@ -102,7 +103,7 @@ def fit_boosted(data: Dataset, params: Params) -> Boosted:
     centre, scale = (0.0, 1.0) if settings.get("objective") in POSITIVE_OBJECTIVES else target_scaling(data)
     options: dict[str, Any] = {}
     if patience:
-        split = headline_folds(replace(data, fold=None), params.seed + 1)[0][0]
+        split = Design(data, params.seed + 1).without("fold").headline_folds[0]
         data, watched = data.take(split.train), data.take(split.test)
         watch = matrix(watched, watched.X, label=(watched.y - centre) / scale, weight=watched.weight)
         options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
@@ -129,13 +130,14 @@ def _predict(booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tu
 
 def twin_score(data: Dataset, params: Params) -> Score:
     """The held-out score of models like `fit_boosted`'s, fitted on parts of `data`."""
-    splits, scored_on = headline_folds(data, params.seed)
+    design = Design(data, params.seed)
+    splits = design.headline_folds
     twins = in_parallel(lambda split: fit_boosted(data.take(split.train), params), splits)
     margins = [
         _predict(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
         for twin, split in zip(twins, splits, strict=True)
     ]
-    return score(data, splits, margins, scored_on)
+    return score(data, splits, margins, design.scored_on)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from featrank.data.dataset import Dataset
-from featrank.data.folds import Split, headline_folds
-from featrank.models.score import Score, as_margins, score
+from featrank.design import Design
+from featrank.design.partitions import Split
+from featrank.models.score import Score, score
 from featrank.params.model import Params
 from featrank.progress import tracked
 from featrank.threads import cores
@@ -50,12 +51,13 @@ def fit_forest(data: Dataset, params: Params) -> Forest:
     centre, scale = (0.0, 1.0) if data.target.classes else (float(data.y.mean()), float(data.y.std()) or 1.0)
     forest = _fitted(data, params, centre, scale)
     unseen = out_of_bag(forest, len(data))
-    if data.time is None and data.group is None and data.fold is None:
+    design = Design(data, params.seed)
+    if not design.keys:
         rows = np.flatnonzero(unseen.any(axis=0))
         splits, scored_on = [Split(np.arange(len(data)), rows)], "out-of-bag rows"
         margins = [_margins(forest, data, rows, unseen[:, rows])]
     else:
-        splits, scored_on = headline_folds(data, params.seed)
+        splits, scored_on = design.headline_folds, design.scored_on
         twins = [_fitted(data.take(split.train), params, centre, scale) for split in splits]
         margins = [_margins(twin, data, split.test) for twin, split in zip(twins, splits, strict=True)]
     return Forest(
@@ -92,4 +94,4 @@ def _margins(forest: Any, data: Dataset, rows: np.ndarray, votes: np.ndarray | N
     if data.target.classes:
         total += 0.5 / total.shape[1]  # half a vote, so that no class is held impossible
     count = total.sum(axis=1, keepdims=True) if data.target.classes else votes.sum(axis=0)[:, None]
-    return as_margins(total / count, data.target.task)
+    return data.objective.margins(total / count)

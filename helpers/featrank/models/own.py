@@ -14,11 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from featrank.data.dataset import Dataset, even_sample
-from featrank.data.folds import Split
 from featrank.data.target import class_meaning
+from featrank.design.partitions import Split
 from featrank.errors import InputError
 from featrank.models.explain import input_count, input_names
-from featrank.models.score import Score, as_margins, score
+from featrank.models.score import Score, score
 from featrank.words import listed
 
 # Enough rows to measure how much a linear model's inputs vary.
@@ -118,7 +118,7 @@ class OwnModel:
         if self.class_columns:
             predicted = np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
             predicted = predicted[:, self.class_columns]
-        return as_margins(predicted, self.data.target.task)
+        return self.data.objective.margins(predicted)
 
     def score(self, data: Dataset) -> Score:
         everything = np.arange(len(data))

@@ -43,7 +43,7 @@ def check_xgboost(params: Params, data: Dataset) -> None:
 
     known = [key for key in (*xgboost.XGBRegressor().get_params(), *_NATIVE_KEYS) if key not in _RESERVED_KEYS]
     for key in given.keys() - set(known):
-        raise unknown("usable key", key, known, fix="It is named in `xgboost_params`.")
+        raise unknown("usable key", key, known, key="xgboost_params")
     for key in ("n_estimators", "early_stopping_rounds"):
         if given.get(key) is not None and not (isinstance(given[key], int) and given[key] > 0):
             raise InputError(f"`{key}` in `xgboost_params` must be a whole number above 0.")
@@ -108,7 +108,7 @@ def check_forest(params: Params, data: Dataset) -> None:
 
     known = unfitted_forest(data, Params()).get_params()
     for key in params.forest_params.keys() - known.keys():
-        raise unknown("key", key, known, fix="It is named in `forest_params`.")
+        raise unknown("key", key, known, key="forest_params")
     if not params.forest_params.get("bootstrap", True):
         raise InputError("`bootstrap: false` in `forest_params` leaves no out-of-bag rows. Leave it out.")
     try:

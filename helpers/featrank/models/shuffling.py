@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featrank.data.dataset import Dataset
-from featrank.data.folds import donors
+from featrank.design import Design
 from featrank.models.boosting import FoldFit
-from featrank.models.score import losses
 from featrank.trees.flat import from_booster
 from featrank.trees.shuffled import margin_changes
 
@@ -30,9 +28,9 @@ def unit_numbers(units: list[list[int]], features: int) -> np.ndarray:
     return numbers
 
 
-def loss_rises(data: Dataset, fit: FoldFit, unit: np.ndarray, seed: int, blocks: np.ndarray | None = None) -> Rises:
-    """Shuffle each unit among the fit's held-out rows, within `blocks` if given."""
-    rows, task = fit.split.test, data.target.task
+def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, *, nearby: bool = False) -> Rises:
+    """Shuffle each unit among the fit's held-out rows, or with `nearby` among those close in time."""
+    data, rows, losses = design.data, fit.split.test, design.data.objective.losses
     trees = from_booster(fit.booster)
     assert trees is not None  # refitted models are always plain trees
     used = np.unique(unit[trees.feature[trees.children[:, 0] >= 0]])
@@ -40,13 +38,10 @@ def loss_rises(data: Dataset, fit: FoldFit, unit: np.ndarray, seed: int, blocks:
         return Rises(rows, used, np.zeros((len(rows), 0)))
     compact = np.minimum(np.searchsorted(used, unit), len(used) - 1)
     X, y = np.ascontiguousarray(data.X[rows]), data.y[rows]
-    random = np.random.default_rng([seed, rows[0]])
+    random = np.random.default_rng([design.seed, rows[0]])
     repeats = int(np.clip(_SHUFFLED_ROWS // len(data), *_REPEAT_RANGE))
     total = np.zeros((len(rows), len(used)))
     for _ in range(repeats):
-        donor = donors(np.zeros(len(rows)) if blocks is None else blocks[rows], random)
-        changes = margin_changes(trees, X, donor, compact)
-        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y, task) - losses(
-            fit.margins[:, None], y, task
-        )
+        changes = margin_changes(trees, X, design.shuffle(rows, random, nearby=nearby), compact)
+        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y) - losses(fit.margins[:, None], y)
     return Rises(rows, used, total / repeats)

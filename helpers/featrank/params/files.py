@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from featrank.errors import InputError
-from featrank.params.model import BUILT_IN_TABLES, Params, checked
+from featrank.params.model import BUILT_IN_TABLES, Params, checked, is_built_in
 from featrank.params.workspace import workspace_of
 
 # Room for a list of 50,000 feature names.
@@ -39,8 +39,10 @@ def _anchored(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
     given = {key: value for key, value in values.items() if value is not None}
     for key in _PATH_KEYS:
         path = given.get(key)
-        if isinstance(path, str | int | os.PathLike) and not (key == "data" and str(path).startswith("sklearn:")):
-            given[key] = path if (key, path) == ("data", "demo") else _absolute(base, str(path))
+        if isinstance(path, str | int | os.PathLike) and not (
+            key == "data" and isinstance(path, str) and is_built_in(path)
+        ):
+            given[key] = _absolute(base, str(path))
     return given
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from featrank.errors import InputError
-from featrank.params.model import BUILT_IN_TABLES, Params
+from featrank.params.model import Params, is_built_in
 from featrank.stages import STAGES
 from featrank.version import __version__
 
 _RESULT_KEYS = sorted({key for stage in STAGES.values() for key in stage.keys})
 # Any key that no stage claims shapes the data, so a new key cannot be forgotten.
-_DATA_KEYS = sorted(set(Params.model_fields) - {*_RESULT_KEYS, "data", "name", "out", "methods"})
+_DATA_KEYS = sorted(set(Params.model_fields) - {*_RESULT_KEYS, "data", "name", "out", "methods", "language"})
 
 
 def digest(*parts: Any) -> str:
@@ -24,7 +24,7 @@ def digest(*parts: Any) -> str:
 
 def content_hash(path: str) -> str:
     """The SHA-256 of a file, or of the name of a built-in table."""
-    if path in BUILT_IN_TABLES or path.startswith("sklearn:"):
+    if is_built_in(path):
         return hashlib.sha256(path.encode()).hexdigest()
     try:
         status = Path(path).stat()

@@ -15,7 +15,10 @@ from featrank.stages import METHODS, STAGES
 DEFAULT_XGBOOST = {"max_depth": 5, "learning_rate": 0.03, "n_estimators": 300}
 DEFAULT_FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": "sqrt"}
 # The tables that need no file.
-BUILT_IN_TABLES = ("demo", "sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes")
+BUILT_IN_TABLES = (
+    *("demo", "demo:panel", "demo:credit"),
+    *("sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes"),
+)
 # File systems allow 255 bytes, and "-selected" may be added.
 MAX_NAME_BYTES = 240
 _PATH_CHARACTERS = re.compile(r"[/\\\x00-\x1f]" if os.name != "nt" else r'[/\\\x00-\x1f<>:"|?*]')
@@ -54,6 +57,7 @@ class Params(BaseModel):
     target: Text | Annotated[list[Text], Field(min_length=1)] = "label"
     name: Text = "table"
     out: Text = "reports"
+    language: Literal["en", "zh"] = "en"
     task: Literal["auto", "regression", "binary", "multiclass"] = "auto"
     positive: Text | None = None
     auc_threshold: float | None = None
@@ -65,6 +69,9 @@ class Params(BaseModel):
     weight: Text | None = None
     fold: Text | None = None
     trusted: Names = []
+    controls: Names = []
+    keep: Names = []
+    relative: Literal["demean", "rank"] | None = None
     gap: int = Field(default=0, ge=0)
     feature_groups: dict[Text, Names] = {}
     by: Text | None = None
@@ -76,6 +83,7 @@ class Params(BaseModel):
     day_first: bool | None = None
     sheet: int | Text | None = None
     na_values: dict[Text, Names] | Names = []
+    special_values: dict[Text, Names] | Names = []
     methods: Names = METHODS
     xgboost_params: dict[str, Any] = DEFAULT_XGBOOST
     forest_params: dict[str, Any] = DEFAULT_FOREST
@@ -168,6 +176,11 @@ def checked(values: Mapping[str, Any]) -> Params:
         raise InputError(f"`{key}` cannot be {given[key]!r:.80}. {fault['msg']}.") from None
 
 
+def is_built_in(data: str) -> bool:
+    """Whether `data` is meant as a table that needs no file, rightly spelled or not."""
+    return data == "demo" or data.startswith(("demo:", "sklearn:"))
+
+
 def folder_name(text: str) -> str:
     """The nearest name that stays one visible folder inside `out`."""
     name = _PATH_CHARACTERS.sub("_", text).lstrip(". ").encode()[:MAX_NAME_BYTES].decode(errors="ignore")
@@ -176,5 +189,5 @@ def folder_name(text: str) -> str:
 
 def _stem(data: str) -> str:
     if data in BUILT_IN_TABLES:
-        return data.removeprefix("sklearn:")
+        return data.rpartition(":")[2]
     return folder_name(Path(re.sub(r"(\.\w+)\.(gz|zip)$", r"\1", data, flags=re.IGNORECASE)).stem)

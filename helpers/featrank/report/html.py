@@ -28,6 +28,9 @@ def templates() -> jinja2.Environment:
 def prose(text: str) -> Markup:
     """Set “names” in bold and `keys` as code. Nothing inside quotes is interpreted."""
 
+    if hasattr(text, "__html__"):
+        return Markup(text)
+
     def styled(match: re.Match[str]) -> str:
         return f"“<b>{match[1]}</b>”" if match[1] is not None else f"<code>{match[2]}</code>"
 

@@ -109,7 +109,7 @@ def _values(params: Params, column: str) -> list[str]:
 
     raw = read_table(params)
     if column not in raw.header.names:
-        raise unknown("column", column, raw.header.names, fix="It is named in `by`.")
+        raise unknown("column", column, raw.header.names, key="by")
     # Rows without a value get a run of their own, so that none is lost.
     values = sorted(as_labels(without_clutter(raw.cells)[0][column]).unique().to_pylist())
     if len(values) > MAX_BY_VALUES:

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from featrank.data.dataset import Dataset
-from featrank.data.folds import cross_folds, headline_folds
 from featrank.data.load import load
 from featrank.data.reading.frames import as_arrow
 from featrank.data.reading.raw import named
 from featrank.data.roles import matching, units
 from featrank.data.target import auc_cut
+from featrank.design import Design
 from featrank.memory import release_unused
 from featrank.methods.context import Context, Remember
 from featrank.models.settings import check_forest, check_xgboost
@@ -86,7 +86,7 @@ def check(data: Dataset, params: Params) -> None:
     units(params, data.names)
     matching(params.trusted, data.reading.columns["column"].tolist(), "trusted")
     if data.gap or data.fold is not None:
-        cross_folds(data, params.seed)
-        headline_folds(data, params.seed)
+        design = Design(data, params.seed)
+        _ = design.folds, design.headline_folds
     check_xgboost(params, data)
     check_forest(params, data)

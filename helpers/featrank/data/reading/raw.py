@@ -65,7 +65,7 @@ def gather(header: Header, batches: Iterable[pa.Table], params: Params, separato
     """Keep the rows that `where` asks for, and of those an even sample of at most `max_rows`, in order."""
     for name in params.where:
         if name not in header.names:
-            raise unknown("column", name, header.names, fix="It is named in `where`.")
+            raise unknown("column", name, header.names, key="where")
     random = np.random.default_rng(params.seed)
     kept: list[tuple[pa.Table, np.ndarray]] = []
     seen, cutoff = 0, 1.0

@@ -15,7 +15,7 @@ from featrank.data.reading.frames import read_frame, read_parquet
 from featrank.data.reading.raw import RawTable
 from featrank.data.reading.spreadsheet import read_spreadsheet
 from featrank.errors import InputError
-from featrank.params.model import Params
+from featrank.params.model import Params, is_built_in
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
@@ -26,7 +26,7 @@ def read_table(params: Params, frame: pd.DataFrame | None = None) -> RawTable:
         return read_frame(frame, params)
     if params.data is None:
         raise InputError("No table was given. Set `data` to its path.")
-    if params.data == "demo" or params.data.startswith("sklearn:"):
+    if is_built_in(params.data):
         return read_frame(built_in_table(params.data), params)
     path = Path(params.data)
     try:

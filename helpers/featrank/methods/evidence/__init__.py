@@ -31,6 +31,15 @@ class EvidenceResult(Result):
     refits: pd.DataFrame
     over_time: pd.DataFrame | None
 
+    @property
+    def signals(self) -> list[str]:
+        """The features with the verdict `signal`, best first. Leaks are none."""
+        table = self.table.drop(index=list(self.leaks)).sort_values("place")
+        return list(table.index[table["verdict"] == "signal"])
+
+    def flags(self) -> dict[str, list[str]]:
+        return {"leak": list(self.leaks)}
+
 
 @dataclass(frozen=True)
 class _Weighed:
@@ -42,6 +51,10 @@ class _Weighed:
 
 
 def compute(context: Context) -> EvidenceResult:
+    return context.evidence
+
+
+def weigh_evidence(context: Context) -> EvidenceResult:
     data, params, leaks = context.data, context.params, context.leaks
     everything = units(params, data.names)
     bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)

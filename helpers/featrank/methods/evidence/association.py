@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featrank.data import folds
 from featrank.data.bins import Bins, binned
 from featrank.data.dataset import Dataset, even_sample
+from featrank.design import row_clusters
+from featrank.design.partitions import Clusters, dense
 from featrank.methods.evidence.lenses import Lens, each_column, level_means, whitened, without_time
 from featrank.methods.evidence.pvalues import Test, score_test
 from featrank.threads import in_parallel
@@ -62,7 +63,7 @@ def _standard_dummies(bins: Bins, dummies: np.ndarray) -> np.ndarray:
 
 
 def _test_bins(
-    bins: Bins, by_shape: dict[str, np.ndarray], target: np.ndarray, clusters: folds.Clusters, visible: float
+    bins: Bins, by_shape: dict[str, np.ndarray], target: np.ndarray, clusters: Clusters, visible: float
 ) -> Association:
     width, count = len(bins.shares), clusters.count
     cells = clusters.codes * width + bins.codes
@@ -84,7 +85,7 @@ class Associations:
 
     def __init__(self, data: Dataset, bins: list[Bins], lenses: list[Lens], seed: int) -> None:
         self._data, self._bins, self._lenses, self._seed = data, bins, lenses, seed
-        self._group = None if data.group is None else folds.dense(data.group)
+        self._group = None if data.group is None else dense(data.group)
         self._shapes = [shapes(each) for each in bins]
         is_plain = data.time is None and data.group is None
         self._visible = (
@@ -141,7 +142,7 @@ class Associations:
             values = self._group_means(bins.scores[bins.codes]).round(9)
             values[self._group_means(bins.codes == len(bins.shares) - 1) > 0.5] = np.nan
         by_group = binned(values, bins.is_category)
-        return _test_bins(by_group, shapes(by_group), target, folds.row_clusters(len(values), self._seed), 1.0)
+        return _test_bins(by_group, shapes(by_group), target, row_clusters(len(values), self._seed), 1.0)
 
     def without(self, scores: np.ndarray, strong: list[int]) -> np.ndarray:
         """The scores less what the `strong` features explain, so that fainter ones stand out of less noise."""

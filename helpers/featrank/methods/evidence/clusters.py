@@ -5,7 +5,7 @@ from scipy.cluster import hierarchy
 
 from featrank.data.bins import Bins
 from featrank.data.dataset import even_sample
-from featrank.data.uncertainty import cluster_sums
+from featrank.design.uncertainty import cluster_sums
 from featrank.methods.evidence.basis import at_rows, essence, span
 
 # Members of a cluster explain this share of each other's variance, on average: a correlation of about 0.77.

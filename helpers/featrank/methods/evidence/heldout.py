@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from featrank.data import folds
 from featrank.data.dataset import Dataset
-from featrank.data.uncertainty import CROSS_FIT_ALLOWANCE, Estimate, Tally, cluster_sums
+from featrank.design import Design
+from featrank.design.partitions import dense, even_blocks
+from featrank.design.uncertainty import CROSS_FIT_ALLOWANCE, Estimate, cluster_sums
 from featrank.models.boosting import FoldFit, cautious, cross_fit
 from featrank.models.score import Score, score
 from featrank.models.shuffling import Rises, loss_rises, unit_numbers
@@ -24,31 +25,31 @@ class HeldOut:
 
 def held_out(data: Dataset, members: list[list[int]], seed: int) -> HeldOut:
     """`members` lists the columns of each unit."""
-    ways, unit = folds.clusterings(data, seed), unit_numbers(members, len(data.features))
-    fits = cross_fit(data, folds.cross_folds(data, seed), cautious(data), seed)
+    design, unit = Design(data, seed), unit_numbers(members, len(data.features))
+    fits = cross_fit(data, design.folds, cautious(data), seed)
 
-    def shuffled(blocks: np.ndarray | None) -> list[Rises]:
-        return in_parallel(lambda fit: loss_rises(data, fit, unit, seed, blocks), fits) if members else []
+    def shuffled(nearby: bool) -> list[Rises]:
+        return in_parallel(lambda fit: loss_rises(design, fit, unit, nearby=nearby), fits) if members else []
 
     def estimate(parts: list[Rises]) -> Estimate:
-        tally = Tally(ways, data.weights, len(members))
+        tally = design.tally(len(members))
         for part in parts:
             tally.add(part.rows, part.values, part.units)
         return tally.estimate(CROSS_FIT_ALLOWANCE)
 
-    rises = shuffled(None)
+    rises = shuffled(nearby=False)
     if data.time is None:
         rise = estimate(rises)
         return HeldOut(rise, rise.p_positive, None, _headline(data, fits, seed))
     # Shuffled only within short blocks of time, a column that merely tells the date loses nothing.
-    local = estimate(shuffled(folds.time_clusters(data.time, data.gap).codes))
+    local = estimate(shuffled(nearby=True))
     return HeldOut(
         estimate(rises), local.p_positive, _over_time(data, rises, len(members)), _headline(data, fits, seed)
     )
 
 
 def _headline(data: Dataset, fits: list[FoldFit], seed: int) -> Score:
-    splits, scored_on = folds.headline_folds(data, seed)
+    splits, scored_on = Design(data, seed).headline_folds, Design(data, seed).scored_on
     if data.time is not None and data.fold is None:
         fits = cross_fit(data, splits, cautious(data), seed)
     return score(data, [fit.split for fit in fits], [fit.margins for fit in fits], scored_on)
@@ -56,7 +57,7 @@ def _headline(data: Dataset, fits: list[FoldFit], seed: int) -> Score:
 
 def _over_time(data: Dataset, rises: list[Rises], units: int) -> pd.DataFrame:
     assert data.time is not None
-    stretch = folds.even_blocks(folds.dense(data.time), folds.FOLDS)
+    stretch = even_blocks(dense(data.time), 5)
     sums, mass = np.zeros((stretch.max() + 1, units)), np.zeros(stretch.max() + 1)
     for part in rises:
         sums[:, part.units] += cluster_sums(part.values, stretch[part.rows], len(mass), data.weights[part.rows])

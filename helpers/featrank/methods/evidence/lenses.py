@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-from featrank.data import folds
 from featrank.data.dataset import Dataset
-from featrank.data.folds import Clusters
+from featrank.design import MIN_UNITS, Design, row_clusters
+from featrank.design.partitions import Clusters, dense
 
 # A period holds “many rows” from this mean size.
 MANY_ROWS = 5
@@ -30,17 +30,17 @@ def lenses(data: Dataset, seed: int) -> list[Lens]:
     """The lenses on rows, the one that sees the most first. Differences between groups are tested apart."""
     weights = data.weights
     if data.time is None and data.group is None:
-        return [Lens(lambda values: values - weights @ values / len(values), folds.row_clusters(len(data), seed))]
-    by_group = folds.row_clusters(len(data), seed)
+        return [Lens(lambda values: values - weights @ values / len(values), row_clusters(len(data), seed))]
+    by_group = row_clusters(len(data), seed)
     within_groups: Projection = np.asarray
     if data.group is not None:
-        group = folds.dense(data.group)
+        group = dense(data.group)
         within_groups = _less(level_means(group, weights))
-        if group.max() + 1 >= 2 * folds.MIN_UNITS:
-            by_group = folds.group_clusters(group, seed)
+        if group.max() + 1 >= 2 * MIN_UNITS:
+            by_group = Design(data, seed).group_clusters
     if data.time is None:
         return [Lens(within_groups, by_group)]
-    period, blocks = folds.dense(data.time), folds.time_clusters(data.time, data.gap)
+    period, blocks = dense(data.time), Design(data, 0).time_clusters
     detrended = _less(_trends(blocks.codes, period, weights))
     if not has_many_rows_per_period(data):
         return [Lens(lambda values: detrended(within_groups(values)), blocks)]
@@ -48,7 +48,7 @@ def lenses(data: Dataset, seed: int) -> list[Lens]:
     return [
         Lens(
             lambda values: _less(means)(within_groups(values)),
-            blocks if period.max() + 1 >= folds.MIN_UNITS else by_group,
+            blocks if period.max() + 1 >= MIN_UNITS else by_group,
         ),
         Lens(lambda values: detrended(means(within_groups(values))), blocks),
     ]
@@ -58,8 +58,8 @@ def without_time(data: Dataset, values: np.ndarray) -> np.ndarray:
     """Take out what a column owes to the date, so that groups which lived at different times compare fairly."""
     if data.time is None:
         return values
-    blocks = folds.time_clusters(data.time, data.gap).codes
-    return values - _trends(blocks, folds.dense(data.time), data.weights)(values)
+    blocks = Design(data, 0).time_clusters.codes
+    return values - _trends(blocks, dense(data.time), data.weights)(values)
 
 
 def has_many_rows_per_period(data: Dataset) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import special
 
-from featrank.data.uncertainty import spread
+from featrank.design.uncertainty import spread
 
 Test = tuple[float, float]  # a p-value, and its share of the error budget
 

@@ -5,9 +5,10 @@ import pandas as pd
 from scipy import special
 
 from featrank.compiled import kernel
-from featrank.data import folds
 from featrank.data.dataset import Dataset
-from featrank.data.uncertainty import spread
+from featrank.design import MIN_UNITS, Design
+from featrank.design.partitions import Clusters, dense
+from featrank.design.uncertainty import spread
 from featrank.threads import in_parallel
 
 
@@ -15,11 +16,11 @@ def rank_ic(data: Dataset, seed: int) -> pd.DataFrame:
     """The mean, its standard error and a p-value for each feature; NaN for one with no order within periods."""
     assert data.time is not None
     order = np.argsort(data.time, kind="stable")
-    period = folds.dense(data.time)[order]
+    period = dense(data.time)[order]
     starts = np.append(0, np.cumsum(np.bincount(period)))
     y, weights = data.y[order], data.weights[order]
-    ways = [folds.Clusters(way.codes[order], way.ordered) for way in folds.clusterings(data, seed)]
-    ways = [way for way in ways if way.ordered or way.count >= folds.MIN_UNITS]
+    ways = [Clusters(way.codes[order], way.ordered) for way in Design(data, seed).clusterings]
+    ways = [way for way in ways if way.ordered or way.count >= MIN_UNITS]
 
     def of_feature(column: int) -> tuple[float, float, float]:
         if len(data.features[column].levels) > 2:

@@ -5,8 +5,8 @@ from scipy import linalg
 
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset, even_sample
-from featrank.data.folds import clusterings
-from featrank.data.uncertainty import cluster_sums
+from featrank.design import Design
+from featrank.design.uncertainty import cluster_sums
 from featrank.methods.evidence.basis import at_rows, essence, span
 from featrank.methods.evidence.lenses import each_column, lenses, target_scores, whitened, without_time
 from featrank.methods.evidence.pairs import pair_terms, try_pairs
@@ -78,7 +78,7 @@ class _Judge:
         rows = even_sample(len(data), int(np.clip(_MOST_CELLS // width, 2000, _MOST_ROWS)), seed)
         data = data.keep([]).take(rows)
         self._weights, self._lens = data.weights, lenses(data, seed)[0]
-        self._clusters = clusterings(data, seed)[-1] if data.time is None else self._lens.clusters
+        self._clusters = Design(data, seed).clusterings[-1] if data.time is None else self._lens.clusters
         self._target = each_column(lambda column: without_time(data, column - column.mean()), target_scores(data))
         self._spans, owner = at_rows(spans, chosen, rows)
         self._span_owner = finding_of[owner]

@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from featrank.data import folds
 from featrank.data.dataset import Dataset
-from featrank.data.uncertainty import CROSS_FIT_ALLOWANCE, Tally
+from featrank.design import Design
+from featrank.design.partitions import donors
+from featrank.design.uncertainty import CROSS_FIT_ALLOWANCE
 from featrank.models.boosting import cross_fit, quick
-from featrank.models.score import losses
 from featrank.progress import tracked
 
 # Refits cost a model each, so only this many features get them, in a model of this many.
@@ -34,20 +34,20 @@ def refit(data: Dataset, members: list[list[int]], clusters: list[str], seed: in
     )
     columns = [j for unit in in_model for j in members[unit]]
     data = data.keep(columns)
-    splits = folds.cross_folds(data, seed)
+    splits = Design(data, seed).folds
     rows = np.concatenate([split.test for split in splits])
     # No value crosses between training and held-out rows.
     blocks = np.zeros(len(data), int)
     for number, split in enumerate(splits, 1):
         blocks[split.test] = number
-    donor = folds.donors(blocks, np.random.default_rng(seed))
+    donor = donors(blocks, np.random.default_rng(seed))
 
     def places(units: list[int]) -> list[int]:
         return [columns.index(j) for unit in units if unit in in_model for j in members[unit]]
 
     def loss(version: Dataset) -> np.ndarray:
         margins = np.concatenate([fit.margins for fit in cross_fit(version, splits, quick(data), seed)])
-        return losses(margins, data.y[rows], data.target.task)
+        return data.objective.losses(margins, data.y[rows])
 
     @cache
     def loss_without(*units: int) -> np.ndarray:
@@ -63,10 +63,6 @@ def refit(data: Dataset, members: list[list[int]], clusters: list[str], seed: in
             loss_without(unit) - whole,
             loss_without(*mates[unit]) - whole,
         ]
-        found = (
-            Tally(folds.clusterings(data, seed), data.weights, 3)
-            .add(rows, np.column_stack(changes))
-            .estimate(CROSS_FIT_ALLOWANCE)
-        )
+        found = Design(data, seed).tally(3).add(rows, np.column_stack(changes)).estimate(CROSS_FIT_ALLOWANCE)
         table.append([*found.mean, *found.margin])
     return pd.DataFrame(table, columns=_COLUMNS)

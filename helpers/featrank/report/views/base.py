@@ -8,11 +8,13 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrank.facts import Fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, embedded
 from featrank.report.html import Html, paragraphs
+from featrank.wording import wording
 from featrank.words import joined, number
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -43,6 +45,7 @@ class View(Displayed, Generic[ResultType]):
 
     def __init__(self, result: ResultType, context: Context) -> None:
         self.result, self._context, self._data = result, context, context.data
+        self._say = wording(context.params.language)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -61,6 +64,10 @@ class View(Displayed, Generic[ResultType]):
     def listing(self) -> Html:
         """The table as a report shows it."""
         return html.table(self.table, most=LISTED)
+
+    def warnings(self) -> list[Fact]:
+        """What this method found that changes the conclusion. The summary repeats it."""
+        return []
 
     def _leaders(self, opening: str, show: Callable[[float], str] = number) -> str:
         values = self.table[self.result.lead]

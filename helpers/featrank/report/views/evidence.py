@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.folds import MIN_UNITS
+from featrank.design import MIN_UNITS
 from featrank.errors import InputError
 from featrank.methods.evidence import STRONG_Q, EvidenceResult
 from featrank.methods.evidence.refit import MEASURES

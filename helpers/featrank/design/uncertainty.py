@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from featrank.data.folds import Clusters
+from featrank.design.partitions import Clusters
 
 # Folds train on each other's held-out rows, which can double the variance of a cross-fitted mean.
 CROSS_FIT_ALLOWANCE = np.sqrt(2)

@@ -1,25 +1,10 @@
-"""The tables that need no file: the demo, whose truth is known, and four from scikit-learn."""
+"""The demo table, whose truth is known."""
 
 import numpy as np
 import pandas as pd
 
-from featrank.errors import unknown
-from featrank.params.model import BUILT_IN_TABLES
 
-
-def built_in_table(name: str) -> pd.DataFrame:
-    """The table called `name`. Its target is the column `label`."""
-    if name not in BUILT_IN_TABLES:
-        raise unknown("built-in table", name, BUILT_IN_TABLES)
-    if name == "demo":
-        return demo_table()
-    from sklearn import datasets
-
-    bunch = getattr(datasets, f"load_{name.removeprefix('sklearn:')}")(as_frame=True)
-    return bunch.data.assign(label=bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target)
-
-
-def demo_table(rows: int = 4000) -> pd.DataFrame:
+def generate(rows: int = 4000) -> pd.DataFrame:
     """A yes-or-no outcome, with each column named for the part that it plays."""
     random = np.random.default_rng(1)
     strong, medium, weak, u_shape, pair_a, pair_b, gappy = random.normal(size=(7, rows))

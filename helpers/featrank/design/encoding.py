@@ -3,8 +3,8 @@
 import numpy as np
 
 from featrank.data.dataset import Dataset
-from featrank.data.folds import Split
-from featrank.data.uncertainty import cluster_sums
+from featrank.design.partitions import Split
+from featrank.design.uncertainty import cluster_sums
 
 
 def level_codes(values: np.ndarray) -> np.ndarray:

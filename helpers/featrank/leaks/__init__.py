@@ -8,12 +8,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 from featrank.data.bins import Bins, bin_features
 from featrank.data.dataset import Dataset
-from featrank.data.encoding import out_of_fold_means
-from featrank.data.folds import Split, cross_folds
 from featrank.data.roles import matching
+from featrank.design import Design
+from featrank.design.encoding import out_of_fold_means
+from featrank.design.partitions import Split
+from featrank.leaks.pairs import MIN_ROWS, leaking_pairs
 from featrank.models.boosting import cross_fit, quick
-from featrank.models.leak_pairs import MIN_ROWS, leaking_pairs
-from featrank.models.score import probabilities
 from featrank.params.model import Params
 from featrank.threads import in_parallel
 from featrank.words import percent
@@ -54,7 +54,7 @@ def find_leaks(data: Dataset, params: Params) -> Leaks:
         return Leaks({})
     trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
     outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
-    splits = cross_folds(data, params.seed)
+    splits = Design(data, params.seed).folds
     bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
     promise = np.array([_explained_in_sample(data, each, outcomes) for each in bins])
     suspects = [
@@ -183,5 +183,5 @@ def _unexplained_by_model(data: Dataset, splits: list[Split], seed: int) -> floa
     departures = []
     for fit in cross_fit(data, splits, quick(data), seed):
         mean = np.average(data.outcomes[fit.split.train], axis=0, weights=data.weights[fit.split.train])
-        departures.append(probabilities(fit.margins) - mean)
+        departures.append(data.objective.predictions(fit.margins) - mean)
     return _unexplained(data, data.outcomes, splits, np.concatenate(departures))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from featrank.data import folds
 from featrank.data.load import load
+from featrank.design import Design
+from featrank.design.partitions import donors
 from featrank.params.model import checked
 from tests.support import small_table, with_task
 
@@ -19,7 +20,7 @@ def panel(**keys):
 )
 def test_each_row_is_held_out_once_and_apart_from_its_training_rows(keys):
     data = panel(**keys)
-    splits = folds.cross_folds(data, seed=0)
+    splits = Design(data, 0).folds
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(len(data)))
     for split in splits:
         assert not set(split.train) & set(split.test)
@@ -31,20 +32,20 @@ def test_each_row_is_held_out_once_and_apart_from_its_training_rows(keys):
 
 def test_the_headline_split_trains_on_the_past():
     data = panel(time="day", group="firm", gap=2)
-    (split,), _ = folds.headline_folds(data, seed=0)
+    (split,) = Design(data, 0).headline_folds
     assert data.time[split.test].min() - data.time[split.train].max() == 21
     assert data.time[split.test].max() == data.time.max()
 
 
 def test_the_rarer_value_of_fold_marks_the_one_hold_out():
     data = panel(fold="split", time="day")
-    (split,) = folds.cross_folds(data, seed=0)
+    (split,) = Design(data, 0).folds
     assert set(split.test) == set(np.flatnonzero(data.time > 300))
 
 
 def test_a_shuffle_keeps_to_its_blocks():
     blocks = np.random.default_rng(0).integers(0, 5, 200)
-    donor = folds.donors(blocks, np.random.default_rng(1))
+    donor = donors(blocks, np.random.default_rng(1))
     assert sorted(donor) == list(range(200))
     assert (blocks[donor] == blocks).all() and (donor != np.arange(200)).mean() > 0.9
 

@@ -1,0 +1,146 @@
+"""What is predicted, and how well: the loss, the link from margin to prediction, the score, and the scale's name.
+
+Margins have rows on their first axis and outputs on their last. The names are terms of the catalogue.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from scipy import special
+
+Task = Literal["regression", "binary", "multiclass"]
+# A score that people know: its name, its value, and what a guess that ignores the features gets.
+Metric = tuple[str, float, float]
+
+# A sure and wrong prediction costs this much at most, so that one row cannot decide a mean log loss.
+MIN_PROBABILITY = 1e-6
+
+
+class Objective(ABC):
+    task: ClassVar[Task]
+    loss_name: ClassVar[str]
+    scale: ClassVar[str]  # of the margins
+
+    @abstractmethod
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        """The target with a column for each output: its value, the positive class, or each class."""
+
+    @abstractmethod
+    def predictions(self, margins: np.ndarray) -> np.ndarray:
+        """The expected `outcomes`."""
+
+    @abstractmethod
+    def margins(self, predictions: np.ndarray) -> np.ndarray:
+        """The margins of means, or of probabilities with a column for each class."""
+
+    @abstractmethod
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each row's loss."""
+
+    @abstractmethod
+    def baseline(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The best margins without features, as one row."""
+
+    @abstractmethod
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        """The familiar score of `margins`, beside that of the baseline's `guessed` ones."""
+
+
+@dataclass(frozen=True)
+class Regression(Objective):
+    task = "regression"
+    loss_name = "squared error"
+    scale = "target"
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
+
+    def predictions(self, margins: np.ndarray) -> np.ndarray:
+        return margins
+
+    def margins(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions.reshape(len(predictions), 1)
+
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return ((self.predictions(margins) - _beside(y, margins)) ** 2)[..., 0]
+
+    def baseline(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self.margins(np.array([np.average(y, weights=weights)]))
+
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        left, whole = (float(weights @ self.losses(each, y)) for each in (margins, guessed))
+        return "R²", 1 - left / whole if whole else 0.0, 0.0
+
+
+@dataclass(frozen=True)
+class Multiclass(Objective):
+    classes: int
+    task: ClassVar[Task] = "multiclass"
+    loss_name = "log loss"
+    scale = "log-odds"
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return (y[:, None] == np.arange(self.classes)).astype(np.float32)
+
+    def predictions(self, margins: np.ndarray) -> np.ndarray:
+        return special.softmax(margins, axis=-1)
+
+    def margins(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(predictions, MIN_PROBABILITY))
+
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        of_actual = np.take_along_axis(margins, _beside(y, margins).astype(int), axis=-1)[..., 0]
+        return np.minimum(special.logsumexp(margins, axis=-1) - of_actual, -np.log(MIN_PROBABILITY))
+
+    def baseline(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        counts = np.bincount(y.astype(int), weights, self.classes) + 0.5
+        return self.margins(counts[None] / counts.sum())
+
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        right, by_guessing = (float(np.average(self._picks(each) == y, weights=weights)) for each in (margins, guessed))
+        return "accuracy", right, by_guessing
+
+    def _picks(self, margins: np.ndarray) -> np.ndarray:
+        return margins.argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class Binary(Multiclass):
+    """Two classes have one margin: the log-odds of the second."""
+
+    classes: int = 2
+    task = "binary"
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
+
+    def predictions(self, margins: np.ndarray) -> np.ndarray:
+        return special.expit(margins)
+
+    def margins(self, predictions: np.ndarray) -> np.ndarray:
+        return np.diff(super().margins(predictions), axis=-1)
+
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        against = (1 - 2 * _beside(y, margins)).astype(margins.dtype) * margins
+        return np.minimum(np.logaddexp(0, against)[..., 0], -np.log(MIN_PROBABILITY))
+
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        if not np.ptp(y):
+            return super().metric(margins, guessed, y, weights)
+        from sklearn.metrics import roc_auc_score  # slow to import, and reports that only read a score need none
+
+        return "ROC AUC", float(roc_auc_score(y, margins[:, 0], sample_weight=weights)), 0.5
+
+    def _picks(self, margins: np.ndarray) -> np.ndarray:
+        return margins[:, 0] > 0
+
+
+def objective_for(classes: int) -> Objective:
+    """The objective of a target with this many classes; a number has none."""
+    return Binary() if classes == 2 else Multiclass(classes) if classes else Regression()
+
+
+def _beside(y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    return y.reshape(-1, *[1] * (margins.ndim - 1))
