@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from featrank import Study
+from featrank.design.pvalues import q_values, score_test
 from featrank.methods.evidence import redundancy
-from featrank.methods.evidence.pvalues import q_values, score_test
 from featrank.methods.evidence.rank_ic import correlation_parts
 from tests import truths
 from tests.support import small_table

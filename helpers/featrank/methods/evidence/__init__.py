@@ -7,11 +7,11 @@ import pandas as pd
 
 from featrank.data.bins import Bins, bin_features
 from featrank.data.roles import units
+from featrank.design.pvalues import q_values, simes
 from featrank.methods.context import Context
 from featrank.methods.evidence.clusters import MOST_CLUSTERED, cluster_labels
 from featrank.methods.evidence.findings import BUDGET, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
-from featrank.methods.evidence.pvalues import q_values, simes
 from featrank.methods.evidence.redundancy import carriers
 from featrank.methods.evidence.refit import refit
 from featrank.methods.result import Result

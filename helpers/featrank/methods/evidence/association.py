@@ -8,8 +8,8 @@ from featrank.data.bins import Bins, binned
 from featrank.data.dataset import Dataset, even_sample
 from featrank.design import row_clusters
 from featrank.design.partitions import Clusters, dense
+from featrank.design.pvalues import Test, score_test
 from featrank.methods.evidence.lenses import Lens, each_column, level_means, whitened, without_time
-from featrank.methods.evidence.pvalues import Test, score_test
 from featrank.threads import in_parallel
 
 # How the error budget is split among shapes. Most real effects have a trend.

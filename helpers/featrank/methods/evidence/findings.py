@@ -7,10 +7,10 @@ import pandas as pd
 
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
+from featrank.design.pvalues import Test, simes
 from featrank.methods.evidence.association import Associations
 from featrank.methods.evidence.lenses import each_column, has_many_rows_per_period, lenses, target_scores, whitened
 from featrank.methods.evidence.pairs import best_pairs
-from featrank.methods.evidence.pvalues import Test, simes
 from featrank.methods.evidence.rank_ic import rank_ic
 
 # How a feature's error budget is split among the kinds of test. Tests that agree lose little by the split.

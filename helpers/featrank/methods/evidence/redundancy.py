@@ -6,11 +6,11 @@ from scipy import linalg
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset, even_sample
 from featrank.design import Design
+from featrank.design.pvalues import score_test, simes
 from featrank.design.uncertainty import cluster_sums
 from featrank.methods.evidence.basis import at_rows, essence, span
 from featrank.methods.evidence.lenses import each_column, lenses, target_scores, whitened, without_time
 from featrank.methods.evidence.pairs import pair_terms, try_pairs
-from featrank.methods.evidence.pvalues import score_test, simes
 
 # A finding knows something of its own if its test, given the others, has a p-value below this.
 OWN_LEVEL = 0.02
