@@ -4,8 +4,9 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib as mpl
@@ -13,26 +14,31 @@ import matplotlib.figure
 import seaborn as sns
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from featrank.report.html import Html, piece
+from featrank.wording import Wording, wording
 from featrank.words import number
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 BLUE, ORANGE, GREEN, RED, PURPLE = PALETTE[:5]
-GREY, INK = "#a9b1b9", "#1f2933"
+GREY, SOFT, INK = "#a9b1b9", "#56616d", "#1f2933"
 VERDICT_COLOURS = {"signal": BLUE, "redundant": ORANGE, "no evidence": GREY, "leak": RED}
-# Narrow enough that its text can still be read on a phone.
-WIDTH = 6.4
+# All text has one size, in points, which a page never shows smaller than SMALLEST_TEXT pixels. At that scale a
+# figure of WIDTH inches just fits a phone of 390 pixels; a wider one scrolls sideways there.
+TEXT, SMALLEST_TEXT, WIDTH = 9, 11.1, 4.2
+LINE = 0.16  # the height of a line of text, in inches
 SMALL = {"width": 3.1, "height": 2.4}
-LABEL_COLUMNS = 28
+LABEL_COLUMNS = 20
+_COLUMNS_PER_INCH = 12.4
 
 _STYLE = {
     **sns.axes_style("ticks"),
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
     **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),
-    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 9.5),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 9),
+    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize"], TEXT),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "figure.labelsize"], TEXT),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
     "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "grid.color": "#e8ebee",
@@ -45,10 +51,27 @@ _STYLE = {
 _READER_FONTS = "Verdana, 'DejaVu Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """What the figures of one run share: the language, the title, and the features to mark as suspected leaks."""
+
+    say: Wording = field(default_factory=wording)
+    title: str = ""
+    leaks: frozenset[str] = frozenset()
+
+    def label(self, name: object, columns: int = LABEL_COLUMNS) -> str:
+        """A feature's name for a figure."""
+        return label(name, columns) + (f"\n{self.say('charts.leak')}" if name in self.leaks else "")
+
+
+PLAIN = Sheet()
+
+
 class Figure(matplotlib.figure.Figure):
     """A figure that describes itself in words, and displays as SVG."""
 
     description = ""
+    below_title = 1.0  # the share of the height that the title leaves
 
     def svg(self) -> Markup:
         content = io.StringIO()
@@ -62,14 +85,14 @@ class Figure(matplotlib.figure.Figure):
             lambda tag: re.sub(r"font-family: 'DejaVu Sans'(; )?| id=\"\w+_\d+\"", "", tag[0]),
             svg,
         )
-        return Markup('<svg role="img" aria-label="{}" style="font-family: {}" ').format(
-            self.description, _READER_FONTS
-        ) + Markup(svg)
+        opening = Markup('<svg role="img" aria-label="{}" style="font-family: {}; --least: {:.0f}px" ')
+        least_width = 72 * self.get_figwidth() * SMALLEST_TEXT / TEXT
+        return opening.format(str(self.description), _READER_FONTS, least_width) + Markup(svg)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        display({"image/svg+xml": str(self.svg()), "text/plain": self.description}, raw=True)
+        display({"image/svg+xml": str(self.svg()), "text/plain": str(self.description)}, raw=True)
 
 
 @contextmanager
@@ -79,14 +102,26 @@ def _styled() -> Iterator[None]:
         yield
 
 
+def _titled(title: str, width: float, height: float) -> Figure:
+    """The title has a strip of its own, since the layout would put a legend on top of it."""
+    text = label(title, columns_in(width), 3)
+    strip = LINE * (text.count("\n") + 1) + 0.08 if title else 0
+    share = height / (height + strip)
+    figure = Figure(figsize=(width, height + strip), layout=ConstrainedLayoutEngine(rect=(0, 0, 1, share)))
+    figure.below_title = share
+    if title:
+        figure.suptitle(text, x=0.04 / width, y=1 - 0.04 / (height + strip), ha="left", color=SOFT)
+    return figure
+
+
 @contextmanager
 def panels(
-    ax: Axes | None, description: str, count: int, *, width: float = WIDTH, height: float = 3.4
+    ax: Axes | None, description: str, count: int, *, sheet: Sheet = PLAIN, width: float = WIDTH, height: float = 3.0
 ) -> Iterator[list[Axes]]:
     """`count` axes side by side: in a new figure, or in the place of `ax`."""
     with _styled():
         if ax is None:
-            figure = Figure(figsize=(width, height), layout="constrained")
+            figure = _titled(sheet.title, width, height)
             figure.description = description
             yield list(figure.subplots(1, count, squeeze=False)[0])
         elif count == 1:
@@ -97,8 +132,10 @@ def panels(
 
 
 @contextmanager
-def drawing(ax: Axes | None, description: str, *, width: float = WIDTH, height: float = 3.4) -> Iterator[Axes]:
-    with panels(ax, description, 1, width=width, height=height) as (only,):
+def drawing(
+    ax: Axes | None, description: str, *, sheet: Sheet = PLAIN, width: float = WIDTH, height: float = 3.0
+) -> Iterator[Axes]:
+    with panels(ax, description, 1, sheet=sheet, width=width, height=height) as (only,):
         yield only
 
 
@@ -115,18 +152,23 @@ def gallery(figures: Iterable[Figure]) -> Html:
     return piece("gallery", "[figures]", figures=[figure.svg() for figure in figures])
 
 
-def _columns(text: str) -> float:
+def width_of(text: str) -> float:
     """About how wide a text is, in small letters."""
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     return len(text) + wide + 0.2 * sum(map(str.isupper, text)) + 0.5 * sum(map(text.count, "MWmw@%"))
+
+
+def columns_in(inches: float) -> int:
+    """How many small letters fit in a width."""
+    return int(inches * _COLUMNS_PER_INCH)
 
 
 def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> str:
     """The user's text for a figure: wrapped, at a space or a mark where there is one, and never read as a formula."""
     rest = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in str(text)[:1000])
     lines = []
-    while _columns(rest) > columns:
-        end = max(1, next(end for end in range(len(rest) + 1) if _columns(rest[:end]) > columns) - 1)
+    while width_of(rest) > columns:
+        end = max(1, next(end for end in range(len(rest) + 1) if width_of(rest[:end]) > columns) - 1)
         soft = max(rest.rfind(mark, end // 2, end) for mark in " _/,") + 1
         lines.append(rest[: soft or end].rstrip())
         rest = rest[soft or end :]
@@ -136,10 +178,15 @@ def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> st
     return "\n".join(lines).replace("$", r"\$")
 
 
+def axis_title(ax: Axes, *lines: str) -> None:
+    """Lines under a chart. They end at its right edge, and so may run on under the rows' labels."""
+    ax.set_xlabel("\n".join(label(line, columns_in(WIDTH - 0.3)) for line in lines if line), loc="right")
+
+
 def rows_height(labels: Iterable[str], *, row: float = 0.26, around: float = 0.9) -> float:
     """A height at which each of these labels has a row of its own."""
     lines = [text.count("\n") + 1 for text in labels]
-    return around + len(lines) * max(row, 0.165 * max(lines, default=1) + 0.05)
+    return around + len(lines) * max(row, LINE * max(lines, default=1) + 0.05)
 
 
 def plain_numbers(axis: Any, most: int = 6, *, integer: bool = False) -> None:
@@ -157,11 +204,16 @@ def plain_numbers(axis: Any, most: int = 6, *, integer: bool = False) -> None:
     axis.set_major_formatter(FuncFormatter(tick))
 
 
-def legend_above(ax: Axes, handles: list[Any], labels: list[str], columns: int = 4) -> None:
+def legend_above(ax: Axes, handles: list[Any], labels: Sequence[str], columns: int = 4) -> None:
     """A legend outside the data. In a figure of ours it may use the whole width, the labels' part too."""
     figure = figure_of(ax)
-    options: dict[str, Any] = {"ncols": columns, "handlelength": 1.4, "columnspacing": 1.3}
+    # A key and its gaps are as wide as six letters.
+    while columns > 1 and sum(sorted(width_of(text) + 6 for text in labels)[-columns:]) > columns_in(WIDTH) + 4:
+        columns -= 1
+    options: dict[str, Any] = {"ncols": columns, "handlelength": 1.2, "columnspacing": 1.1, "handletextpad": 0.5}
     if isinstance(figure, Figure):
-        figure.legend(handles, labels, loc="outside upper right", **options)
+        figure.legend(
+            handles, labels, loc="outside upper right", bbox_to_anchor=(0, 0, 1, figure.below_title), **options
+        )
     else:
         ax.legend(handles, labels, loc="lower right", bbox_to_anchor=(1, 1), **options)

@@ -9,21 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from featrank.report import canvas
-from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label, plain_numbers, rows_height
-from featrank.words import number
+from featrank.report.canvas import BLUE, GREY, INK, PLAIN, RED, Figure, Sheet, drawing, figure_of, label, rows_height
+from featrank.wording import Sentence, Wording
 
 TOP = 15
 # Light enough throughout for dark text.
 _SHADES = sns.blend_palette(["#f5f7f9", "#5fadde"], as_cmap=True)
 
 
-def shown_of(shown: int, total: int, noun: str = "features") -> str:
-    """A line for an axis that says how many were left out."""
-    return f"\ntop {shown} of {total:,} {noun}; {total - shown:,} left out" if total > shown else ""
+def shown_of(shown: int, total: int, noun: str = "features", *, say: Wording = PLAIN.say) -> str:
+    """A line for an axis that says how many were left out. `noun` is a label of the topic `charts`."""
+    return f"\n{say('charts.shown_of', shown=shown, total=total, noun=noun)}" if total > shown else ""
 
 
-def in_words(title: str, values: pd.Series) -> str:
-    return f"{title}: " + "; ".join(f"{name} {number(value)}" for name, value in values.iloc[:8].items()) + "."
+def in_words(title: str, values: pd.Series, *, say: Wording = PLAIN.say) -> Sentence:
+    """A chart's first values, for those who cannot see it."""
+    return say("charts.in_words", title=title, values=[(str(name), value) for name, value in values.iloc[:8].items()])
 
 
 def name_rows(ax: Axes, labels: Sequence[str]) -> None:
@@ -34,18 +35,19 @@ def name_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def value_axis(ax: Axes, title: str, most_ticks: int = 5) -> None:
+def value_axis(ax: Axes, title: str, most_ticks: int = 4) -> None:
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.grid(axis="x")
     ax.set_axisbelow(True)
-    ax.set_xlabel(title)
-    plain_numbers(ax.xaxis, most_ticks)
+    canvas.axis_title(ax, *title.split("\n"))
+    canvas.plain_numbers(ax.xaxis, most_ticks)
 
 
 def bars(
     values: pd.Series,
     title: str,
     *,
+    sheet: Sheet = PLAIN,
     ax: Axes | None = None,
     top: int = TOP,
     margins: pd.Series | None = None,
@@ -55,33 +57,45 @@ def bars(
 ) -> Figure:
     """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`."""
     shown = values.iloc[:top]
-    labels = [label(name) for name in shown.index]
+    labels = [sheet.label(name) for name in shown.index]
     used = (
         {}
         if kinds is None or colours is None
         else {kind: colours[kind] for kind in colours if kind in set(kinds.iloc[:top])}
     )
-    with drawing(ax, in_words(title, shown), height=rows_height(labels, around=0.9 + 0.25 * bool(used))) as ax:
-        fill = [used[kind] for kind in kinds.iloc[:top]] if used and kinds is not None else BLUE
+    with drawing(
+        ax,
+        in_words(title, shown, say=sheet.say),
+        sheet=sheet,
+        height=rows_height(labels, around=0.9 + 0.25 * bool(used)),
+    ) as ax:
+        fill = [used[kind] for kind in kinds.iloc[:top]] if used and kinds is not None else [BLUE] * len(shown)
+        fill = [RED if name in sheet.leaks else colour for name, colour in zip(shown.index, fill, strict=True)]
         ax.barh(range(len(shown)), shown, 0.68, color=fill)
         if margins is not None:
             whiskers = np.nan_to_num(margins.iloc[:top].to_numpy(), posinf=0)
             ax.errorbar(shown, range(len(shown)), xerr=whiskers, fmt="none", color=INK, linewidth=1, capsize=2)
         name_rows(ax, labels)
-        value_axis(ax, label(title, 48) + shown_of(len(shown), len(values), noun))
+        value_axis(ax, title + shown_of(len(shown), len(values), noun, say=sheet.say))
         if used:
             canvas.legend_above(ax, [Patch(color=colour) for colour in used.values()], list(used))
     return figure_of(ax)
 
 
 def grouped_bars(
-    table: pd.DataFrame, title: str, *, ax: Axes | None = None, top: int = 12, margins: pd.DataFrame | None = None
+    table: pd.DataFrame,
+    title: str,
+    *,
+    sheet: Sheet = PLAIN,
+    ax: Axes | None = None,
+    top: int = 12,
+    margins: pd.DataFrame | None = None,
 ) -> Figure:
     """For each of the first `top` rows, a bar for each column."""
     shown, count = table.iloc[:top], table.shape[1]
-    labels = [label(name) for name in shown.index]
-    description = " ".join(in_words(str(name), column) for name, column in shown.items())
-    with drawing(ax, description, height=rows_height(labels, row=0.1 + 0.13 * count, around=1.2)) as ax:
+    labels = [sheet.label(name) for name in shown.index]
+    description = " ".join(in_words(str(name), column, say=sheet.say) for name, column in shown.items())
+    with drawing(ax, description, sheet=sheet, height=rows_height(labels, row=0.1 + 0.13 * count, around=1.2)) as ax:
         handles = []
         for place, colour in enumerate(canvas.PALETTE[:count]):
             whiskers = None if margins is None else np.nan_to_num(margins.iloc[:top, place].to_numpy(), posinf=0)
@@ -96,28 +110,36 @@ def grouped_bars(
             )
             handles.append(Patch(color=colour))
         name_rows(ax, labels)
-        value_axis(ax, label(title, 48) + shown_of(len(shown), len(table)))
+        value_axis(ax, title + shown_of(len(shown), len(table), say=sheet.say))
         canvas.legend_above(ax, handles, list(table.columns))
     return figure_of(ax)
 
 
 def grid(
-    shades: pd.DataFrame, texts: pd.DataFrame, title: str, *, ax: Axes | None = None, footnote: str = ""
+    shades: pd.DataFrame,
+    texts: pd.DataFrame,
+    title: str,
+    *,
+    sheet: Sheet = PLAIN,
+    ax: Axes | None = None,
+    footnote: str = "",
 ) -> Figure:
     """A table of `texts` whose cells are darker for higher `shades`, which run from 0 to 1."""
-    rows = [label(name, 24) for name in shades.index]
-    tilted = shades.shape[1] > 6 or max(len(str(name)) for name in shades.columns) > 66 // shades.shape[1]
-    columns = [label(name, 24, 2) if tilted else str(name).replace("$", r"\$") for name in shades.columns]
+    rows = [sheet.label(name) for name in shades.index]
+    tilted = max(canvas.width_of(str(name)) for name in shades.columns) > 30 // shades.shape[1]
+    columns = [label(name, 20, 2) if tilted else str(name).replace("$", r"\$") for name in shades.columns]
     description = f"{title}. " + "; ".join(f"{name}: {', '.join(row)}" for name, row in texts.iloc[:6].iterrows())
-    with drawing(ax, description, height=rows_height(rows, around=1.0 + 1.2 * tilted)) as ax:
+    # Many columns make the figure wider, and never its text smaller.
+    width = max(canvas.WIDTH, 1.7 + shades.shape[1] * max(0.34, 0.085 * texts.map(len).to_numpy().max(initial=0)))
+    with drawing(ax, description, sheet=sheet, width=width, height=rows_height(rows, around=0.8 + 1.1 * tilted)) as ax:
         sns.heatmap(
             shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=1,
-            annot=texts.to_numpy(), fmt="", annot_kws={"size": 8.5, "color": INK},
+            annot=texts.to_numpy(), fmt="", annot_kws={"color": INK},
             xticklabels=False, yticklabels=False, ax=ax,
         )  # fmt: skip
         ax.set_yticks(np.arange(len(rows)) + 0.5, rows)
-        ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted, size=8)
+        ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted)
         ax.tick_params(length=0)
         ax.xaxis.tick_top()
-        ax.set_xlabel(label(title, 52) + footnote)
+        canvas.axis_title(ax, title, *footnote.split("\n"))
     return figure_of(ax)

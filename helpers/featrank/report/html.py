@@ -1,7 +1,8 @@
 """Pieces of HTML. Every text goes through an autoescaping template, so users' text stays text."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,10 +11,12 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
-from featrank.words import number
+from featrank.report.formats import number_format, percent_format
+from featrank.wording import Wording, wording
 
 # Longer tables get a filter box.
 _ROWS_WITHOUT_FILTER = 8
+_ENGLISH = wording()
 
 
 @cache
@@ -81,40 +84,61 @@ def together(pieces: Iterable[Html]) -> Html:
     return sum(pieces, Html())
 
 
+def download(file: str) -> Html:
+    """The place for a link to a file of the run's folder. A page fills it in, and a notebook shows nothing."""
+    return piece("download", file=file)
+
+
 def table(
     frame: pd.DataFrame,
     titles: Mapping[str, str] | None = None,
     *,
+    say: Wording = _ENGLISH,
+    corner: str | None = None,
     most: int | None = None,
     links: Mapping[str, str] | None = None,
+    marks: Mapping[str, str] | None = None,
+    percents: Collection[str] = (),
+    formats: Mapping[str, Callable[[Any], str]] | None = None,
+    download: str | None = None,
     in_prose: str | None = None,
 ) -> Html:
-    """A table whose first column is the index.
+    """A table whose first column is the index, headed `corner`.
 
-    `titles` picks and renames columns, `links` go by row, and the column `in_prose` holds featrank's sentences.
+    `titles` picks and heads columns. `percents` names columns of shares, and `formats` says how to write the values
+    of others. `links` and `marks`, which are short warnings, go by row. `download` names the file that holds it all.
     """
-    if titles is not None:
-        frame = frame[[name for name in titles if name in frame]].rename(columns=titles)
-    shown = frame.iloc[:most]
-    numeric = [pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype) for dtype in shown.dtypes]
-    columns = [_cells(column) for _, column in shown.items()]
+    titles = {name: name for name in frame} if titles is None else {k: v for k, v in titles.items() if k in frame}
+    shown = frame[list(titles)].iloc[:most]
+    columns = [_cells(shown[name], say, name in percents, (formats or {}).get(name)) for name in titles]
     return piece(
         "table",
         f"[a table of {len(frame):,} rows]",
-        corner=shown.index.name or "",
-        names=list(shown.columns),
-        numeric=numeric,
+        say=say,
+        corner=corner or shown.index.name or "",
+        heads=[(title, _is_numeric(shown[name])) for name, title in titles.items()],
         rows=list(zip(shown.index, zip(*columns, strict=True) if columns else [()] * len(shown), strict=True)),
         links=links or {},
-        in_prose=in_prose,
+        marks=marks or {},
+        file=download,
         left_out=len(frame) - len(shown),
         filtered=len(shown) > _ROWS_WITHOUT_FILTER,
     )
 
 
-def _cells(column: pd.Series) -> list[str]:
+def _is_numeric(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def _cells(
+    column: pd.Series, say: Wording, is_share: bool, write: Callable[[Any], str] | None
+) -> list[tuple[str, str | None]]:
+    """Each cell's text and, for a number, the value that it sorts by."""
+    if _is_numeric(column):
+        values = column.astype(float).to_numpy()
+        write = write or (percent_format(values) if is_share else number_format(values))
+        return [(write(value), f"{value:.12g}") if math.isfinite(value) else ("–", "") for value in values]
     if pd.api.types.is_bool_dtype(column):
-        return ["yes" if value else "no" for value in column]
-    if pd.api.types.is_numeric_dtype(column):
-        return [number(value) for value in column.astype(float)]
-    return ["" if value is None or value != value else str(value) for value in column]
+        write = write or (lambda value: say.term("yes" if value else "no"))
+    write = write or (lambda value: value if isinstance(value, str) else str(value))
+    return [("" if pd.isna(value) is True else write(value), None) for value in column]

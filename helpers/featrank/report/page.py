@@ -10,6 +10,7 @@ from markupsafe import Markup
 from featrank.params.model import Params
 from featrank.report.html import templates
 from featrank.store.manifest import Manifest
+from featrank.wording import Language, Sentence, Wording, wording
 
 
 def page(
@@ -17,8 +18,9 @@ def page(
     title: str,
     articles: Mapping[str, Markup],
     *,
+    language: Language = "en",
     links: Mapping[str, str] | None = None,
-    downloads: Mapping[str, str] | None = None,
+    downloads: Sequence[Markup] = (),
     provenance: Sequence[str] = (),
 ) -> bytes:
     """A whole page. Its policy lets the browser run our one script, and fetch nothing."""
@@ -26,17 +28,21 @@ def page(
     script_hash = "sha256-" + base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     content = {"name": name, "title": title, "articles": articles, "links": links, "downloads": downloads}
     template = templates().get_template("page.html")
-    return template.render(**content, provenance=provenance, script=Markup(script), script_hash=script_hash).encode()
+    return template.render(
+        **content, say=wording(language), provenance=provenance, script=Markup(script), script_hash=script_hash
+    ).encode()
 
 
-def provenance(manifest: Manifest) -> list[str]:
+def provenance(manifest: Manifest, say: Wording) -> list[Sentence]:
     """What a run was made from."""
     parameters, defaults = manifest["parameters"], Params().model_dump()
-    given = {key: value for key, value in parameters.items() if value != defaults.get(key) or key in ("target", "seed")}
+    given = [
+        f"{key}: {value!s:.600}"
+        for key, value in parameters.items()
+        if key in ("target", "seed") or (value != defaults.get(key) and key not in ("data", "name"))
+    ]
     return [
-        f"Made from {parameters['data']} (SHA-256 {manifest['data_hash']}) on {manifest['started'][:10]}.",
-        "Parameters, besides the defaults: "
-        + "; ".join(f"{key}: {value!s:.600}" for key, value in given.items() if key not in ("data", "name"))
-        + ".",
-        ", ".join(f"{library} {version}" for library, version in manifest["versions"].items()) + ".",
+        say("page.made_from", data=parameters["data"], digest=manifest["data_hash"], day=manifest["started"][:10]),
+        say("page.parameters", given=given),
+        say("page.versions", versions=[f"{library} {version}" for library, version in manifest["versions"].items()]),
     ]

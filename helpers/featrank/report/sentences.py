@@ -1,9 +1,54 @@
 """Sentences that several pages share."""
 
 from featrank.data.dataset import Dataset
+from featrank.facts import Fact, fact
+from featrank.methods.context import Context
 from featrank.models.score import Score
 from featrank.report.html import Html, paragraphs
+from featrank.wording import Sentence, Wording
 from featrank.words import number, percent
+
+
+def score_fact(score: Score) -> Fact:
+    """A phrase such as “ROC AUC 0.866, against 0.5 for a baseline that ignores the features”."""
+    return fact("method.score", metric=score.metric, value=score.value, baseline=score.baseline)
+
+
+def quality(say: Wording, score: Score, model: Fact, *remarks: Fact | Sentence | None) -> Html:
+    """How well a model predicts; a warning if it does not. `model` names it, as `method.forest` does."""
+    verdict = fact(
+        "method.predicts" if score.predicts else "method.guesses",
+        model=model,
+        score=score_fact(score),
+        rows=score.rows,
+        scored_on=score.scored_on,
+        loss_name=score.loss_name,
+        loss=score.loss,
+        baseline_loss=score.baseline_loss,
+        skill=score.skill,
+    )
+    return paragraphs(say.paragraph(verdict, *remarks), style="" if score.predicts else "warning")
+
+
+def main_quality(say: Wording, score: Score, own_model: str | None, twin_rows: int, data: Dataset) -> Html:
+    """The quality of the user's own model, or else of the XGBoost model."""
+    sample = on_sample(twin_rows, data)
+    if own_model:
+        return quality(say, score, fact("method.own_model", kind=own_model), sample, fact("method.fair_if_unseen"))
+    return quality(say, score, fact("method.xgboost"), fact("method.twin"), sample)
+
+
+def on_sample(rows: int, data: Dataset) -> Fact | None:
+    """That only a sample of the rows was used, if so."""
+    return fact("method.sample", rows=rows, total=len(data)) if rows < len(data) else None
+
+
+def leak_warning(say: Wording, context: Context) -> Html:
+    """Which features are suspected of leaking, and the score to believe: that of a model without them."""
+    leaks = list(context.leaks.reasons)
+    if not leaks:
+        return Html()
+    return paragraphs(say.paragraph(fact("method.leaks", names=leaks), fact("method.leaks_included")), style="warning")
 
 
 def score_figures(score: Score) -> str:

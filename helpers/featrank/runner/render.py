@@ -1,9 +1,8 @@
 """Executed notebooks as pages, through nbconvert: code hidden, formulas as MathML, nothing fetched."""
 
-import base64
 import re
 import threading
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import nbformat
@@ -12,17 +11,20 @@ from markupsafe import Markup
 from nbconvert import TemplateExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
+from featrank.report.downloads import Downloads
 from featrank.report.page import page, provenance
 from featrank.stages import STAGES
 from featrank.store.folder import COLUMNS, RANKING, REPORT, SELECTED, RunFolder
 from featrank.store.manifest import Manifest
+from featrank.wording import Language, wording
 
+_BRIEF, _WORKBOOK = "brief.html", "report.xlsx"
 _TEMPLATE = """
 {% for cell in nb.cells if "papermill-error-cell-tag" not in cell.metadata.get("tags", []) %}
 {% if cell.cell_type == "markdown" %}{{ cell.source | markdown }}{% endif %}
 {% for output in cell.get("outputs", []) %}
 {% if output.output_type == "error" %}
-<p class="warning">This stage failed here. {{ output.ename | e }}: {{ output.evalue | without_folders | e }}</p>
+<p class="warning">{{ resources.failed | e }} {{ output.ename | e }}: {{ output.evalue | without_folders | e }}</p>
 {% elif output.output_type == "stream" %}{% if output.name == "stdout" %}<pre>{{ output.text | e }}</pre>{% endif %}
 {% elif "image/svg+xml" in output.data %}<figure>{{ output.data["image/svg+xml"] }}</figure>
 {% elif "text/html" in output.data %}{{ output.data["text/html"] }}
@@ -56,36 +58,45 @@ def _exporter() -> TemplateExporter:
     return TemplateExporter(raw_template=_TEMPLATE, filters=filters, exclude_input=True)
 
 
-def article(notebook: Any) -> Markup:
+def article(notebook: Any, language: Language = "en") -> Markup:
     """A notebook's prose and outputs, without the cells that are tagged as being for JupyterLab only."""
     shown = nbformat.v4.new_notebook(
         cells=[cell for cell in notebook.cells if "explore" not in cell.metadata.get("tags", [])]
     )
     with _ONE_AT_A_TIME:
-        return Markup(_exporter().from_notebook_node(shown)[0])
+        return Markup(_exporter().from_notebook_node(shown, {"failed": wording(language)("page.failed_here")})[0])
 
 
 def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str]) -> dict[str, bytes]:
-    """A page for each of `stages`, and report.html with them all."""
+    """A page for each of `stages`, and report.html with them all. They link to the files that are there now."""
+    language = folder.fingerprints.params.language
+    say = wording(language)
     order = [STAGES[name] for name in sorted(stages, key=lambda name: (name != "merge", STAGES[name].number))]
-    articles = {stage.name: article(nbformat.read(folder.path / "notebooks" / stage.notebook, 4)) for stage in order}
-    tables = [name for name in (RANKING, COLUMNS) if (folder.path / name).exists()]
-    files = [REPORT, *tables, *[SELECTED] * (folder.path / SELECTED).exists()]
-    name, made_from = manifest["name"], provenance(manifest)
-    links = {stage.title: stage.page for stage in order}
+    titles = {stage.name: say.term(stage.name, "stages") for stage in order}
+    articles = {
+        stage.name: article(nbformat.read(folder.path / "notebooks" / stage.notebook, 4), language) for stage in order
+    }
+    tables = [RANKING, COLUMNS, *(file for stage in order for file in stage.files), _WORKBOOK, SELECTED]
+    files = Downloads(folder.path, tables, say)
+    framed = partial(page, manifest["name"], language=language, provenance=provenance(manifest, say))
+
+    links = [(titles[stage.name], stage.page) for stage in order]
+    if (folder.path / _BRIEF).exists():
+        links.insert(1, (say("page.brief"), _BRIEF))
+    footer = [Markup('<a href="{0}">{0}</a>').format(REPORT), *map(files.link, files.names)]
     pages = {
-        stage.page: page(
-            name,
-            stage.title,
-            {stage.name: articles[stage.name]},
-            links=links,
-            downloads={file: file for file in files},
-            provenance=made_from,
+        stage.page: framed(
+            titles[stage.name], {stage.name: files.placed(articles[stage.name])}, links=dict(links), downloads=footer
         )
         for stage in order
     }
-    inside = {
-        file: "data:text/csv;base64," + base64.b64encode((folder.path / file).read_bytes()).decode() for file in tables
-    }
-    anchors = {stage.title: f"#{stage.name}" for stage in order}
-    return pages | {REPORT: page(name, "Report", articles, links=anchors, downloads=inside, provenance=made_from)}
+
+    # report.html is mailed alone, so it holds its files. Those that stand beside a table are not held twice.
+    elsewhere = [name for name in files.names if not any(files.is_placed(name, body) for body in articles.values())]
+    pages[REPORT] = framed(
+        say("page.report"),
+        {name: files.placed(body, inline=True) for name, body in articles.items()},
+        links={title: f"#{name}" for name, title in titles.items()},
+        downloads=[files.link(name, inline=True) for name in elsewhere],
+    )
+    return pages

@@ -1,5 +1,9 @@
-// Sorting and filtering. The tables are whole without this.
-for (const box of document.querySelectorAll(".table")) {
+// Sorting and filtering. The tables are whole without this, and its few words come from the page.
+const collator = new Intl.Collator(document.documentElement.lang, { numeric: true });
+// Full-width letters and spaces, as a Chinese keyboard types them, match the plain ones.
+const folded = (text) => text.normalize("NFKC").toLowerCase();
+
+function sortable(box) {
   const body = box.querySelector("tbody");
   const heads = [...box.querySelectorAll("thead th")];
   heads.forEach((head, column) => {
@@ -12,23 +16,32 @@ for (const box of document.querySelectorAll(".table")) {
       head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
       const numeric = head.classList.contains("n");
       const keyed = [...body.rows].map((row) => {
-        const text = row.cells[column].textContent;
-        return [numeric ? parseFloat(text.replaceAll("−", "-").replaceAll(",", "")) : text, row];
+        const cell = row.cells[column];
+        return [numeric ? parseFloat(cell.dataset.value) : cell.textContent, row];
       });
-      const words = new Intl.Collator(undefined, { numeric: true });
-      keyed.sort(([a], [b]) => (numeric ? isNaN(a) - isNaN(b) || sign * (a - b) || 0 : sign * words.compare(a, b)));
+      keyed.sort(([a], [b]) => (numeric ? isNaN(a) - isNaN(b) || sign * (a - b) || 0 : sign * collator.compare(a, b)));
       body.append(...keyed.map(([, row]) => row));
     });
   });
-  if (box.classList.contains("filtered")) {
-    // A long table scrolls inside its box, so the count says that there is more.
-    const placeholder = `Filter the ${body.rows.length.toLocaleString("en")} rows`;
-    const input = Object.assign(document.createElement("input"), { type: "search", placeholder });
-    input.setAttribute("aria-label", "Filter the rows");
-    input.addEventListener("input", () => {
-      const wanted = input.value.toLowerCase();
-      for (const row of body.rows) row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
-    });
-    box.prepend(input);
-  }
 }
+
+function filterable(box) {
+  const [input, status] = [box.querySelector("input"), box.querySelector("[role=status]")];
+  const rows = [...box.querySelector("tbody").rows];
+  input.hidden = false;
+  input.addEventListener("input", () => {
+    const typed = input.value.trim();
+    for (const row of rows) row.hidden = ![...row.cells].some((cell) => folded(cell.textContent).includes(folded(typed)));
+    const shown = rows.filter((row) => !row.hidden).length;
+    const values = { typed, shown: shown.toLocaleString("en") };
+    status.textContent = status.dataset[shown ? "some" : "none"].replace(/\[(typed|shown)\]/g, (_, name) => values[name]);
+    status.hidden = shown === rows.length;
+  });
+}
+
+document.querySelectorAll(".table").forEach(sortable);
+document.querySelectorAll(".table.filtered").forEach(filterable);
+
+// On a phone the navigation is one line that scrolls.
+const current = document.querySelector("nav [aria-current]");
+if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 2;

@@ -1,6 +1,7 @@
 """What every view offers: a table, an answer in sentences, and a chart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Generic, TypeVar
@@ -8,11 +9,11 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.facts import Fact
+from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
-from featrank.report import charts, html
-from featrank.report.canvas import Figure, embedded
+from featrank.report import charts, html, sentences
+from featrank.report.canvas import Figure, Sheet, embedded
 from featrank.report.html import Html, paragraphs
 from featrank.wording import wording
 from featrank.words import joined, number
@@ -21,6 +22,13 @@ ResultType = TypeVar("ResultType", bound=Result)
 
 # A stage's own page lists this many features. The summary lists them all.
 LISTED = 100
+
+
+def sheet_of(context: Context, *, mark_leaks: bool = True) -> Sheet:
+    """The sheet for a run's figures, whose title names the table and the target."""
+    say = wording(context.params.language)
+    title = say("charts.title", table=context.params.name, target=context.data.target.name)
+    return Sheet(say, title, frozenset(context.leaks.reasons if mark_leaks else ()))
 
 
 class Displayed:
@@ -47,6 +55,10 @@ class View(Displayed, Generic[ResultType]):
         self.result, self._context, self._data = result, context, context.data
         self._say = wording(context.params.language)
 
+    @cached_property
+    def _sheet(self) -> Sheet:
+        return sheet_of(self._context)
+
     @property
     def table(self) -> pd.DataFrame:
         """One row per feature, best first."""
@@ -55,19 +67,40 @@ class View(Displayed, Generic[ResultType]):
 
     def answer(self) -> Html:
         """What this method says of this table, in sentences."""
-        return paragraphs(self._leaders(f"By {self.result.lead}, the leaders are"), style="lead")
+        leaders = self._say("method.leaders", measure=self.result.lead, leaders=self._leading())
+        return self._leak_warning() + paragraphs(
+            leaders if self._leading() else self._say("method.no_leader"), style="lead"
+        )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """The `top` features as bars."""
-        return charts.bars(self.table[self.result.lead], str(self.result.lead), top=top, ax=ax)
+        return charts.bars(self.table[self.result.lead], str(self.result.lead), sheet=self._sheet, top=top, ax=ax)
 
     def listing(self) -> Html:
         """The table as a report shows it."""
-        return html.table(self.table, most=LISTED)
+        return self._listing(self.table)
 
     def warnings(self) -> list[Fact]:
         """What this method found that changes the conclusion. The summary repeats it."""
         return []
+
+    def _leak_warning(self) -> Html:
+        """What a method's page opens with when there are suspected leaks."""
+        return sentences.leak_warning(self._say, self._context)
+
+    def _listing(self, table: pd.DataFrame, titles: Mapping[str, str] | None = None, **options: Any) -> Html:
+        """A table of features in the run's language, with suspected leaks marked. Options are `html.table`'s."""
+        marks = dict.fromkeys(self._sheet.leaks, self._say.term("leak"))
+        usual = {"say": self._say, "corner": self._say.term("feature"), "most": LISTED, "marks": marks}
+        return html.table(table, titles, **usual | options)
+
+    def _leading(self, column: str | None = None, *, shares: bool = False) -> list[Fact]:
+        """Up to three features with the highest positive values, each as “name” (value), for the filter `joined`."""
+        values = self.table[column or self.result.lead]
+        return [
+            fact("method.leader", name=name, value=value, is_share=shares, is_leak=name in self._sheet.leaks)
+            for name, value in values[values > 0].nlargest(3).items()
+        ]
 
     def _leaders(self, opening: str, show: Callable[[float], str] = number) -> str:
         values = self.table[self.result.lead]
