@@ -25,6 +25,7 @@ def templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("featrank.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["prose"] = prose
+    environment.globals["english"] = _ENGLISH
     return environment
 
 
