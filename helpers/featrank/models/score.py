@@ -1,17 +1,24 @@
 """How well predictions do on rows that the model has not seen, beside a baseline that ignores the features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featrank.data.dataset import Dataset
 from featrank.design import Design
+from featrank.design.panel import Panel, mean_ic, ranks_within_periods
 from featrank.design.partitions import Split
+from featrank.design.periods import MIN_PERIOD_ROWS, Correlations, Periods
+from featrank.objective import Metric
+
+RANK_IC = "rank IC"
+# With fewer held-out rows than this outside the commonest class, luck with one of them decides the score.
+MIN_RARE_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Score:
-    metric: str  # the familiar one: R², ROC AUC or accuracy
+    metric: str  # the familiar one: R², ROC AUC or accuracy; on a panel, the rank IC
     value: float
     baseline: float
     loss_name: str
@@ -21,10 +28,17 @@ class Score:
     skill_error: float
     rows: int
     scored_on: str
+    # Of a rank IC: its standard error, and the two-sided p-value for an IC of 0.
+    error: float | None = None
+    p_value: float | None = None
+    # False when the model tells no rows apart, or too few rows of the rarer classes were held out.
+    telling: bool = True
 
     @property
     def predicts(self) -> bool:
-        return self.skill > 2 * self.skill_error
+        if self.p_value is not None:
+            return self.telling and self.value > 0 and self.p_value < 0.05
+        return self.telling and self.skill > 2 * self.skill_error
 
 
 def baseline_margins(data: Dataset, train: np.ndarray, rows: int) -> np.ndarray:
@@ -43,11 +57,79 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
     ratio = loss / baseline_loss if baseline_loss else 1.0
     # The delta method for a ratio of two means.
     error = Design(data, 0).tally(1).add(rows, (model - ratio * baseline)[:, None]).estimate().error
-    return Score(
-        *objective.metric(predicted, guessed, y, weights),
+    rare_rows = len(y) - np.bincount(y.astype(int)).max() if data.target.classes else np.inf
+    tells_apart = any(np.ptp(each, axis=0).any() for each in margins)
+    by_loss = Score(
+        *_metric(data, splits, predicted, guessed),
         *(objective.loss_name, loss, baseline_loss),
         skill=1 - ratio,
         skill_error=float(error[0]) / (baseline_loss or 1),
         rows=len(rows),
         scored_on=scored_on,
+        telling=bool(tells_apart and rare_rows >= MIN_RARE_ROWS),
     )
+    by_ic = _by_rank_ic(by_loss, data, splits, predicted) if ranks_within_periods(Design(data, 0)) else None
+    # A model that foretells each period's level and ranks nothing within it does predict, and R² shows that.
+    return by_ic if by_ic and (by_ic.predicts or not by_loss.predicts) else by_loss
+
+
+def _metric(data: Dataset, splits: list[Split], predicted: np.ndarray, guessed: np.ndarray) -> Metric:
+    rows = np.concatenate([split.test for split in splits])
+    y, weights = data.y[rows], data.weights[rows]
+    if data.target.task != "binary":
+        return data.objective.metric(predicted, guessed, y, weights)
+    # An AUC compares pairs of rows. A pair from two folds would compare the base rates that their models learnt.
+    folds = np.split(np.arange(len(rows)), np.cumsum([len(split.test) for split in splits])[:-1])
+    pairs = np.array([(weights[fold] @ y[fold]) * (weights[fold] @ (1 - y[fold])) for fold in folds])
+    shares = pairs if pairs.any() else np.array([weights[fold].sum() for fold in folds])
+    names, values, baselines = zip(
+        *(
+            data.objective.metric(predicted[fold], guessed[fold], y[fold], weights[fold])
+            for fold, share in zip(folds, shares, strict=True)
+            if share
+        ),
+        strict=True,
+    )
+    value, baseline = (float(np.average(each, weights=shares[shares > 0])) for each in (values, baselines))
+    return names[0], value, round(baseline, 12)
+
+
+def _by_rank_ic(by_loss: Score, data: Dataset, splits: list[Split], predicted: np.ndarray) -> Score | None:
+    """None when no held-out period has rows to rank."""
+    period = Design(data, 0).period
+    assert period is not None
+    rows = np.concatenate([split.test for split in splits])
+    # Rows are ranked only against those that the same model predicted.
+    model = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    periods = Periods.of(period[rows] * len(splits) + model)
+    ic = _prediction_ic(data, rows, predicted, periods)
+    if np.isnan(ic.by_period).all():
+        return None
+    span = Panel(data).span * max(1, round(len(periods) / len(np.unique(period[rows]))))
+    found = mean_ic(ic, span, None if data.group is None else data.group[rows[periods.order]])
+    return replace(
+        by_loss, metric=RANK_IC, value=found.mean.value, baseline=0.0, error=found.mean.error, p_value=found.p_value
+    )
+
+
+def _prediction_ic(data: Dataset, rows: np.ndarray, margins: np.ndarray, periods: Periods) -> Correlations:
+    """Where the target varies and the prediction does not, the IC is 0: the model had its chance."""
+    y, weights = data.y[rows[periods.order]], data.weights[rows[periods.order]]
+    ic = periods.correlations(periods.ranks(margins[periods.order, 0]), periods.ranks(y), weights)
+    flat = np.isnan(ic.by_period) & periods.varies(y) & (ic.rows >= MIN_PERIOD_ROWS)
+    shares = np.where(flat[periods.period], weights / periods.sums(weights)[periods.period], ic.shares)
+    return replace(ic, by_period=np.where(flat, 0.0, ic.by_period), shares=shares)
+
+
+def ic_terms(data: Dataset, rows: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """A term for each of one model's held-out `rows`, for `Design.tally`. Their weighted mean is its mean rank IC."""
+    assert data.time is not None
+    periods = Periods.of(data.time[rows])
+    ic = _prediction_ic(data, rows, margins, periods)
+    counted = ic.by_period[~np.isnan(ic.by_period)]
+    terms = np.zeros(len(rows))
+    if len(counted):
+        # Each period counts once, whatever its size, so a row brings only its departure from the mean.
+        terms[periods.order] = (ic.terms - counted.mean() * ic.shares) / len(counted)
+        terms = counted.mean() + terms * data.weights[rows].sum() / data.weights[rows]
+    return terms

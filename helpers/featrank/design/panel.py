@@ -1,0 +1,161 @@
+"""A panel: many rows to a period, which are compared with each other, and assets that are followed through time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from featrank.data.dataset import Dataset
+from featrank.design import MIN_UNITS, Design
+from featrank.design.partitions import dense
+from featrank.design.periods import Correlations, Periods
+from featrank.design.relative import Ranked, only_tells_period
+from featrank.design.series import Mean, series_mean
+from featrank.threads import in_parallel
+
+# Fewer periods than this give no mean IC.
+MIN_PERIODS = 3
+# Labels that share half their span correlate at 0.5. A smaller fall than this hardly changes a standard error.
+MIN_OVERLAP_FALL = 0.15
+# Overlap makes the autocorrelation fall in a straight line. It has ended when a step is this share of the first.
+_FLAT_STEP = 0.4
+# A year of trading days.
+_LONGEST_SPAN = 260
+
+
+def ranks_within_periods(design: Design) -> bool:
+    """Whether models of these rows are judged by their rank IC."""
+    return design.is_panel and not design.data.target.classes
+
+
+class Panel:
+    """A Dataset with `time`. Its arrays are in the order of `periods`."""
+
+    def __init__(self, data: Dataset) -> None:
+        assert data.time is not None
+        self.data, self.periods = data, Periods.of(data.time)
+        order = self.periods.order
+        self.y, self.weights = data.y[order], data.weights[order]
+        self.times = data.time[order[self.periods.starts[:-1]]]
+        self.y_ranks = self.periods.ranks(self.y)
+        self.asset = None if data.group is None else dense(data.group)[order]
+
+    def column(self, position: int) -> np.ndarray:
+        return self.data.X[:, position].take(self.periods.order)
+
+    @cached_property
+    def _by_asset(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that are their asset's only one in their period, sorted by a key of asset and period."""
+        assert self.asset is not None
+        # The room between assets keeps a step back in time from reaching another asset.
+        keys = self.asset * 2 * len(self.periods) + self.periods.period
+        keys, rows, counts = np.unique(keys, return_index=True, return_counts=True)
+        return keys[counts == 1], rows[counts == 1]
+
+    @property
+    def followed(self) -> np.ndarray:
+        """Which rows can be followed through time: an asset that appears twice in a period cannot, there."""
+        return np.bincount(self._by_asset[1], minlength=len(self.y)) > 0
+
+    def earlier(self, lag: int) -> np.ndarray:
+        """For each row, its asset's row `lag` periods before; −1 where there is none."""
+        keys, rows = self._by_asset
+        earlier = np.full(len(self.y), -1)
+        if lag < len(self.periods):
+            places = np.searchsorted(keys, keys - lag)
+            earlier[rows] = np.where(keys[places] == keys - lag, rows[places], -1)
+        return earlier
+
+    @cached_property
+    def label_span(self) -> int:
+        """How many periods a label seems to cover: 1 where the targets of neighbouring periods share nothing."""
+        longest = min(_LONGEST_SPAN, len(self.periods) // 2)
+        if self.asset is None or (self.earlier(1) >= 0).mean() < 0.1:
+            return max(1, min(longest, self._span_of_means()))
+        scores = self.periods.percentiles(self.y_ranks) - 0.5
+        curve = [self._likeness(scores, lag) for lag in (1, 2)]
+        first_step = curve[0] - curve[1]
+        while len(curve) <= longest and curve[-2] - curve[-1] > _FLAT_STEP * first_step > 0:
+            curve.append(self._likeness(scores, len(curve) + 1))
+        # What is left at the end belongs to the asset for good, and is no overlap.
+        fall = curve[0] - curve[-2]
+        return len(curve) - 1 if fall > max(MIN_OVERLAP_FALL, 4 / np.sqrt(len(scores))) else 1
+
+    def _likeness(self, scores: np.ndarray, lag: int) -> float:
+        earlier = self.earlier(lag)
+        now, then = scores[earlier >= 0], scores[earlier[earlier >= 0]]
+        return float(now @ then / (np.sqrt((now @ now) * (then @ then)) or 1))
+
+    def _span_of_means(self) -> int:
+        """Without assets only the periods' means can be followed. Sums over h periods correlate at 1 − 1/h."""
+        means = self.periods.sums(self.y * self.weights) / self.periods.sums(self.weights)
+        if means.std() < 1e-6 * self.y.std() or not np.ptp(means):
+            return 1
+        unlike = np.mean(np.diff(means) ** 2) / (2 * means.var())
+        return round(1 / unlike) if 1 - unlike > 4 / np.sqrt(len(means)) else 1
+
+    @property
+    def span(self) -> int:
+        """The span that standard errors allow for."""
+        return max(self.label_span, self.data.gap)
+
+    def ic(self, ranks: np.ndarray) -> Correlations:
+        return self.periods.correlations(ranks, self.y_ranks, self.weights)
+
+    def mean(self, ic: Correlations) -> "MeanIC":
+        return mean_ic(ic, self.span, self.asset)
+
+
+@dataclass(frozen=True)
+class MeanIC:
+    mean: Mean
+    p_value: float
+
+
+def mean_ic(ic: Correlations, span: int, asset: np.ndarray | None) -> MeanIC:
+    """The mean over periods. Its error is the larger of those from the periods and from the assets."""
+    counted = ~np.isnan(ic.by_period)
+    periods = int(counted.sum())
+    means = [series_mean(ic.by_period, span)]
+    value = means[0].value
+    if not periods:
+        return MeanIC(means[0], np.nan)
+    if asset is not None:
+        # A trait of the asset meets the asset's own luck in every period, which repeating does not average out.
+        shares = np.bincount(asset, ic.shares)
+        deviations = (np.bincount(asset, ic.terms) - value * shares)[shares > 0] / periods
+        if (assets := len(deviations)) >= MIN_UNITS:
+            means.append(Mean(value, float(np.sqrt(deviations @ deviations * assets / (assets - 1))), assets - 1))
+    # A few periods may agree by luck, but an IC is never surer than that of shuffled rows.
+    by_chance = 2 * special.ndtr(-abs(value) * periods / np.sqrt((1 / (ic.rows[counted] - 1)).sum()))
+    return MeanIC(max(means, key=lambda mean: mean.error), max(float(by_chance), *(mean.p_value for mean in means)))
+
+
+def rank_ic(data: Dataset) -> pd.DataFrame:
+    """Each feature's mean rank IC, its standard error and a p-value; NaN for one with no order within periods."""
+    panel = Panel(data)
+    _ = panel.span  # found once, before the threads ask for it
+
+    def of_feature(column: int) -> tuple[float, float, float]:
+        if len(data.features[column].levels) <= 2:
+            ic = panel.ic(panel.periods.ranks(panel.column(column)))
+            if np.isfinite(ic.by_period).sum() >= MIN_PERIODS:
+                found = panel.mean(ic)
+                return found.mean.value, found.mean.error, found.p_value
+        return np.nan, np.nan, np.nan
+
+    rows = in_parallel(of_feature, range(len(data.features)))
+    return pd.DataFrame(rows, data.index, ["rank_ic", "rank_ic_se", "p_value"], dtype=float)
+
+
+def constant_within_periods(data: Dataset) -> list[str]:
+    """The features that change from one period to another and never within one, so that they rank nothing."""
+    assert data.time is not None
+    periods = Periods.of(data.time)
+    return [
+        feature.name
+        for feature, values in zip(data.features, data.X.T, strict=True)
+        if (isinstance(feature, Ranked) and feature.by_period) or only_tells_period(values[periods.order], periods)
+    ]

@@ -1,0 +1,66 @@
+"""`relative`: the target and the number features as they stand against the other rows of their period."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from featrank.data.dataset import Dataset, Feature
+from featrank.design import PANEL_ROWS, Design
+from featrank.design.periods import Periods
+from featrank.errors import InputError
+from featrank.facts import fact
+from featrank.threads import in_parallel
+
+
+@dataclass(frozen=True)
+class Ranked(Feature):
+    """A feature whose values are its percentiles within the period, from 0 to 1, and not the user's own."""
+
+    by_period: bool = False  # the user's values differ only between periods, so no row ranks above another
+
+
+def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
+    """Take the period's mean off the target, or make it a percentile; make number features percentiles.
+
+    Categories stay as they are. So do `inputs`: the user's own model was fitted on the user's own values.
+    """
+    if how is None:
+        return data
+    periods = _periods(data)
+    order, X, y = periods.order, data.X.copy(order="F"), np.empty(len(data))
+
+    def ranked(position: int) -> Feature:
+        feature, values = data.features[position], data.X[order, position]
+        if feature.levels or feature.constant:
+            return feature
+        X[order, position] = periods.percentiles(periods.ranks(values))
+        by_period = only_tells_period(values, periods)
+        return Ranked(feature.name, "number", constant=by_period and not np.isnan(values).any(), by_period=by_period)
+
+    features = in_parallel(ranked, range(len(data.features)))
+    if all(feature.constant for feature in features):
+        raise InputError(fact("relative.no_feature_varies"))
+    if how == "rank":
+        y[order] = periods.percentiles(periods.ranks(data.y[order]))
+        return replace(data, features=features, X=X, y=y, target=replace(data.target, unit=""))
+    means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])
+    y[order] = data.y[order] - means[periods.period]
+    return replace(data, features=features, X=X, y=y)
+
+
+def only_tells_period(values: np.ndarray, periods: Periods) -> bool:
+    return bool(np.fmax.reduce(values) > np.fmin.reduce(values) and not periods.varies(values).any())
+
+
+def _periods(data: Dataset) -> Periods:
+    if data.time is None:
+        raise InputError(fact("relative.needs_time"))
+    if data.target.classes:
+        raise InputError(fact("relative.needs_number", target=data.target.name, task=data.target.task))
+    periods = Periods.of(data.time)
+    if not Design(data, 0).is_panel:
+        raise InputError(fact("relative.needs_panel", rows=len(data), periods=len(periods), least=PANEL_ROWS))
+    if not periods.varies(data.y[periods.order]).any():
+        raise InputError(fact("relative.target_is_flat", target=data.target.name))
+    return periods
