@@ -1,0 +1,70 @@
+"""The audit trail: each input column, whether it is kept, at which step that was settled, and on which figure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from featrank.facts import Fact, fact
+from featrank.merge.ranking import Merged
+from featrank.methods.context import Context
+from featrank.wording import wording
+
+
+@dataclass(frozen=True)
+class Decision:
+    kept: str  # `yes`, `no`, `role` for a column such as the target, or `open` if nothing judged it
+    step: str
+    reason: Fact
+    figure: str = ""  # a column of the results
+    value: float | None = None
+    limit: float | None = None
+
+
+def audit_trail(merged: Merged, context: Context) -> pd.DataFrame:
+    """A row for each column of the input, in its order, in the run's language."""
+    say, rows = wording(context.params.language), []
+    for name, decision in decisions(merged, context).items():
+        words = say(f"audit.kept_{decision.kept}"), say(f"audit.step_{decision.step}")
+        rows.append((name, *words, decision.figure, decision.value, decision.limit, say(decision.reason)))
+    titles = ("column", "kept", "step", "figure", "value", "limit", "reason")
+    return pd.DataFrame(rows, columns=[str(say(f"audit.{title}")) for title in titles])
+
+
+def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
+    evidence, selection = (merged.results.get(stage) for stage in ("evidence", "selection"))
+    weighed, chosen = ({} if each is None else each.table.to_dict("index") for each in (evidence, selection))
+    leaks = context.leaks.reasons if evidence or selection else {}
+    constant = {feature.name for feature in context.data.features if feature.constant}
+
+    def decide(name: str, role: str, note: str) -> Decision:
+        if role == "dropped":
+            return Decision("no", "reading", fact("terms.verbatim", text=note))
+        if role != "feature":
+            return Decision("role", "reading", fact("audit.has_role", role=role))
+        if name in context.controls:
+            return Decision("yes", "reading", fact("audit.named_in", key="controls"))
+        if name in constant:
+            return Decision("no", "reading", fact("audit.constant"))
+        if name in leaks:
+            return Decision("no", "leaks", fact("audit.leak", why=leaks[name]))
+        tested = _by_evidence(weighed[name], context.params.fdr) if weighed else None
+        if chosen and (chosen[name]["selected"] or not tested or tested.kept == "yes"):
+            return _by_selection(chosen[name], selection)
+        return tested or Decision("open", "reading", fact("audit.not_judged"))
+
+    columns = context.data.reading.columns[["column", "role", "note"]]
+    return {name: decide(name, role, note) for name, role, note in columns.itertuples(index=False)}
+
+
+def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:
+    if row["verdict"] == "no_evidence":
+        return Decision("no", "evidence", fact("audit.no_evidence"), "q_value", row["q_value"], fdr)
+    if row["verdict"] == "redundant":
+        return Decision("no", "own", fact("audit.redundant", by=row["carried_by"]), "q_own", row.get("q_own"), fdr)
+    return Decision("yes", "evidence", fact("audit.signal"), "q_value", row["q_value"], fdr)
+
+
+def _by_selection(row: dict[str, Any], selection: Any) -> Decision:
+    kept, reason = ("yes", "audit.selected") if row["selected"] else ("no", "audit.not_needed")
+    return Decision(kept, "selection", fact(reason), "order", row["order"], selection.size)

@@ -1,0 +1,60 @@
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.utils.escape import unescape
+
+from featrank.store import workbook as stored
+from featrank.store.workbook import as_xlsx
+from tests.support import AWKWARD_NAMES
+
+
+def opened(content):
+    return openpyxl.load_workbook(io.BytesIO(content))
+
+
+def test_users_text_stays_text():
+    texts = [*AWKWARD_NAMES, "{=A1}", "007", "1e5", "https://example.com", "mailto:a@b", "<r>a & b</r>", " x ", "a\nb"]
+    sheet = opened(as_xlsx({"one": pd.DataFrame({"=title": texts})}))["one"]
+    assert [cell.value for cell in sheet["A"]] == ["=title", *texts]
+    assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"]} == {("s", None)}
+
+
+def test_control_characters_are_escaped_and_long_cells_cut():
+    sheet = opened(as_xlsx({"one": pd.DataFrame({"text": ["a\x00b\x1b\uffff", "x" * 40_000, "😀" * 20_000]})}))["one"]
+    assert unescape(sheet["A2"].value) == "a\x00b\x1b\uffff"
+    assert sheet["A3"].value == "x" * 32_766 + "…"
+    assert sheet["A4"].value == "😀" * 16_383 + "…"
+
+
+def test_a_sheet_is_formatted_to_read():
+    table = pd.DataFrame(
+        {
+            "name": ["近十二个月平均月收入", "b", None],
+            "rows": pd.array([1, 2000, None], "Int64"),
+            "q": [1e-30, 0.25, np.nan],
+            "odd": [np.inf, 1.5, 0],
+            "kept": [True, False, True],
+        }
+    )
+    sheet = opened(as_xlsx({"one": table, "empty": table[:0]}))["one"]
+    assert list(sheet.values)[1:] == [
+        ("近十二个月平均月收入", 1, 1e-30, "inf", True),
+        ("b", 2000, 0.25, 1.5, False),
+        (None, None, None, 0, True),
+    ]
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("B2", "A1:E4")
+    assert [sheet[cell].number_format for cell in ("B3", "C2", "C3")] == ["0", "0.00E+00", "0.0000"]
+    assert sheet.column_dimensions["A"].width == pytest.approx(21, abs=1)
+
+
+def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(monkeypatch):
+    monkeypatch.setattr(stored, "MOST_ROWS", 2)
+    book = opened(as_xlsx({"bins": pd.DataFrame({"n": range(5)})}))
+    assert {sheet.title: [row[0] for row in sheet.values] for sheet in book} == {
+        "bins": ["n", 0, 1],
+        "bins 2": ["n", 2, 3],
+        "bins 3": ["n", 4],
+    }
