@@ -23,6 +23,11 @@ class Objective(ABC):
     loss_name: ClassVar[str]
     scale: ClassVar[str]  # of the margins
 
+    @property
+    def outputs(self) -> int:
+        """How many margins a row has."""
+        return self.outcomes(np.zeros(1)).shape[1]
+
     @abstractmethod
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         """The target with a column for each output: its value, the positive class, or each class."""

@@ -12,11 +12,11 @@ from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.design.encoding import out_of_fold_means
 from featrank.design.partitions import Split
+from featrank.facts import Fact, fact
 from featrank.leaks.pairs import MIN_ROWS, leaking_pairs
 from featrank.models.boosting import cross_fit, quick
 from featrank.params.model import Params
 from featrank.threads import in_parallel
-from featrank.words import percent
 
 # The share of the target's variance that a suspect leaves unexplained on held-out rows, at most. A label or a
 # flag that names the class is suspect sooner than a measurement, which may just separate easy classes well.
@@ -35,7 +35,7 @@ _MOST_SUSPECTS = 100
 
 @dataclass(frozen=True)
 class Leaks:
-    reasons: dict[str, str]  # feature → why it is suspected
+    reasons: dict[str, Fact]  # feature → why it is suspected
 
     def others(self, data: Dataset) -> list[int]:
         """The positions of the features that are neither leaks nor constant."""
@@ -44,7 +44,7 @@ class Leaks:
 
 @dataclass(frozen=True)
 class _Suspicion:
-    reason: str
+    reason: Fact
     unexplained: float
     certain: bool
 
@@ -53,6 +53,7 @@ def find_leaks(data: Dataset, params: Params) -> Leaks:
     if len(data) < MIN_ROWS:
         return Leaks({})
     trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
+    trusted |= set(matching(params.controls, data.names, "controls"))
     outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
     splits = Design(data, params.seed).folds
     bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
@@ -67,7 +68,8 @@ def find_leaks(data: Dataset, params: Params) -> Leaks:
             alone[feature.name] = found_by_gaps
     if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
         # Every suspect is left out at once, so that two leaks cannot vouch for each other.
-        rest = _unexplained_by_model(data.keep(Leaks(dict.fromkeys(alone, "")).others(data)), splits, params.seed)
+        others = Leaks({name: each.reason for name, each in alone.items()}).others(data)
+        rest = _unexplained_by_model(data.keep(others), splits, params.seed)
         alone = {
             name: each
             for name, each in alone.items()
@@ -118,21 +120,20 @@ def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, spl
 
     is_label = bins.is_category or bins.distinct <= _FEW_VALUES
     left = left_by(bins.codes) if is_label else _left_by_curve(data, values, outcomes, splits)
-    by_values = f"by itself it predicts {percent(max(1 - left, 0))} of the target's variance on held-out rows"
     if not data.target.classes:
         is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, values)
-        return _Suspicion(by_values, left, True) if is_leak else None
+        return _Suspicion(fact("leaks.by_ranks", feature=feature.name, share=1 - left), left, True) if is_leak else None
     usual = int(bins.shares[:-1].argmax())
-    marks = {"being filled in": ~np.isnan(values)}
-    if not is_label and bins.shares[usual] > 0.05:
-        marks[f"being other than {feature.label(values[bins.codes == usual][0])}"] = bins.codes != usual
-    for mark, marked in marks.items():
+    marks: list[tuple[str, np.ndarray, dict[str, str]]] = [("leaks.by_presence", ~np.isnan(values), {})]
+    if not is_label and bins.shares[usual] > 0.05 and not np.ptp(common := values[bins.codes == usual]):
+        marks.append(("leaks.by_one_value", bins.codes != usual, {"value": feature.label(common[0])}))
+    for kind, marked, details in marks:
         if (left_by_mark := left_by(marked)) <= UNEXPLAINED_BY_LABEL:
-            reason = f"its {mark} predicts {percent(1 - left_by_mark)} of the target's variance on held-out rows"
+            reason = fact(kind, feature=feature.name, share=1 - left_by_mark, **details)
             return _Suspicion(reason, left_by_mark, left_by_mark <= UNEXPLAINED_BY_COPY)
     if left <= (UNEXPLAINED_BY_LABEL if is_label else UNEXPLAINED_BY_MEASUREMENT):
         is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
-        return _Suspicion(by_values, left, is_copy)
+        return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy)
     return None
 
 
@@ -172,9 +173,12 @@ def _filled_for_one_class(data: Dataset, column: int) -> _Suspicion | None:
     others_by_chance = filled.sum() * (~within).mean()
     if within[filled].mean() < purity or others_by_chance < _TELLING_ABSENCES or filled[within].mean() < 0.1:
         return None
-    reason = (
-        f"it is filled in only where the target is “{data.target.classes[label]}”, in "
-        f"{percent(filled[within].mean())} of those rows"
+    reason = fact(
+        "leaks.one_class",
+        feature=data.features[column].name,
+        label=data.target.classes[label],
+        share=filled[within].mean(),
+        only=within[filled].all(),
     )
     return _Suspicion(reason, 0.0, False)
 

@@ -11,12 +11,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from featrank.compiled import kernel
 from featrank.data.dataset import Dataset, Feature
 from featrank.design.uncertainty import cluster_sums
+from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.forest import Forest
 from featrank.threads import in_parallel
 from featrank.trees.shuffled import leaves
-from featrank.words import joined, number
+from featrank.wording import wording
+from featrank.words import number
 
 # Small enough to draw, and to follow by hand.
 SMALL_TREE_LEAVES = 4
@@ -69,9 +71,12 @@ def tree_nodes(
     rows, impurity = tree.weighted_n_node_samples, tree.impurity * scale**2
     left, right, mass = tree.children_left, tree.children_right, rows * impurity
     values, is_split = tree.value[:, 0], left >= 0
-    rules = [
-        _rule(features[tree.feature[node]], tree.threshold[node]) if is_split[node] else "" for node in range(len(rows))
+    tests = [
+        _test(features[tree.feature[node]], tree.threshold[node]) if is_split[node] else ("", [])
+        for node in range(len(rows))
     ]
+    # A column of the table that users get, and so in English like every value. Pages use `split_fact`.
+    rules = [str(wording()("forest.rule", limit=limit, levels=levels)) for limit, levels in tests]
     if classes:
         predictions = [classes[int(fitted.classes_[shares.argmax()])] for shares in values]
     else:
@@ -79,7 +84,9 @@ def tree_nodes(
     return pd.DataFrame(
         {
             "feature": [features[j].name if j >= 0 else "" for j in tree.feature],
-            "rule": rules,
+            "rule": np.where(is_split, rules, ""),
+            "limit": [limit for limit, _ in tests],
+            "levels": [levels for _, levels in tests],
             "left": left,
             "right": right,
             "rows": rows,
@@ -90,13 +97,20 @@ def tree_nodes(
     )
 
 
-def _rule(feature: Feature, threshold: float) -> str:
-    """What holds of the rows that go left."""
+def _test(feature: Feature, threshold: float) -> tuple[str, list[str]]:
+    """The highest value, or the levels, of the rows that go left. With neither, all go left that have a value."""
     if np.isinf(threshold):
-        return "is not missing"
-    if feature.levels:
-        return "is " + joined(feature.levels[: int(threshold) + 1], 2).replace(" and ", " or ")
-    return f"≤ {feature.label(threshold)}"
+        return "", []
+    return ("", feature.levels[: int(threshold) + 1]) if feature.levels else (feature.label(threshold), [])
+
+
+def split_fact(node: Any) -> Fact:
+    """What holds of the rows that go left at a row of `tree_nodes`."""
+    if node.limit:
+        return fact("forest.at_most", feature=node.feature, limit=node.limit)
+    if len(node.levels):
+        return fact("forest.among", feature=node.feature, levels=list(node.levels))
+    return fact("forest.present", feature=node.feature)
 
 
 def shares(nodes: pd.DataFrame) -> pd.DataFrame:
@@ -120,12 +134,12 @@ def mdi_oob(forest: Forest, data: Dataset) -> np.ndarray:
 
     def one_tree(tree: int) -> np.ndarray:
         rows, root = np.flatnonzero(forest.out_of_bag[tree]), trees.roots[tree]
-        weights = data.weights[rows]
+        weights = forest.weights[rows]
         reached = leaves(trees.splits, root, X, rows) - root
         sums = cluster_sums(outcomes[rows] - trees.value[root], reached, ends[tree] - root, weights / weights.sum())
         return _agreement(trees.children, trees.feature, trees.value, root, sums, X.shape[1])
 
-    total = np.sum(in_parallel(one_tree, range(len(trees.roots))), axis=0)
+    total = np.sum(in_parallel(one_tree, np.flatnonzero(forest.out_of_bag.any(axis=1))), axis=0)
     return total / (total[total > 0].sum() or 1)
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 
 from featrank.compiled import kernel
 from featrank.errors import InputError
+from featrank.facts import fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
-from featrank.models.forest import out_of_bag
+from featrank.models.bagging import out_of_bag
+from featrank.models.own_forest import check_forest_kind, check_same_rows, evenly_bagged
 from featrank.threads import in_parallel
 from featrank.trees.flat import Trees, from_sklearn
 from featrank.trees.shuffled import shuffled_leaves
@@ -25,39 +27,36 @@ class PermutationResult(Result):
     rarest_share: float | None
 
 
-def oob_permutation(forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, seed: int = 0) -> pd.Series:
+def oob_permutation(
+    forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, sample_weight: Any = None, seed: int = 0
+) -> pd.Series:
     """Breiman's (2001) mean decrease in accuracy of a fitted scikit-learn forest.
 
     `X` and `y` are the rows that it was fitted on, in the same order. Each tree loses accuracy (gains squared
     error, for regression) on its out-of-bag rows when a feature is shuffled among them. Returns the mean of
     that over the trees, for each feature: unscaled, and negative where shuffling helped.
+
+    `sample_weight` is that of the fit, and weights the loss. From 1.9 scikit-learn draws rows by weight and by
+    `class_weight`, so that heavy ones are never out of bag. Such a forest is grown again with even draws, with a
+    warning; the one given is not changed.
     """
-    if (
-        not hasattr(forest, "estimators_samples_")
-        or not hasattr(forest.estimators_[0], "tree_")
-        or hasattr(forest, "estimators_features_")
-    ):
-        raise InputError("`forest` must be a fitted random forest or extra-trees model of scikit-learn.")
-    if not forest.bootstrap or forest.n_outputs_ > 1:
-        raise InputError("The forest must have one target, and `bootstrap=True`: otherwise no row is out of bag.")
+    check_forest_kind(forest)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), copy=False)
     if isinstance(X, pd.DataFrame) and hasattr(forest, "feature_names_in_"):
         if set(forest.feature_names_in_) != set(frame.columns):
-            raise InputError(f"The forest was fitted on other columns: {list(forest.feature_names_in_)[:10]}.")
+            raise InputError(fact("forest.other_columns", columns=forest.feature_names_in_))
         frame = frame[forest.feature_names_in_]
-    y = np.asarray(y).ravel()
-    if (len(frame), len(y), frame.shape[1]) != (forest._n_samples, forest._n_samples, forest.n_features_in_):
-        raise InputError(
-            f"`X` and `y` must be the {forest._n_samples:,} rows and {forest.n_features_in_} features that the "
-            "forest was fitted on."
-        )
+    values, y = frame.to_numpy(np.float32, na_value=np.nan), np.asarray(y).ravel()
+    check_same_rows(forest, values, y)
     is_classifier = hasattr(forest, "classes_")
     if is_classifier and ((y := pd.Index(forest.classes_).get_indexer(y)) < 0).any():
-        raise InputError("`y` holds classes that the forest was not fitted on.")
-    values = frame.to_numpy(np.float32, na_value=np.nan)
-    rises = tree_rises(
-        from_sklearn(forest.estimators_), out_of_bag(forest, len(y)), values, y, np.ones(len(y)), is_classifier, seed
-    )
+        raise InputError(fact("forest.other_classes"))
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)
+    if weights is not None and not (weights.shape == y.shape and weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise InputError(fact("forest.weights"))
+    forest, weights = evenly_bagged(forest, values, y, weights)
+    trees, unseen = from_sklearn(forest.estimators_), out_of_bag(forest, len(y))
+    rises = tree_rises(trees, unseen, values, y, weights, is_classifier, seed)
     importances = pd.Series(rises[:, 0].mean(axis=0), frame.columns, name="permutation")
     return importances[X.columns] if isinstance(X, pd.DataFrame) and X.columns.is_unique else importances
 
@@ -92,7 +91,7 @@ def tree_rises(
         own, turns = shuffled_leaves(trees.splits, trees.roots[tree], X, rows, donors, each_alone)
         return _rises(own, turns, nodes, y[rows], weights[rows], is_classifier, X.shape[1]) / weights[rows].sum()
 
-    return np.array(in_parallel(one_tree, np.flatnonzero(unseen.any(axis=1)).tolist()))
+    return np.array(in_parallel(one_tree, np.flatnonzero((unseen & (weights > 0)).any(axis=1)).tolist()))
 
 
 @kernel

@@ -9,7 +9,7 @@ from featrank.data.dataset import Dataset, even_sample
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.explain import Explainer, chunks, tree_explainer
-from featrank.models.settings import wants_gpu
+from featrank.models.xgboost_settings import wants_gpu
 from featrank.progress import tracked
 
 # Enough points to show a shape, and few enough to keep a page small.

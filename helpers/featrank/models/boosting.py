@@ -14,7 +14,7 @@ from featrank.design import Design
 from featrank.design.partitions import Split
 from featrank.memory import release_unused
 from featrank.models.score import Score, baseline_margins, score
-from featrank.models.settings import POSITIVE_OBJECTIVES, default_objective, refused_by_xgboost, with_positions
+from featrank.models.xgboost_settings import POSITIVE_OBJECTIVES, default_objective, native_settings
 from featrank.params.model import Params
 from featrank.progress import reporting
 from featrank.threads import cores, in_parallel
@@ -69,9 +69,9 @@ def _train(
     settings = {"objective": default_objective(data)} | settings
     if (levels := max(len(feature.levels) for feature in data.features)) * MIN_ROWS_PER_LEVEL > len(data):
         settings.setdefault("max_cat_to_onehot", levels + 1)
-    if data.target.task == "multiclass":
-        settings["num_class"] = len(data.target.classes)
-    elif data.target.task == "binary" and not np.ptp(data.y):
+    if data.objective.outputs > 1:
+        settings["num_class"] = data.objective.outputs
+    elif data.target.classes and not np.ptp(data.y):
         settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
     rounds = settings.pop("n_estimators")
     settings.pop("enable_categorical", None)
@@ -94,13 +94,14 @@ class _Progress(xgboost.callback.TrainingCallback):
 
 def fit_boosted(data: Dataset, params: Params) -> Boosted:
     """The model of `xgboost_params`."""
-    settings = with_positions(params.xgboost_params, data)
+    is_positive = params.xgboost_params.get("objective") in POSITIVE_OBJECTIVES
+    centre, scale = (0.0, 1.0) if is_positive else target_scaling(data)
+    settings = native_settings(params.xgboost_params, data, centre, scale)
     asked = settings.pop("n_jobs", settings.get("nthread", 0))
     most = cores() if data.X.size > MIN_CELLS_FOR_THREADS else 1
     settings["nthread"] = min(most, asked) if asked > 0 else most
     settings["seed"] = settings.pop("random_state", settings.get("seed", params.seed))
     patience = settings.pop("early_stopping_rounds", None)
-    centre, scale = (0.0, 1.0) if settings.get("objective") in POSITIVE_OBJECTIVES else target_scaling(data)
     options: dict[str, Any] = {}
     if patience:
         split = Design(data, params.seed + 1).without("fold").headline_folds[0]
@@ -108,20 +109,16 @@ def fit_boosted(data: Dataset, params: Params) -> Boosted:
         watch = matrix(watched, watched.X, label=(watched.y - centre) / scale, weight=watched.weight)
         options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
     with reporting("Fitting XGBoost") as report:
-        try:
-            booster = _train(
-                data, settings, (centre, scale), callbacks=[_Progress(report, settings["n_estimators"])], **options
-            )
-        except xgboost.core.XGBoostError as error:
-            if params.xgboost_params == Params().xgboost_params:
-                raise
-            raise refused_by_xgboost(error) from None
+        progress = _Progress(report, settings["n_estimators"])
+        booster = _train(data, settings, (centre, scale), callbacks=[progress], **options)
     if patience:
         booster = booster[: booster.best_iteration + 1]
     return Boosted(bytes(booster.save_raw("ubj")), centre, scale, len(data), bool(patience))
 
 
-def _predict(booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tuple[float, float]) -> np.ndarray:
+def predicted_margins(
+    booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tuple[float, float]
+) -> np.ndarray:
     """Margins: log-odds or logits for classes, and the prediction itself for regression."""
     kind = "margin" if data.target.classes else "value"
     predicted = booster.inplace_predict(np.ascontiguousarray(X), predict_type=kind)
@@ -134,7 +131,7 @@ def twin_score(data: Dataset, params: Params) -> Score:
     splits = design.headline_folds
     twins = in_parallel(lambda split: fit_boosted(data.take(split.train), params), splits)
     margins = [
-        _predict(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
+        predicted_margins(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
         for twin, split in zip(twins, splits, strict=True)
     ]
     return score(data, splits, margins, design.scored_on)
@@ -163,7 +160,7 @@ def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed
             release_unused()
             edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
         booster = _train(known, settings | {"seed": seed, "nthread": 1}, scaling, edges)
-        return FoldFit(split, booster, scaling[1], _predict(booster, data, data.X[split.test], scaling))
+        return FoldFit(split, booster, scaling[1], predicted_margins(booster, data, data.X[split.test], scaling))
 
     return in_parallel(fit, splits)
 

@@ -1,11 +1,15 @@
-"""Checking `xgboost_params` and `forest_params` before anything is fitted."""
+"""Checking `xgboost_params` and `forest_params` before any stage, by a small trial of the very fit that stages run."""
 
 import json
 import warnings
-from typing import Any
+from dataclasses import replace
 
-from featrank.data.dataset import Dataset
+import numpy as np
+
+from featrank.data.dataset import Dataset, even_sample
 from featrank.errors import InputError, unknown
+from featrank.facts import fact
+from featrank.models.xgboost_settings import OBJECTIVES, wants_gpu
 from featrank.params.model import DEFAULT_FOREST, DEFAULT_XGBOOST, Params
 
 # XGBoost takes these besides the arguments of its scikit-learn classes.
@@ -15,24 +19,8 @@ _NATIVE_KEYS = (
 )
 # These belong to the data or to the classes, which featrank handles itself.
 _RESERVED_KEYS = ("missing", "feature_types", "callbacks", "feature_weights", "importance_type")
-# These need a target above 0, which standardising would spoil.
-POSITIVE_OBJECTIVES = ("reg:squaredlogerror", "reg:gamma", "reg:tweedie", "count:poisson", "reg:logistic")
-# The objectives that held-out scores can read. The first is the default.
-_OBJECTIVES = {
-    "regression": (
-        "reg:squarederror",
-        "reg:absoluteerror",
-        "reg:pseudohubererror",
-        "reg:quantileerror",
-        *POSITIVE_OBJECTIVES,
-    ),
-    "binary": ("binary:logistic", "binary:logitraw"),
-    "multiclass": ("multi:softprob", "multi:softmax"),
-}
-
-
-def default_objective(data: Dataset) -> str:
-    return _OBJECTIVES[data.target.task][0]
+_TRIAL_ROWS = 100
+_TRIAL_TREES = 2
 
 
 def check_xgboost(params: Params, data: Dataset) -> None:
@@ -41,77 +29,86 @@ def check_xgboost(params: Params, data: Dataset) -> None:
         return
     import xgboost  # slow to import, so only when there is something to check
 
+    from featrank.models.boosting import fit_boosted, predicted_margins
+
     known = [key for key in (*xgboost.XGBRegressor().get_params(), *_NATIVE_KEYS) if key not in _RESERVED_KEYS]
     for key in given.keys() - set(known):
         raise unknown("usable key", key, known, key="xgboost_params")
-    for key in ("n_estimators", "early_stopping_rounds"):
-        if given.get(key) is not None and not (isinstance(given[key], int) and given[key] > 0):
-            raise InputError(f"`{key}` in `xgboost_params` must be a whole number above 0.")
-    if given.get("objective", default_objective(data)) not in _OBJECTIVES[data.target.task]:
-        raise unknown(f"{data.target.task} objective", given["objective"], _OBJECTIVES[data.target.task])
-    if given.get("booster") == "gblinear":
-        raise InputError("`booster: gblinear` has no trees to explain. Leave `booster` out of `xgboost_params`.")
-    settings = with_positions(given, data)
-    trial = {
-        key: settings[key] for key in settings.keys() - {"n_estimators", "early_stopping_rounds", "enable_categorical"}
-    }
-    trial |= {"num_class": len(data.target.classes)} if data.target.task == "multiclass" else {}
+    _refuse_unreadable(given, data)
+    rows, short = _trial_rows(data), given | {"n_estimators": _TRIAL_TREES}
+    # Early stopping holds rows out, which may be the very ones that the objective refuses.
+    trials = [short | {"early_stopping_rounds": None}, *[short] * bool(given.get("early_stopping_rounds"))]
     try:
         with warnings.catch_warnings(action="ignore"):
-            rows = xgboost.DMatrix(data.X[:4], label=data.y[:4])
-            config = json.loads(xgboost.train({"objective": default_objective(data)} | trial, rows, 1).save_config())
-    except (xgboost.core.XGBoostError, TypeError, ValueError) as error:
-        raise refused_by_xgboost(error) from None
-    # Without a GPU, XGBoost only warns, and goes on slowly.
-    if wants_gpu(params) and config["learner"]["generic_param"]["device"] == "cpu":
-        raise InputError(
-            f"`xgboost_params` asks for `device: {given['device']}`, and XGBoost finds no GPU that it can use. "
-            "Leave `device` out to run on the CPU."
-        )
+            for trial in trials:
+                booster = fit_boosted(rows, params.model_copy(update={"xgboost_params": trial})).booster
+            outputs = predicted_margins(booster, rows, rows.X, (0, 1)).shape[1]
+            on_cpu = wants_gpu(params) and _falls_back_to_cpu(given["device"])
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:  # XGBoost's own errors are ValueErrors
+        raise InputError(fact("settings.xgboost_refuses", cause=first_line(error))) from None
+    if outputs != data.objective.outputs:
+        raise InputError(fact("settings.several_quantiles"))
+    if on_cpu:
+        raise InputError(fact("settings.no_gpu", device=given["device"]))
 
 
-def wants_gpu(params: Params) -> bool:
-    return str(params.xgboost_params.get("device")).startswith(("cuda", "gpu"))
+def _refuse_unreadable(given: dict, data: Dataset) -> None:
+    """Settings whose model the stages could not read, or that XGBoost would refuse in words that name no fix."""
+    for key in ("n_estimators", "early_stopping_rounds"):
+        if given.get(key) is not None and not (type(given[key]) is int and given[key] > 0):
+            raise InputError(fact("settings.whole_number", key=key))
+    task = data.objective.task
+    if given.get("objective") not in (None, *OBJECTIVES[task]):
+        raise unknown(f"{task} objective", given["objective"], OBJECTIVES[task])
+    if given.get("booster") == "gblinear":
+        raise InputError(fact("settings.linear"))
+    if given.get("multi_strategy") == "multi_output_tree":
+        raise InputError(fact("settings.vector_leaves"))
+    categories = [feature.name for feature in data.features if len(feature.levels) > 2]
+    if given.get("tree_method") == "exact" and categories:
+        raise InputError(fact("settings.exact_with_categories", features=categories))
 
 
-def refused_by_xgboost(error: Exception) -> InputError:
-    cause = str(error).split("Stack trace")[0].strip().splitlines()[0].rpartition(".cc:")[2].lstrip("0123456789: ")
-    return InputError(f"XGBoost refuses `xgboost_params`: {cause.rstrip('.')}.")
+def _falls_back_to_cpu(device: str) -> bool:
+    """Without a GPU, XGBoost only warns, and goes on slowly."""
+    import xgboost
 
-
-def with_positions(settings: dict[str, Any], data: Dataset) -> dict[str, Any]:
-    """Put positions for the user's column names in the constraints."""
-
-    def position(name: object) -> int:
-        if str(name) not in data.names:
-            raise unknown("feature", name, data.names, fix="It is named in a constraint of `xgboost_params`.")
-        return data.position(str(name))
-
-    settings = {key: value for key, value in settings.items() if value is not None}
-    monotone, interactions = settings.get("monotone_constraints"), settings.get("interaction_constraints")
-    if isinstance(monotone, dict):
-        directions = {position(name): direction for name, direction in monotone.items()}
-        monotone = [directions.get(column, 0) for column in range(len(data.features))]
-    if isinstance(monotone, list):
-        settings["monotone_constraints"] = f"({','.join(map(str, monotone))})"
-    if isinstance(interactions, list):
-        if not all(isinstance(names, list) for names in interactions):
-            raise InputError("`interaction_constraints` must be a list of lists of column names.")
-        settings["interaction_constraints"] = json.dumps([[position(name) for name in names] for names in interactions])
-    return settings
+    booster = xgboost.train({"device": device}, xgboost.DMatrix(np.eye(2), label=[0, 1]), 1)
+    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cpu")
 
 
 def check_forest(params: Params, data: Dataset) -> None:
-    if params.forest_params == DEFAULT_FOREST:
+    given = params.forest_params
+    if given == DEFAULT_FOREST:
         return
-    from featrank.models.forest import unfitted_forest
+    from featrank.models.forest import fitted_forest, forest_kind
 
-    known = unfitted_forest(data, Params()).get_params()
-    for key in params.forest_params.keys() - known.keys():
+    known = forest_kind(data)().get_params()
+    for key in given.keys() - known.keys():
         raise unknown("key", key, known, key="forest_params")
-    if not params.forest_params.get("bootstrap", True):
-        raise InputError("`bootstrap: false` in `forest_params` leaves no out-of-bag rows. Leave it out.")
+    if not given.get("bootstrap", True):
+        raise InputError(fact("settings.no_bootstrap"))
+    trees = given["n_estimators"]
+    short = given | {"n_estimators": min(trees, _TRIAL_TREES) if isinstance(trees, int) else trees}
     try:
-        unfitted_forest(data, params)._validate_params()
-    except ValueError as error:
-        raise InputError(f"scikit-learn refuses `forest_params`: {error}") from None
+        with warnings.catch_warnings(action="ignore"):
+            fitted_forest(_trial_rows(data), params.model_copy(update={"forest_params": short}))
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(fact("settings.sklearn_refuses", cause=first_line(error))) from None
+
+
+def _trial_rows(data: Dataset) -> Dataset:
+    """A few rows with what a library may refuse: the target's extremes, each class, and a gap."""
+    awkward = [data.y.argmin(), data.y.argmax(), *(np.argmax(data.y == k) for k in range(len(data.target.classes)))]
+    awkward.append(next((gaps.argmax() for column in data.X.T if (gaps := np.isnan(column)).any()), 0))
+    rows = np.union1d(even_sample(len(data), _TRIAL_ROWS, 0), awkward)
+    return replace(data.take(rows), time=None, group=None, fold=None, gap=0)
+
+
+def first_line(error: Exception) -> str:
+    """A library's complaint, without the stack trace that some append."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

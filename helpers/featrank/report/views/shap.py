@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from featrank.errors import InputError, unknown
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
-from featrank.models.settings import POSITIVE_OBJECTIVES
+from featrank.models.xgboost_settings import POSITIVE_OBJECTIVES
 from featrank.report import canvas, charts, feature_charts
 from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Figure, drawing, figure_of, label, rows_height
 from featrank.report.html import Html, paragraphs
