@@ -59,13 +59,31 @@ def awkward_run(tmp_path_factory):
     return made_once(tmp_path_factory, "awkward", make) / "reports" / name
 
 
+def installed(*names):
+    """The path of a browser that goes by one of these names."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        (pytest.fail if os.environ.get("FEATRANK_REQUIRE_BROWSER") else pytest.skip)(f"{names[0]} is not installed")
+    return path
+
+
 @pytest.fixture(scope="module")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not chromium:
-        (pytest.fail if os.environ.get("FEATRANK_REQUIRE_BROWSER") else pytest.skip)("Chromium is not installed")
+    chromium = installed("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, tmp_path_factory):
+    """A page in each browser, which offers goto, set_viewport_size, evaluate and pdf."""
+    if request.param == "chromium":
+        yield request.getfixturevalue("browser").new_page()
+        return
+    from tests.report.firefox import firefox_page
+
+    with firefox_page(installed("firefox", "firefox-esr"), tmp_path_factory.mktemp("firefox")) as page:
+        yield page
