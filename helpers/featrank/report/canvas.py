@@ -14,7 +14,6 @@ import matplotlib.figure
 import seaborn as sns
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from featrank.report.html import Html, piece
@@ -41,6 +40,8 @@ _STYLE = {
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "figure.labelsize"], TEXT),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
     "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
+    **{"legend.handlelength": 1.2, "legend.columnspacing": 1.1, "legend.handletextpad": 0.5},
+    "legend.borderaxespad": 0.1,
     "grid.color": "#e8ebee",
     # Text is laid out in matplotlib's own font, which is wide, so the reader's fonts fit in its place.
     "font.family": "DejaVu Sans",
@@ -71,7 +72,12 @@ class Figure(matplotlib.figure.Figure):
     """A figure that describes itself in words, and displays as SVG."""
 
     description = ""
-    below_title = 1.0  # the share of the height that the title leaves
+    free = 1.0  # the share of the height that the title and the legend leave
+
+    def reserve(self, inches: float) -> None:
+        """Keep a strip at the top free of axes. Left to itself, the layout puts a legend on top of a title."""
+        self.free -= inches / self.get_figheight()
+        self.set_layout_engine("constrained", rect=(0, 0, 1, self.free))
 
     def svg(self) -> Markup:
         content = io.StringIO()
@@ -103,12 +109,10 @@ def _styled() -> Iterator[None]:
 
 
 def _titled(title: str, width: float, height: float) -> Figure:
-    """The title has a strip of its own, since the layout would put a legend on top of it."""
     text = label(title, columns_in(width), 3)
     strip = LINE * (text.count("\n") + 1) + 0.08 if title else 0
-    share = height / (height + strip)
-    figure = Figure(figsize=(width, height + strip), layout=ConstrainedLayoutEngine(rect=(0, 0, 1, share)))
-    figure.below_title = share
+    figure = Figure(figsize=(width, height + strip))
+    figure.reserve(strip)
     if title:
         figure.suptitle(text, x=0.04 / width, y=1 - 0.04 / (height + strip), ha="left", color=SOFT)
     return figure
@@ -210,10 +214,8 @@ def legend_above(ax: Axes, handles: list[Any], labels: Sequence[str], columns: i
     # A key and its gaps are as wide as six letters.
     while columns > 1 and sum(sorted(width_of(text) + 6 for text in labels)[-columns:]) > columns_in(WIDTH) + 4:
         columns -= 1
-    options: dict[str, Any] = {"ncols": columns, "handlelength": 1.2, "columnspacing": 1.1, "handletextpad": 0.5}
     if isinstance(figure, Figure):
-        figure.legend(
-            handles, labels, loc="outside upper right", bbox_to_anchor=(0, 0, 1, figure.below_title), **options
-        )
+        legend = figure.legend(handles, labels, loc="upper right", bbox_to_anchor=(1, figure.free), ncols=columns)
+        figure.reserve(legend.get_window_extent().height / figure.dpi + 0.03)
     else:
-        ax.legend(handles, labels, loc="lower right", bbox_to_anchor=(1, 1), **options)
+        ax.legend(handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns)
