@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from featrank.methods.permutation import oob_permutation
     from featrank.methods.roc_auc import feature_auc
     from featrank.models.explain import tree_shap
+    from featrank.params.notebook import watch_parameters
     from featrank.report.views.compare import compare
     from featrank.runner.batch import run
     from featrank.study import Study
@@ -24,6 +25,7 @@ __all__ = [
     "oob_permutation",
     "run",
     "tree_shap",
+    "watch_parameters",
 ]
 
 # Loaded on first use, so that a notebook or a command pays only for the libraries that it needs.
@@ -34,6 +36,7 @@ _HOMES = {
     "oob_permutation": "methods.permutation",
     "run": "runner.batch",
     "tree_shap": "models.explain",
+    "watch_parameters": "params.notebook",
 }
 
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from featrank.errors import InputError, StageError
+from featrank.facts import fact
 from featrank.params.files import parse_yaml, resolve
 from featrank.params.workspace import create_workspace, workspace_of
 from featrank.runner.batch import run_batch
@@ -92,10 +93,10 @@ def _unglobbed(sources: list[str]) -> list[str]:
 def _setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
-        raise InputError(f"`--set {text}` needs the form KEY=VALUE.")
+        raise InputError(fact("params.bad_setting", text=text))
     # A lone mark is meant as itself, though YAML would refuse it.
     return key.strip(), value if value in (",", "|", "\t", "?", "-") else parse_yaml(
-        value, f"The value of `--set {key}`"
+        value, fact("params.value_of_setting", key=key)
     )
 
 
@@ -104,9 +105,9 @@ def _request(source: str, overrides: dict[str, Any], force: bool, named: bool) -
     try:
         params = resolve({"params" if is_params else "data": source} | overrides, Path.cwd())
         if params.data is None:
-            raise InputError("No table was given. Set `data` to its path.")
+            raise InputError(fact("params.no_table"))
     except InputError as error:
-        raise InputError(f"{source}: {error}" if named else str(error)) from None
+        raise InputError(fact("params.in_source", source=source, cause=error.fact) if named else error.fact) from None
     return Job(params, workspace_of(Path(source).parent if is_params else Path.cwd()), force)
 
 

@@ -7,6 +7,7 @@ import pytest
 from featrank import InputError
 from featrank.params.files import MAX_FILE_BYTES, as_yaml, resolve
 from featrank.params.model import KEYS, Params, checked
+from featrank.params.notebook import MARK
 from featrank.stages import STAGES
 from tests.support import ROOT
 
@@ -120,11 +121,10 @@ def test_the_manual_lists_every_key():
 
 
 @pytest.mark.parametrize("stage", STAGES.values(), ids=list(STAGES))
-def test_a_parameters_cell_lists_every_key_as_not_given(stage):
-    (cell,) = (
-        cell
-        for cell in nbformat.read(ROOT / "notebooks" / stage.notebook, 4).cells
-        if "parameters" in cell.metadata.get("tags", [])
-    )
+def test_a_parameters_cell_lists_a_few_keys_as_not_given(stage):
+    cells = nbformat.read(ROOT / "notebooks" / stage.notebook, 4).cells
+    (cell,) = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
     exec(cell.source, {}, values := {})
-    assert values == dict.fromkeys(KEYS)
+    assert {"params", "data", "target"} <= values.keys() <= set(KEYS) and len(values) <= 9
+    assert set(values.values()) == {None}
+    assert cell.source.startswith(MARK) and "watch_parameters()" in cells[cells.index(cell) - 1].source

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from featrank.errors import InputError
+from featrank.facts import Fact, fact
 from featrank.params.model import BUILT_IN_TABLES, Params, checked, is_built_in
 from featrank.params.workspace import workspace_of
 
@@ -32,7 +34,7 @@ def resolve(values: Mapping[str, Any], base: Path) -> Params:
             return checked({"out": str(home / "reports")} | given)
         home = workspace_of(Path(file).parent)
         given = _anchored(read_file(Path(file)), home) | given
-    raise InputError(f"More than {MAX_CHAIN} params files start from each other. Check their `params` keys.")
+    raise InputError(fact("params.long_chain", limit=MAX_CHAIN))
 
 
 def _anchored(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
@@ -55,46 +57,40 @@ def read_file(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read the params file {path}: {error.strerror}. Check its path.") from None
+        raise InputError(fact("params.unreadable", path=str(path), cause=error.strerror)) from None
     if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is over the limit of {MAX_FILE_BYTES:,} bytes for a params file.")
+        raise InputError(fact("params.too_large", file=path.name, limit=MAX_FILE_BYTES))
     values = parse_yaml(content, path.name)
     if not isinstance(values, dict):
-        raise InputError(f"{path.name} must hold lines of `key: value`, such as `data: table.csv`.")
+        raise InputError(fact("params.no_mapping", file=path.name))
     return values
 
 
-def parse_yaml(content: bytes | str, origin: str) -> Any:
+def parse_yaml(content: bytes | str, origin: str | Fact) -> Any:
     try:
-        _check_structure(content, origin)
+        _check_structure(content, origin, _Loader)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        if "nesting" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
-            raise _past_limit(origin) from None
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"{origin} is not valid YAML{line}: {error.problem}. Check the indentation, and put quotes "
-            "around values that hold `:`, `*` or brackets."
-        ) from None
+        with suppress(yaml.YAMLError):  # libyaml looks far ahead, and may have met its own limit of depth before ours
+            _check_structure(content, origin, yaml.SafeLoader)
+        line = error.problem_mark and error.problem_mark.line + 1
+        raise InputError(fact("params.bad_yaml", origin=origin, line=line, cause=error.problem)) from None
     except yaml.YAMLError:
-        raise InputError(f"{origin} is not valid YAML. Save it as UTF-8 text.") from None
+        raise InputError(fact("params.no_text", origin=origin)) from None
     except InputError:
         raise
     except ValueError as error:  # a date such as 2024-13-01
-        raise InputError(f"{origin} is not valid YAML: {error}. Put quotes around the value.") from None
+        raise InputError(fact("params.bad_yaml_value", origin=origin, cause=str(error))) from None
 
 
-def _past_limit(origin: str) -> InputError:
-    return InputError(f"{origin} is past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
-
-
-def _check_structure(content: bytes | str, origin: str) -> None:
+def _check_structure(content: bytes | str, origin: str | Fact, loader: Any) -> None:
     """Measure depth and unfolded size from the parser's events, before anything is built."""
     opened: list[tuple[str | None, int]] = []
     sizes: dict[str | None, int] = {}
     top_level: list[Any] = []
-    count = 0
-    for event in yaml.parse(content, _Loader):
+    count, is_mapping = 0, False
+    for event in yaml.parse(content, loader):
+        is_mapping |= not opened and isinstance(event, yaml.MappingStartEvent)
         if len(opened) == 1 and isinstance(event, yaml.NodeEvent):
             top_level.append(getattr(event, "value", None))
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
@@ -105,11 +101,11 @@ def _check_structure(content: bytes | str, origin: str) -> None:
             anchor, before = opened.pop()
             sizes[anchor] = count - before
         if len(opened) > MAX_DEPTH or count > MAX_VALUES:
-            raise _past_limit(origin)
-    keys = top_level[::2]
-    if origin.endswith((".yaml", ".yml")) and len(set(keys)) < len(keys) < 1000:
+            raise InputError(fact("params.past_limit", origin=origin, depth=MAX_DEPTH, values=MAX_VALUES))
+    keys = top_level[::2] if is_mapping else []
+    if len(set(keys)) < len(keys) < 1000:
         twice = next(key for key in keys if keys.count(key) > 1)
-        raise InputError(f"{origin} gives `{twice}` twice. Keep one of them.")
+        raise InputError(fact("params.key_twice", origin=origin, key=twice))
 
 
 def as_yaml(params: Params, folder: Path) -> str:

@@ -9,34 +9,57 @@ from pathlib import Path
 from typing import Any
 
 from featrank.errors import InputError
+from featrank.facts import fact
 from featrank.params.model import Params, is_built_in
+from featrank.params.table_files import table_files, table_root
 from featrank.stages import STAGES
 from featrank.version import __version__
 
+# The cache's folder for tables and models that were given as objects.
+INPUTS = ".inputs"
 _RESULT_KEYS = sorted({key for stage in STAGES.values() for key in stage.keys})
 # Any key that no stage claims shapes the data, so a new key cannot be forgotten.
 _DATA_KEYS = sorted(set(Params.model_fields) - {*_RESULT_KEYS, "data", "name", "out", "methods", "language"})
+# The keys on which some result depends.
+SHAPING_KEYS = [key for key in Params.model_fields if key in (*_DATA_KEYS, *_RESULT_KEYS) and key != "model"]
 
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+def table_hash(data: str | None) -> str:
+    """The SHA-256 of a table's file, of its several files with their places, or of a built-in table's name."""
+    if data is None:
+        raise InputError(fact("params.no_table"))
+    if is_built_in(data):
+        return hashlib.sha256(data.encode()).hexdigest()
+    files = table_files(data)
+    if files == [Path(data)]:
+        return content_hash(data)
+    # A file's folders may hold the values of partition columns.
+    parts = [(file.relative_to(table_root(data)).as_posix(), content_hash(str(file))) for file in files]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def model_file_hash(path: str) -> str:
+    """A model that was given as an object is known by its folder's name: its file differs from dump to dump."""
+    return Path(path).parent.name if Path(path).parent.parent.name == INPUTS else content_hash(path)
+
+
 def content_hash(path: str) -> str:
-    """The SHA-256 of a file, or of the name of a built-in table."""
-    if is_built_in(path):
-        return hashlib.sha256(path.encode()).hexdigest()
+    """The SHA-256 of a file."""
     try:
         status = Path(path).stat()
         return _file_hash(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(fact("params.unreadable_input", path=path, cause=error.strerror)) from None
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=2**14)
 def _file_hash(path: str, state: tuple[int, ...]) -> str:
     if not Path(path).is_file():
-        raise InputError(f"{path} is not a file. Give the path of one table.")
+        raise InputError(fact("params.not_a_file", path=path))
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -49,9 +72,7 @@ class Fingerprints:
 
     @classmethod
     def of_files(cls, params: Params) -> "Fingerprints":
-        if params.data is None:
-            raise InputError("No table was given. Set `data` to its path.")
-        return cls(params, content_hash(params.data), params.model and content_hash(params.model))
+        return cls(params, table_hash(params.data), params.model and model_file_hash(params.model))
 
     @property
     def data(self) -> str:

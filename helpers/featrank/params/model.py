@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from featrank.errors import InputError, unknown
+from featrank.facts import fact
+from featrank.params.table_files import is_pattern, table_root
 from featrank.stages import METHODS, STAGES
 
 DEFAULT_XGBOOST = {"max_depth": 5, "learning_rate": 0.03, "n_estimators": 300}
@@ -98,10 +100,7 @@ class Params(BaseModel):
     @classmethod
     def _stays_in_out(cls, name: str) -> str:
         if name != folder_name(name):
-            raise InputError(
-                f"The name “{name}” cannot be a folder inside `out`. Set `name` to one without slashes or "
-                f"a leading dot, such as “{folder_name(name)}”."
-            )
+            raise InputError(fact("params.bad_name", given=name, nearest=folder_name(name)))
         return name
 
     @field_validator("header", mode="before")
@@ -109,7 +108,7 @@ class Params(BaseModel):
     def _row_or_false(cls, header: Any) -> Any:
         header = {"false": False, "true": 1}.get(str(header).lower(), header)
         if header is not False and not (str(header).isdigit() and int(header) >= 1):
-            raise InputError(f"`header` is “{header}”. Give the header's row, counted from 1, or false.")
+            raise InputError(fact("params.bad_header", given=str(header)))
         return header
 
     @field_validator("encoding")
@@ -126,7 +125,7 @@ class Params(BaseModel):
     def _one_character(cls, separator: str) -> str:
         separator = {"\\t": "\t", "tab": "\t"}.get(separator, separator)
         if len(separator) != 1 or separator in '"\r\n':
-            raise InputError(f"`separator` is “{separator}”. Give one character, or tab.")
+            raise InputError(fact("params.bad_separator", given=separator))
         return separator
 
     @field_validator("methods")
@@ -173,7 +172,7 @@ def checked(values: Mapping[str, Any]) -> Params:
         if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
             raise cause from None
         key = str(fault["loc"][0])
-        raise InputError(f"`{key}` cannot be {given[key]!r:.80}. {fault['msg']}.") from None
+        raise InputError(fact("params.bad_value", key=key, given=f"{given[key]!r:.80}", cause=fault["msg"])) from None
 
 
 def is_built_in(data: str) -> bool:
@@ -190,4 +189,6 @@ def folder_name(text: str) -> str:
 def _stem(data: str) -> str:
     if data in BUILT_IN_TABLES:
         return data.rpartition(":")[2]
+    if is_pattern(data):
+        return folder_name(table_root(data).name)
     return folder_name(Path(re.sub(r"(\.\w+)\.(gz|zip)$", r"\1", data, flags=re.IGNORECASE)).stem)

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 from featrank.errors import InputError
+from featrank.facts import fact
 
-EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml")
+EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "credit.yaml")
 
 
 def workspace_of(folder: Path) -> Path:
@@ -33,7 +34,7 @@ def create_workspace(folder: Path) -> list[Path]:
     kept = []
     try:
         (folder / "reports").mkdir(parents=True, exist_ok=True)
-        for original in [*notebooks, *(source / "params" / name for name in EXAMPLES)]:
+        for original in [*notebooks, *(path for path in source.glob("params/*") if path.name in EXAMPLES)]:
             copy = folder / original.relative_to(source)
             if copy.exists():
                 kept.append(copy)
@@ -41,5 +42,5 @@ def create_workspace(folder: Path) -> list[Path]:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(original, copy)
     except OSError as error:
-        raise InputError(f"Cannot make a workspace in {folder}: {error.strerror}.") from None
+        raise InputError(fact("params.no_workspace", folder=str(folder), cause=error.strerror)) from None
     return kept

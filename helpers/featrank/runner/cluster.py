@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from featrank.errors import InputError
+from featrank.facts import fact
 from featrank.runner.jobs import Event, Job, Outcome
 from featrank.runner.kernel import Kernel
 from featrank.runner.single import Listener, run_job
 from featrank.store.files import Scratch
 from featrank.threads import cores
 from featrank.version import __version__
-from featrank.words import listed
 
 CONNECT_SECONDS = 5
 # Workers that were started with the scheduler may take a moment to register.
@@ -28,23 +28,19 @@ def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outc
     try:
         import distributed
     except ImportError:
-        raise InputError("`--scheduler` needs Dask. Install featrank's extra `cluster`.") from None
+        raise InputError(fact("runner.no_dask")) from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own
             pool.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception:  # whatever else listens there fails in a way of its own
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Check the address, or start one with `dask scheduler`."
-        ) from None
+        raise InputError(fact("runner.no_scheduler", address=address)) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
-            raise InputError(
-                f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
-            ) from None
+            raise InputError(fact("runner.no_workers", address=address)) from None
         _check_workers(client, jobs)
         slots = Counter[str]()
         for worker, threads in client.nthreads().items():
@@ -93,20 +89,15 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
         # A folder made just now proves that `out` is shared, and not merely named alike.
         probes = {str(stack.enter_context(Scratch(Path(out)).draft())): out for out in {job.params.out for job in jobs}}
         inputs = {
-            path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).is_file()
+            path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).exists()
         }
         answers = client.run(look, [*probes, *inputs])
     for worker, (version, unseen) in answers.items():
         if version != __version__:
-            has = f"featrank {version}" if version else "no featrank"
-            raise InputError(
-                f"The worker {worker} has {has}, and this is featrank {__version__}. Install the same version on "
-                "every worker."
-            )
+            raise InputError(fact("runner.other_version", worker=worker, found=version, version=__version__))
         if unseen:
             raise InputError(
-                f"The worker {worker} cannot see {listed((probes | inputs)[path] for path in unseen)}. Workers must "
-                "share a file system with the caller, under the same paths."
+                fact("runner.unseen_files", worker=worker, paths=[(probes | inputs)[path] for path in unseen])
             )
 
 

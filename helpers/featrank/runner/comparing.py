@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 
 from featrank.errors import InputError, StageError
+from featrank.facts import fact
 from featrank.params.workspace import notebook_path, workspace_of
 from featrank.report.page import page
 from featrank.runner.engine import first_error
@@ -19,7 +20,7 @@ from featrank.threads import cores
 def write_comparison(before: Path, after: Path, file: Path) -> None:
     names = [open_run(folder).manifest["name"] for folder in (before, after)]
     if file.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"`--out` is {file}. Give the name of an HTML file, such as changes.html.")
+        raise InputError(fact("runner.not_html", file=str(file)))
     notebook = nbformat.read(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), 4)
     kernel = Kernel(cores())
     try:

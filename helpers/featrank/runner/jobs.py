@@ -1,10 +1,11 @@
 """What to run and how it went; and planning the runs that params files ask for."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from featrank.errors import InputError, unknown
+from featrank.facts import Fact, fact
 from featrank.params.fingerprint import digest
 from featrank.params.model import Params, folder_name
 from featrank.stages import STAGES
@@ -18,24 +19,30 @@ class Job:
     params: Params
     workspace: Path
     force: bool = False
+    only_pages: bool = False  # of the results that the folder has; nothing is computed or removed
 
 
 @dataclass(frozen=True)
 class Outcome:
     folder: Path
-    refusal: str | None = None  # why it could not start or go on
+    refusal: Fact | None = None  # why it could not start or go on
     failures: dict[str, str] = field(default_factory=dict)  # stage → cause
 
     @property
     def ok(self) -> bool:
         return not (self.refusal or self.failures)
 
+    @property
+    def crash(self) -> Fact | None:
+        """What failed outside any stage."""
+        return fact("terms.verbatim", text=self.failures["run"]) if "run" in self.failures else None
+
     def causes(self, *, named: bool) -> list[str]:
         """One message for each thing that went wrong."""
-        messages = [self.refusal] if self.refusal else []
+        messages = [str(InputError(self.refusal))] if self.refusal else []
         for stage, cause in self.failures.items():
-            notebook = f" See {self.folder / 'notebooks' / STAGES[stage].notebook}" if stage in STAGES else ""
-            messages.append(f"{stage} failed. {cause.strip().splitlines()[0].rstrip('.')}.{notebook}")
+            notebook = f" (see {self.folder / 'notebooks' / STAGES[stage].notebook})" if stage in STAGES else ""
+            messages.append(f"{stage} failed. {cause.strip().splitlines()[0]}{notebook}")
         return [f"{self.folder.name}: {message}" if named else message for message in messages]
 
 
@@ -56,9 +63,9 @@ def plan(requests: list[Job]) -> tuple[list[Job], list[Outcome]]:
     jobs, refused = [], []
     for request in requests:
         try:
-            jobs += [Job(params, request.workspace, request.force) for params in _expanded(request.params)]
+            jobs += [replace(request, params=params) for params in _expanded(request.params)]
         except InputError as error:
-            refused.append(Outcome(request.params.folder, str(error)))
+            refused.append(Outcome(request.params.folder, error.fact))
     _check_folders(jobs)
     return jobs, refused
 
@@ -69,7 +76,7 @@ def _check_folders(jobs: list[Job]) -> None:
     counts = Counter(str(params.folder.resolve()).casefold() for params in whole)
     for params in whole:
         if counts[str(params.folder.resolve()).casefold()] > 1:
-            raise InputError(f"Two runs would write the folder {params.folder}. Give each its own `name`.")
+            raise InputError(fact("runner.same_folder", folder=str(params.folder)))
 
 
 def _expanded(params: Params) -> list[Params]:
@@ -113,7 +120,5 @@ def _values(params: Params, column: str) -> list[str]:
     # Rows without a value get a run of their own, so that none is lost.
     values = sorted(as_labels(without_clutter(raw.cells)[0][column]).unique().to_pylist())
     if len(values) > MAX_BY_VALUES:
-        raise InputError(
-            f"“{column}” has {len(values):,} values, and `by` allows {MAX_BY_VALUES}. Choose a coarser column."
-        )
+        raise InputError(fact("runner.too_many_values", column=column, count=len(values), limit=MAX_BY_VALUES))
     return values

@@ -1,5 +1,7 @@
 """One Jupyter kernel that runs notebook after notebook, so that libraries are imported once."""
 
+import ast
+import json
 import os
 import shutil
 import subprocess
@@ -11,12 +13,23 @@ from pathlib import Path
 from typing import Any
 
 from featrank.errors import Interrupted
+from featrank.facts import Fact
+from featrank.params.notebook import RUN_PARAMS
+from featrank.store.manifest import fact_from_json
 
 _START_SECONDS = 120
 # The kernel does this while the runner reads the table.
 _WARM_UP = "import featrank.study, featrank.report.views.data"
 # Between notebooks the names go, and the imported modules stay.
-_RESET = "get_ipython().reset(); __import__('gc').collect(); __import__('os').chdir({folder!r})"
+_RESET = (
+    "get_ipython().reset(); __import__('gc').collect(); __import__('os').chdir({folder!r}); "
+    "__import__('os').environ.update({environment!r})"
+)
+# A notebook's outputs keep only an error's type and text.
+_LAST_REFUSAL = (
+    "__import__('json').dumps("
+    "__import__('featrank.store.manifest').store.manifest.fact_as_json(__import__('sys').last_value.fact))"
+)
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -64,21 +77,39 @@ class Kernel:
         self.check_not_killed()
 
     def execute(
-        self, notebook: Any, parameters: dict[str, Any], folder: Path, on_progress: Callable[[str], None]
+        self,
+        notebook: Any,
+        parameters: dict[str, Any],
+        folder: Path,
+        on_progress: Callable[[str], None],
+        params_file: Path | None = None,
     ) -> Any:
-        """Run a notebook in `folder` and return it executed. A failure is marked in it, not raised."""
+        """Run a notebook in `folder` and return it executed. A failure is marked in it, not raised.
+
+        The study of a notebook takes `params_file`, whatever its cells say.
+        """
         from featrank.runner.engine import execute
 
+        reset = _RESET.format(folder=str(folder), environment={RUN_PARAMS: str(params_file)} if params_file else {})
         try:
-            self._get_ready(folder)
+            self._get_ready(reset)
         except (RuntimeError, TimeoutError):  # it died while it was idle, or lost a port to another kernel
             self.close()
-            self._get_ready(folder)
+            self._get_ready(reset)
         executed = execute(notebook, parameters, self._manager, self._client, on_progress)
         self.check_not_killed()
         return executed
 
-    def _get_ready(self, folder: Path) -> None:
+    def last_refusal(self) -> Fact | None:
+        """The fact behind the InputError that stopped the last notebook."""
+        from jupyter_core.utils import run_sync
+
+        ask = run_sync(self._client.execute_interactive)
+        reply = ask("", user_expressions={"fact": _LAST_REFUSAL}, output_hook=lambda message: None)
+        answer = reply["content"].get("user_expressions", {}).get("fact", {}).get("data")
+        return answer and fact_from_json(json.loads(ast.literal_eval(answer["text/plain"])))
+
+    def _get_ready(self, reset: str) -> None:
         from jupyter_core.utils import run_sync
 
         self.launch()
@@ -87,7 +118,7 @@ class Kernel:
             self._client.start_channels(stdin=False, hb=False)
             self._client.allow_stdin = False
             run_sync(self._client.wait_for_ready)(timeout=_START_SECONDS)
-        self._client.execute(_RESET.format(folder=str(folder)), silent=True)
+        self._client.execute(reset, silent=True)
 
     def check_not_killed(self) -> None:
         if self._killed:

@@ -3,26 +3,28 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from filelock import Timeout
 
 from featrank.errors import InputError, Interrupted
+from featrank.facts import fact
 from featrank.params.files import as_yaml
 from featrank.params.fingerprint import Fingerprints, content_hash, digest
-from featrank.params.model import KEYS
 from featrank.params.workspace import notebook_path
 from featrank.runner.jobs import Event, Job, Outcome
 from featrank.runner.kernel import Kernel
-from featrank.stages import METHODS, STAGES
+from featrank.stages import LEAK_KEYS, METHODS, STAGES
 from featrank.store.cache import Cache
-from featrank.store.folder import COLUMNS, NOTEBOOK_PARAMS, RANKING, REPORT, RunFolder
-from featrank.store.manifest import Manifest
+from featrank.store.files import CANNOT_WRITE
+from featrank.store.folder import NOTEBOOK_PARAMS, REPORT, RunFolder
+from featrank.store.manifest import Manifest, StageRecord, skipped
+from featrank.store.results import Results
 
 Listener = Callable[[Event], None]
 
-# The user's text reaches a notebook in a file, never as code. Every other key is cleared, so that a value
-# left in an edited parameters cell cannot slip into the run.
-_INJECTED = dict.fromkeys(KEYS) | {"params": Path(NOTEBOOK_PARAMS).name}
+# The user's text reaches a notebook in a file, never as code. The saved notebook names the copy beside it.
+_INJECTED = {"params": Path(NOTEBOOK_PARAMS).name}
 
 
 def run_job(job: Job, kernel: Kernel, listen: Listener) -> Outcome:
@@ -30,7 +32,7 @@ def run_job(job: Job, kernel: Kernel, listen: Listener) -> Outcome:
     try:
         return _Run(job, kernel, listen).locked()
     except InputError as error:
-        return Outcome(job.params.folder, refusal=str(error))
+        return Outcome(job.params.folder, refusal=error.fact)
     except Interrupted:
         raise
     except Exception as error:
@@ -42,6 +44,7 @@ class _Run:
         self._job, self._kernel, self._listen, self._params = job, kernel, listen, job.params
         self._fingerprints = Fingerprints.of_files(job.params)
         self._folder = RunFolder(self._fingerprints)
+        self._results = Results(self._folder)
 
     def locked(self) -> Outcome:
         lock = self._folder.run_lock()
@@ -58,44 +61,52 @@ class _Run:
 
     def _run(self) -> Outcome:
         self._folder.check_usable()
-        stages = ["data", *self._params.methods, "merge"]
         manifest = self._folder.manifest()
-        same_run = manifest is not None and manifest["fingerprint"] == self._fingerprints.run
-        if not self._job.force and manifest and same_run and all(self._is_done(stage, manifest) for stage in stages):
-            for stage in stages:
-                self._tell(stage, "unchanged")
-            return Outcome(self._folder.path)
-
-        manifest = self._begin()
+        if manifest is None or not self._is_finished(manifest):
+            manifest = self._begin()
         failures = {}
-        for stage in stages:
-            if not self._job.force and self._is_done(stage, manifest):
+        for stage in self._stages(manifest):
+            if self._is_done(stage, manifest):
                 self._tell(stage, "unchanged")
             elif cause := self._execute(stage):
                 failures[stage] = cause
         return Outcome(self._folder.path, failures=failures)
 
-    def _stamp(self, stage: str) -> str:
-        """Changes with anything that the stage's page shows."""
-        notebook = content_hash(str(notebook_path(STAGES[stage].notebook, self._job.workspace)))
-        others = (
-            [(self._folder.result_state(name) == "ok", name in self._params.methods) for name in METHODS]
-            if stage == "merge"
-            else None
+    def _stages(self, manifest: Manifest) -> list[str]:
+        """A result that the folder has already is merged too, so it needs its page."""
+        asked = [] if self._job.only_pages else self._params.methods
+        methods = [name for name in METHODS if name in asked or self._results.state(name) == "ok"]
+        return ["data", *(name for name in methods if name not in manifest.get("unsuited", [])), "merge"]
+
+    def _is_finished(self, manifest: Manifest) -> bool:
+        # A stage that was asked for by name, and does not apply, must be refused as it would be at first.
+        refused = self._params.methods != METHODS and set(self._params.methods) & set(manifest.get("unsuited", []))
+        return (
+            not (self._job.force or refused)
+            and manifest["fingerprint"] == self._fingerprints.run
+            and all(self._is_done(stage, manifest) for stage in self._stages(manifest))
         )
-        return digest(self._fingerprints.stage(stage), notebook, self._params.name, others)
+
+    def _source(self, stage: str) -> Path:
+        return notebook_path(STAGES[stage].notebook, self._job.workspace)
+
+    def _stamp(self, stage: str) -> str:
+        """Changes with anything that the stage's page shows. Every page marks the leaks."""
+        params = self._params
+        shown = self._fingerprints.depending_on([*STAGES[stage].keys, *LEAK_KEYS])
+        others = stage == "merge" and [(self._results.state(name) == "ok", name in params.methods) for name in METHODS]
+        return digest(shown, content_hash(str(self._source(stage))), params.name, params.language, others)
 
     def _is_done(self, stage: str, manifest: Manifest) -> bool:
-        record = manifest["stages"].get(stage, {})
+        record = manifest["stages"].get(stage, skipped())
         files = [f"notebooks/{STAGES[stage].notebook}"]
         if stage == "merge":
-            files += [REPORT, COLUMNS, *(STAGES[name].page for name in self._shown(manifest))]
-            files += [RANKING] * any(STAGES[name].columns for name in self._params.methods)
+            files += [REPORT, *manifest.get("files", []), *(STAGES[name].page for name in self._shown(manifest))]
         return (
-            record.get("status") == "ok"
+            record["status"] == "ok"
             and record.get("stamp") == self._stamp(stage)
             and all((self._folder.path / name).is_file() for name in files)
-            and (stage not in METHODS or self._folder.result_state(stage) == "ok")
+            and (stage not in METHODS or self._results.state(stage) == "ok")
         )
 
     def _shown(self, manifest: Manifest) -> list[str]:
@@ -103,31 +114,34 @@ class _Run:
         return [
             name
             for name, record in manifest["stages"].items()
-            if "stamp" in record and (self._folder.path / "notebooks" / STAGES[name].notebook).is_file()
+            if record.get("stamp") == self._stamp(name)
+            and (self._folder.path / "notebooks" / STAGES[name].notebook).is_file()
         ]
 
     def _begin(self) -> Manifest:
         """Read and check the table, and only then touch the folder."""
         self._tell("data", "running", text="reading the table")
         self._kernel.launch()
-        from featrank.study.preparation import read_into_cache
+        from featrank.preparation import read_into_cache
 
-        cache = Cache(self._fingerprints)
-        if self._job.force:
+        job, cache = self._job, Cache(self._fingerprints)
+        if job.force:
             cache.clear()
-        read_into_cache(self._fingerprints, self._kernel.threads)
+        unsuited = read_into_cache(self._fingerprints, self._kernel.threads)
+        anew = ["data", *self._params.methods] if job.force else []
         params_file = {NOTEBOOK_PARAMS: as_yaml(self._params, self._folder.path / "notebooks").encode()}
         with self._folder.editing(params_file) as manifest:
-            manifest["parameters"]["methods"] = self._params.methods
-            for stage in ["merge", *(["data", *self._params.methods] if self._job.force else [])]:
+            manifest["parameters"] |= {"methods": self._params.methods, "language": self._params.language}
+            manifest["unsuited"] = unsuited
+            for stage in ["merge", *anew]:
                 manifest["stages"].pop(stage, None)
         for stage in METHODS:
-            state = self._folder.result_state(stage)
-            if state == "stale" or (self._job.force and stage in self._params.methods):
-                self._folder.remove_result(stage)
-            if manifest["stages"].get(stage, {}).get("stale"):
+            if stage in anew or (self._results.state(stage) == "stale" and not job.only_pages):
+                self._results.remove(stage)
+            if manifest["stages"].get(stage, skipped()).get("stale"):
                 self._folder.remove(f"notebooks/{STAGES[stage].notebook}")
-        cache.forget_other_data()
+        if not job.only_pages:
+            cache.forget_other_data()
         return manifest
 
     def _execute(self, stage: str) -> str | None:
@@ -135,43 +149,59 @@ class _Run:
         import nbformat
 
         from featrank.runner.engine import first_error
-        from featrank.runner.render import run_pages
 
         self._tell(stage, "running")
         started = time.perf_counter()
-        source = notebook_path(STAGES[stage].notebook, self._job.workspace)
+        notebook = self._executed(stage)
+        if Fingerprints.of_files(self._params).run != self._fingerprints.run:
+            raise InputError(fact("runner.table_changed"))
+        error = first_error(notebook)
+        refusal = error and error.ename == InputError.__name__ and self._kernel.last_refusal()
+        if refusal and refusal.kind == CANNOT_WRITE:
+            raise InputError(refusal)
+        if error and stage in METHODS:
+            self._results.remove(stage)
+        self._folder.write({f"notebooks/{STAGES[stage].notebook}": nbformat.writes(notebook).encode()})
+        record: StageRecord = {
+            "status": "failed" if error else "ok",
+            "seconds": round(time.perf_counter() - started, 2),
+            "result": self._fingerprints.stage(stage),
+            "stamp": self._stamp(stage),
+        }
+        if error:
+            record["error"] = error.ename
+        self._record(stage, record)
+        self._tell(stage, record["status"], record["seconds"])
+        return error and f"{error.ename}: {error.evalue}"
+
+    def _executed(self, stage: str) -> Any:
+        import nbformat
+
+        source = self._source(stage)
         try:
             notebook = nbformat.read(source, 4)
         except (ValueError, nbformat.ValidationError) as broken:
             notebook = nbformat.v4.new_notebook(
                 cells=[nbformat.v4.new_code_cell(f"raise ValueError({f'{source.name}: {broken}'!r})")]
             )
-        notebook = self._kernel.execute(
-            notebook, _INJECTED, self._folder.path / "notebooks", lambda text: self._tell(stage, "running", text=text)
+        # A workspace's notebook runs in its own folder, as in JupyterLab, where the paths in its cells start.
+        home = source.parent if source.parent.parent == self._job.workspace else self._folder.path / "notebooks"
+        return self._kernel.execute(
+            notebook,
+            _INJECTED,
+            home,
+            lambda text: self._tell(stage, "running", text=text),
+            self._folder.path / NOTEBOOK_PARAMS,
         )
-        if Fingerprints.of_files(self._params).run != self._fingerprints.run:
-            raise InputError("The table changed while it was being analysed. Run the same command again.")
-        error = first_error(notebook)
-        cause = error and f"{error.ename}: {error.evalue}"
-        if error and error.ename == "InputError" and error.evalue.startswith("Cannot write to"):
-            raise InputError(error.evalue)
-        if error and stage in METHODS:
-            self._folder.remove_result(stage)
-        self._folder.write({f"notebooks/{STAGES[stage].notebook}": nbformat.writes(notebook).encode()})
-        seconds = round(time.perf_counter() - started, 2)
-        record = {
-            "status": "failed" if error else "ok",
-            "seconds": seconds,
-            "result": self._fingerprints.stage(stage),
-            "stamp": self._stamp(stage),
-        }
-        pages: dict[str, bytes] = {}
+
+    def _record(self, stage: str, record: StageRecord) -> None:
+        """Note how a stage went. After the last one, write the pages with it."""
+        from featrank.runner.render import run_pages
+
+        pages: dict[str, bytes | None] = {}
         with self._folder.editing(pages) as manifest:
-            manifest["stages"][stage] = record | ({"error": error.ename} if error else {})
+            manifest["stages"][stage] = record
             if stage == "merge":
-                manifest["stages"] = {
-                    name: manifest["stages"].get(name, {"status": "skipped", "seconds": 0}) for name in STAGES
-                }
+                manifest["stages"] = {name: manifest["stages"].get(name, skipped()) for name in STAGES}
+                pages |= dict.fromkeys(stage.page for stage in STAGES.values())
                 pages |= run_pages(self._folder, manifest, self._shown(manifest))
-        self._tell(stage, "failed" if error else "ok", seconds)
-        return cause

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from featrank.params.fingerprint import Fingerprints
+from featrank.params.fingerprint import INPUTS, Fingerprints
 from featrank.store.files import Scratch
 
 
@@ -51,10 +51,13 @@ class Cache:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def keep_input(out: Path, content: bytes, suffix: str) -> str:
-    """Put a DataFrame or a model that exists only in memory where a kernel can read it."""
+def keep_input(out: Path, content: bytes, suffix: str, identity: str | None = None) -> str:
+    """Put a DataFrame or a model that exists only in memory where a kernel can read it.
+
+    Where saving the same thing twice gives different bytes, its `identity` makes the first file stand for both.
+    """
     scratch = Scratch(out)
-    path = scratch.path / ".inputs" / hashlib.sha256(content).hexdigest()[:16] / f"in-memory{suffix}"
+    path = scratch.path / INPUTS / (identity or hashlib.sha256(content).hexdigest())[:16] / f"in-memory{suffix}"
     if not path.exists():
         scratch.publish({path: content})
     return str(path)

@@ -12,8 +12,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from featrank.errors import InputError
+from featrank.facts import Fact, fact
 from featrank.params.fingerprint import digest
+from featrank.store.manifest import as_json, fact_as_json, fact_from_json
 
+CANNOT_WRITE = "store.cannot_write"
 # A draft this old belongs to a process that was killed.
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -24,10 +27,7 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror or error}. Free some space or set another `out`; "
-            "earlier results are whole."
-        ) from None
+        raise InputError(fact(CANNOT_WRITE, folder=str(folder), cause=str(error.strerror or error))) from None
 
 
 class Scratch:
@@ -67,13 +67,14 @@ class Scratch:
             (self.path / ".locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / ".locks" / digest(*(name.casefold() for name in names)))
 
-    def update_refusals(self, causes: Mapping[str, str | None]) -> dict[str, str]:
+    def update_refusals(self, causes: Mapping[str, Fact | None]) -> dict[str, Fact]:
         """Note why runs could not start, or with None that they could. Return all that are noted."""
         path = self.path / ".refusals.json"
         noted = json.loads(path.read_bytes()) if path.is_file() else {}
+        noted = {name: fact_from_json(cause) for name, cause in noted.items()}
         refusals = {name: cause for name, cause in {**noted, **causes}.items() if cause}
         if refusals != noted:
-            self.publish({path: json.dumps(refusals).encode()})
+            self.publish({path: as_json({name: fact_as_json(cause) for name, cause in refusals.items()})})
         return refusals
 
     def sweep(self) -> None:

@@ -7,16 +7,57 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from featrank.errors import InputError
-from featrank.params.fingerprint import Fingerprints
+from featrank.facts import Fact, fact
+from featrank.params.fingerprint import SHAPING_KEYS, Fingerprints
+from featrank.params.model import Params
 from featrank.version import __version__
 
 FORMAT = 1
 _LIBRARIES = ("numpy", "pandas", "scikit-learn", "xgboost", "shap", "numba", "scipy", "pyarrow", "papermill")
 
-Manifest = dict[str, Any]
+
+class StageRecord(TypedDict):
+    status: Literal["ok", "failed", "skipped"]
+    seconds: float
+    result: NotRequired[str]  # the fingerprint of what it computed
+    stamp: NotRequired[str]  # of all that its page shows; only the runner, which makes pages, sets it
+    stale: NotRequired[bool]  # it was run, on other data or parameters
+    error: NotRequired[str]  # the type of what made it fail
+
+
+class Earlier(TypedDict):
+    """The report that this run replaced."""
+
+    folder: str  # within the run's folder
+    changed: list[str]  # the keys that differ; none if only the model or featrank's version does
+
+
+class Manifest(TypedDict):
+    format: int
+    name: str
+    started: str
+    fingerprint: str
+    data_hash: str
+    parameters: dict[str, Any]
+    versions: dict[str, str]
+    stages: dict[str, StageRecord]
+    earlier: NotRequired[Earlier]
+    unsuited: NotRequired[list[str]]  # the stages that do not apply to this table
+    files: NotRequired[list[str]]  # those that the merge wrote
+    task: NotRequired[str]
+    rows: NotRequired[int]
+    features: NotRequired[int]
+    score: NotRequired[dict[str, Any] | None]
+    top: NotRequired[list[str]]
+    warnings: NotRequired[list[str]]  # in English
+    facts: NotRequired[list[Any]]  # the same warnings, for `fact_from_json`
+
+
+def skipped() -> StageRecord:
+    return {"status": "skipped", "seconds": 0}
 
 
 def new_manifest(fingerprints: Fingerprints) -> Manifest:
@@ -34,6 +75,14 @@ def new_manifest(fingerprints: Fingerprints) -> Manifest:
         "versions": _versions(),
         "stages": {},
     }
+
+
+def changed_keys(old: Manifest, new: Manifest) -> list[str]:
+    """The keys that make two runs' results differ, with `data` for another table."""
+    defaults = Params().model_dump()
+    before, after = (json.loads(as_json(defaults | manifest["parameters"])) for manifest in (old, new))
+    keys = [key for key in (*SHAPING_KEYS, "model") if before[key] != after[key]]
+    return ["data"] * (old["data_hash"] != new["data_hash"]) + keys
 
 
 @cache
@@ -54,10 +103,26 @@ def read_manifest(folder: Path) -> Manifest | None:
     if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
         return None
     if manifest["format"] > FORMAT:
-        raise InputError(
-            f"{folder} has format {manifest['format']}, from a later featrank. Upgrade, or use another `name`."
-        )
-    return manifest if "stages" in manifest else None
+        raise InputError(fact("store.later_format", folder=str(folder), format=manifest["format"]))
+    return cast(Manifest, manifest) if "stages" in manifest else None
+
+
+def fact_as_json(value: Any) -> Any:
+    """A fact, with the facts inside it, in JSON's terms."""
+    if isinstance(value, Fact):
+        return {"kind": value.kind, "values": {name: fact_as_json(item) for name, item in value.values.items()}}
+    return [fact_as_json(item) for item in value] if isinstance(value, list) else value
+
+
+def fact_from_json(stored: Any) -> Fact:
+    """The fact that `fact_as_json` gave. The first release stored finished sentences, which stay as they are."""
+    return fact("terms.verbatim", text=stored) if isinstance(stored, str) else _revived(stored)
+
+
+def _revived(value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() == {"kind", "values"}:
+        return Fact(value["kind"], {name: _revived(item) for name, item in value["values"].items()})
+    return [_revived(item) for item in value] if isinstance(value, list) else value
 
 
 def as_json(value: Any) -> bytes:

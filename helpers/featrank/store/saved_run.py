@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from featrank.errors import InputError
+from featrank.facts import fact
+from featrank.params.workspace import workspace_of
 from featrank.store.folder import COLUMNS, RANKING
 from featrank.store.manifest import Manifest, read_manifest
 from featrank.store.tables import read_csv
@@ -19,14 +21,15 @@ class SavedRun:
 
 
 def open_run(folder: Path) -> SavedRun:
+    """A relative path that leads nowhere from here starts at the workspace, as the paths of a notebook do."""
+    if not folder.exists() and (in_workspace := workspace_of(Path.cwd()) / folder).exists():
+        folder = in_workspace
     manifest = read_manifest(folder)
     if manifest is None:
-        raise InputError(
-            f"{folder} is not a run's folder: it has no run.json. Give <out>/<name>, or a folder in its history/."
-        )
+        raise InputError(fact("store.no_run", folder=str(folder), example="<out>/<name>"))
     try:
         return SavedRun(
             manifest, read_csv(folder / RANKING).set_index("feature"), read_csv(folder / COLUMNS).set_index("column")
         )
     except (OSError, ValueError, KeyError):
-        raise InputError(f"{folder} has no readable {RANKING} and {COLUMNS}. Finish that run first.") from None
+        raise InputError(fact("store.unfinished", folder=str(folder), files=[RANKING, COLUMNS])) from None

@@ -5,24 +5,37 @@ from pathlib import Path
 
 import pandas as pd
 
-_FORMULA_START = r"[=+\-@\t\r]"
-_TEXT_COLUMNS = ("feature", "column", "cluster", "flags", "verdict", "note")
+# Apostrophes before it count too, so that reading can take off exactly the one that writing put on.
+_FORMULA_START = r"'*[=+\-@\t\r]"
+_NEGATIVE_NUMBER = r"-\d+(\.\d+)?(e[-+]\d+)?"
+# These hold names and labels, which stay text although each may look like a number or be blank.
+_TEXT_COLUMNS = (
+    *("feature", "column", "role", "kind", "note", "cluster", "flags", "verdict", "carried_by"),
+    *("shape", "effect_from", "effect_to", "effect_class", "bin", "correlated_with", "psi_period", "flips"),
+)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    def guarded(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA_START, cell) else cell
-
-    text = table.map(guarded).to_csv(index=False, float_format="%.10g", lineterminator="\n")
+    text = table.map(_guarded).rename(columns=_guarded).to_csv(index=False, float_format="%.10g", lineterminator="\n")
     # Without the mark, Excel shows Chinese names as nonsense.
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
+def _guarded(cell: object) -> object:
+    is_formula = isinstance(cell, str) and re.match(_FORMULA_START, cell) and not re.fullmatch(_NEGATIVE_NUMBER, cell)
+    return f"'{cell}" if is_formula else cell
+
+
 def read_csv(path: Path) -> pd.DataFrame:
+    """What `as_csv` wrote. Any other column is numbers or truths if all of its cells are, and else text."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    for name in table:
-        if name in _TEXT_COLUMNS:
-            table[name] = table[name].str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
-        elif name not in ("role", "kind"):
-            table[name] = pd.to_numeric(table[name], errors="coerce")
-    return table
+    return pd.DataFrame({name: _typed(cells) for name, cells in table.items()})
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    if cells.name not in _TEXT_COLUMNS:
+        if (numbers := pd.to_numeric(cells, errors="coerce")).notna().eq(cells != "").all():
+            return numbers
+        if cells.isin(["True", "False"]).all():
+            return cells == "True"
+    return cells.str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)

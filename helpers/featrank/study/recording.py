@@ -1,77 +1,130 @@
-"""What a notebook's Study writes into the run's folder, besides the methods' results."""
+"""What a study writes into a run's folder, so that the folder never disagrees with itself."""
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from featrank.data.dataset import Dataset
-from featrank.data.roles import units
-from featrank.merge.ranking import Merged
-from featrank.params.files import as_yaml
-from featrank.params.model import Params, folder_name
-from featrank.stages import STAGES
-from featrank.store.folder import COLUMNS, RANKING, SELECTED, RunFolder
-from featrank.store.manifest import Manifest
+from featrank.facts import Fact, fact
+from featrank.methods.context import Context
+from featrank.methods.result import Result
+from featrank.preparation import unsuited
+from featrank.stages import METHODS, STAGES
+from featrank.store.folder import BRIEF, COLUMNS, PAGES, RANKING, REPORT, SELECTED, WORKBOOK, Files, RunFolder
+from featrank.store.manifest import Manifest, fact_as_json, skipped
+from featrank.store.results import Results
 from featrank.store.tables import as_csv
+from featrank.study.selected import selected_file
+from featrank.wording import wording
+
+if TYPE_CHECKING:
+    from featrank.report.views.merge import MergeView
 
 
-def record_data(folder: RunFolder, data: Dataset) -> None:
-    with folder.editing({COLUMNS: as_csv(data.reading.columns)}) as manifest:
-        _describe(manifest, data, folder)
+class Recorder:
+    """`notify` is told of what happens to a report that was in the folder."""
+
+    def __init__(self, folder: RunFolder, context: Context, notify: Callable[[Fact], None]) -> None:
+        self.folder, self.results, self._context, self._notify = folder, Results(folder), context, notify
+
+    def data(self) -> None:
+        self._add({COLUMNS: _columns(self._context.data)})
+
+    def method(self, name: str, result: Result) -> None:
+        if files := self._files_of(name, result):
+            self._add(files)
+
+    def _add(self, files: Files) -> None:
+        """One notebook alone does not replace a finished report of other parameters: only a merge does."""
+        if not self.folder.holds_other_ranking():
+            with self.folder.editing(files) as manifest:
+                self._describe(manifest)
+
+    def merge(self, view: "MergeView") -> None:
+        merged, params = view.result, self._context.params
+        files = self._merged_files(view)
+        replaces = self.folder.holds_other_ranking()
+        with self.folder.editing(files) as manifest:
+            outdated = manifest["parameters"].get("language", "en") != params.language or not all(
+                self.folder.holds(name, files[name]) for name in files.keys() - {BRIEF, WORKBOOK}
+            )
+            lost_pages = outdated and (self.folder.path / REPORT).exists()
+            if outdated:
+                files |= dict.fromkeys(PAGES)
+            self._describe(manifest)
+            manifest["parameters"]["language"] = params.language
+            manifest["files"] = [name for name, content in files.items() if content is not None]
+            _summarise(manifest, view)
+            for name in STAGES:
+                record = manifest["stages"].setdefault(name, skipped())
+                if name in (*merged.results, "merge") and record["status"] != "ok":
+                    manifest["stages"][name] = {
+                        "status": "ok",
+                        "seconds": 0,
+                        "result": self.folder.fingerprints.stage(name),
+                    }
+                elif record["status"] == "ok" and name not in (*merged.results, "data", "merge"):
+                    manifest["stages"][name] = skipped()
+        if replaces and (notice := self.replaced()):
+            self._notify(notice)
+        elif lost_pages:
+            self._notify(fact("study.pages_removed"))
+
+    def replaced(self) -> Fact | None:
+        """How the report that was in the folder differed, and where it is now."""
+        manifest = self.folder.manifest()
+        if not (manifest and (earlier := manifest.get("earlier"))):
+            return None
+        return fact("study.replaced", changed=earlier["changed"], folder=f"{self.folder.path.name}/{earlier['folder']}")
+
+    def _merged_files(self, view: "MergeView") -> dict[str, bytes | None]:
+        from featrank.report.workbook import workbook
+
+        merged = view.result
+        files: dict[str, bytes | None] = {
+            COLUMNS: _columns(self._context.data),
+            RANKING: None,
+            BRIEF: None,
+            WORKBOOK: None,
+        }
+        if "rank" in merged.table:
+            files[RANKING] = as_csv(merged.table.reset_index())
+            files[WORKBOOK] = workbook(merged, self._context)
+        for name in METHODS:
+            files |= self._files_of(name, merged.results.get(name))
+        return files
+
+    def _files_of(self, stage: str, result: Result | None) -> dict[str, bytes | None]:
+        files: dict[str, bytes | None] = dict.fromkeys(STAGES[stage].files)
+        if result:
+            files |= {name: as_csv(table) for name, table in result.files().items()}
+        if stage == "selection":
+            files[SELECTED] = selected_file(self._context.params, result, self._context.data) if result else None
+        return files
+
+    def _describe(self, manifest: Manifest) -> None:
+        data = self._context.data
+        manifest["task"], manifest["rows"], manifest["features"] = data.target.task, len(data), len(data.features)
+        manifest["unsuited"] = list(unsuited(self._context))
+        if manifest["stages"].get("data", skipped())["status"] == "skipped":
+            manifest["stages"]["data"] = {
+                "status": "ok",
+                "seconds": 0,
+                "result": self.folder.fingerprints.stage("data"),
+            }
 
 
-def _describe(manifest: Manifest, data: Dataset, folder: RunFolder) -> None:
-    manifest |= {"task": data.target.task, "rows": len(data), "features": len(data.features)}
-    manifest["stages"].setdefault("data", {"status": "ok", "seconds": 0, "result": folder.fingerprints.stage("data")})
+def _columns(data: Dataset) -> bytes:
+    return as_csv(data.reading.columns)
 
 
-def record_selection(folder: RunFolder, selection: Any, data: Dataset) -> None:
-    with folder.editing(selected_file(folder.fingerprints.params, selection, data)) as manifest:
-        _describe(manifest, data, folder)
-
-
-def record_merge(folder: RunFolder, merged: Merged, data: Dataset, top: list[str], warnings: list[str]) -> None:
-    params = folder.fingerprints.params
-    files = {COLUMNS: as_csv(data.reading.columns)}
-    if "rank" in merged.table:
-        files[RANKING] = as_csv(merged.table.reset_index())
-    if "selection" in merged.results:
-        files |= selected_file(params, merged.results["selection"], data)
-    with folder.editing(files) as manifest:
-        _describe(manifest, data, folder)
-        score = merged.score and dataclasses.asdict(merged.score)
-        manifest["score"] = score and {key: None if value == math.inf else value for key, value in score.items()}
-        manifest |= {"top": top, "warnings": warnings}
-        for name in STAGES:
-            record = manifest["stages"].setdefault(name, {"status": "skipped", "seconds": 0})
-            if name in (*merged.results, "merge") and record["status"] != "ok":
-                manifest["stages"][name] = {"status": "ok", "seconds": 0, "result": folder.fingerprints.stage(name)}
-            elif record["status"] == "ok" and name not in (*merged.results, "data", "merge"):
-                manifest["stages"][name] = {"status": "skipped", "seconds": 0}
-    folder.remove(*{RANKING, SELECTED} - files.keys())
-
-
-def selected_file(params: Params, selection: Any, data: Dataset) -> dict[str, bytes]:
-    """A params file for the recommended features, without the settings that name the others."""
-    kept = list(selection.table.index[selection.table["selected"]])
-    if not kept:
-        return {}
-    settings = dict(params.xgboost_params)
-    monotone, interactions = settings.get("monotone_constraints"), settings.get("interaction_constraints")
-    if monotone:
-        listed = monotone.strip("()").split(",") if isinstance(monotone, str) else monotone
-        by_name = monotone if isinstance(monotone, dict) else dict(zip(data.names, map(int, listed), strict=False))
-        settings["monotone_constraints"] = {name: by_name[name] for name in by_name if name in kept}
-    if isinstance(interactions, list):
-        settings["interaction_constraints"] = [[name for name in names if str(name) in kept] for names in interactions]
-    members = {
-        name: [data.names[j] for j in unit if data.names[j] in kept] for name, unit in units(params, data.names).items()
-    }
-    changes = {
-        "name": folder_name(f"{params.name}-selected"),
-        "features": kept,
-        "feature_groups": {name: members[name] for name in params.feature_groups if members.get(name)},
-        "xgboost_params": settings,
-        "model": None,  # it needs all of its inputs
-    }
-    return {SELECTED: as_yaml(params.model_copy(update=changes), params.folder).encode()}
+def _summarise(manifest: Manifest, view: "MergeView") -> None:
+    score = view.result.score
+    warnings: list[Any] = [w if isinstance(w, Fact) else fact("terms.verbatim", text=w) for w in view.warnings()]
+    figures = dataclasses.asdict(score) if score else {}
+    # JSON has no infinity.
+    manifest["score"] = {key: None if value == math.inf else value for key, value in figures.items()} or None
+    manifest["top"] = view.leaders()
+    manifest["warnings"] = [str(wording()(warning)) for warning in warnings]
+    manifest["facts"] = fact_as_json(warnings)

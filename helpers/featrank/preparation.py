@@ -1,0 +1,157 @@
+"""From what the user gave to checked data, before any model is fitted."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from featrank.data.dataset import Dataset
+from featrank.data.load import load
+from featrank.data.reading.frames import as_arrow
+from featrank.data.reading.raw import named
+from featrank.data.roles import matching, units
+from featrank.data.target import auc_cut
+from featrank.design import PANEL_ROWS
+from featrank.errors import InputError
+from featrank.facts import Fact, fact
+from featrank.memory import release_unused
+from featrank.methods.context import Context, Remember
+from featrank.models.settings import check_forest, check_xgboost
+from featrank.params.fingerprint import Fingerprints, model_file_hash, table_hash
+from featrank.params.model import Params
+from featrank.stages import METHODS, STAGES
+from featrank.store.cache import Cache, keep_input
+from featrank.threads import at_most
+
+
+def split_frame(values: Mapping[str, Any]) -> tuple[dict[str, Any], pd.DataFrame | None]:
+    """Take a table that is in memory out of the parameters."""
+    data = values.get("data")
+    if data is None or isinstance(data, str | int | os.PathLike):
+        return dict(values), None
+    return {**values, "data": None}, data
+
+
+def _as_file(frame: pd.DataFrame) -> tuple[bytes, str]:
+    table = as_arrow(frame)
+    pq.write_table(table.rename_columns(named(table.column_names).names), content := io.BytesIO())
+    return content.getvalue(), ".parquet"
+
+
+def fingerprints_of(params: Params, frame: pd.DataFrame | None) -> Fingerprints:
+    """By the content of the table and of the model, whether each is a file or an object."""
+    if params.model is None or isinstance(params.model, str):
+        model = params.model and model_file_hash(params.model)
+    else:
+        from featrank.models.content import model_hash
+
+        model = model_hash(params.model)
+    return Fingerprints(params, table_hash(params.data) if frame is None else _frame_hash(frame), model)
+
+
+def _frame_hash(frame: pd.DataFrame) -> str:
+    """A column at a time, so that a large table is never held twice."""
+    content = hashlib.sha256(repr([list(frame.columns), list(frame.dtypes), frame.index.names]).encode())
+    for values in (frame.index, *(column for _, column in frame.items())):
+        try:
+            hashes = pd.util.hash_pandas_object(values, index=False)
+        except TypeError:  # cells that hold lists
+            hashes = pd.util.hash_pandas_object(values.map(repr), index=False)
+        content.update(hashes.to_numpy())
+    return content.hexdigest()
+
+
+def on_disk(params: Params, frame: pd.DataFrame | None) -> Params:
+    """The same parameters with files in the cache for a table or a model that is only in memory."""
+    files = {}
+    if frame is not None:
+        files["data"] = keep_input(Path(params.out), *_as_file(frame))
+    if params.model is not None and not isinstance(params.model, str):
+        from featrank.models.content import model_hash
+        from featrank.models.model_files import saved_model
+
+        files["model"] = keep_input(Path(params.out), *saved_model(own_model(params)), model_hash(params.model))
+    return params.model_copy(update=files)
+
+
+def own_model(params: Params) -> Any:
+    if params.model is None:
+        return None
+    from featrank.models.model_files import load_model
+    from featrank.models.own import check_fitted
+
+    return check_fitted(load_model(Path(params.model)) if isinstance(params.model, str) else params.model)
+
+
+def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: Any) -> Dataset:
+    """Read the table, or recall it."""
+    columns = None
+    if model is not None:
+        from featrank.models.explain import input_names
+
+        columns = input_names(model)
+    return remember("table", [], lambda: load(params, frame, columns))
+
+
+def checked_context(data: Dataset, params: Params, remember: Remember, model: Any) -> Context:
+    """The context of these rows. It refuses now whatever a later stage would have to."""
+    if params.relative:
+        from featrank.design.relative import relative
+
+        data = remember("relative", [], partial(relative, data, params.relative))
+    context = Context(data, params, remember, model)
+    _check(context)
+    _ = context.own  # building it matches the model to the table
+    return context
+
+
+def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
+    """Parse and check a run's table ahead of its notebooks, which find it in the cache. Name the unsuited stages."""
+
+    def remember(name: str, keys: Iterable[str], make: Callable[[], Any]) -> Any:
+        return Cache(fingerprints).remember(fingerprints.key(name, keys), make)
+
+    params = fingerprints.params
+    with at_most(threads):
+        model = own_model(params)
+        stages = list(unsuited(checked_context(read(params, None, remember, model), params, remember, model)))
+    release_unused()
+    return stages
+
+
+def unsuited(context: Context) -> dict[str, Fact]:
+    """Stage → why it does not apply to this table."""
+    task = context.data.target.task
+    lacks = {
+        "panel": task == "multiclass" or not context.design.is_panel,
+        "binary": task != "binary",
+        None: False,
+    }
+    return {
+        name: fact(f"study.needs_{stage.needs}", stage=name, rows=PANEL_ROWS)
+        for name, stage in STAGES.items()
+        if lacks[stage.needs]
+    }
+
+
+def _check(context: Context) -> None:
+    data, params = context.data, context.params
+    for name, reason in unsuited(context).items():
+        if name in params.methods and params.methods != METHODS:
+            raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
+    _ = context.controls
+    matching(params.keep, data.names, "keep")
+    if data.target.task == "regression":
+        auc_cut(data.y, params.auc_threshold)
+    units(params, data.names)
+    matching(params.trusted, data.reading.columns["column"].tolist(), "trusted")
+    if data.gap or data.fold is not None:
+        _ = context.design.folds, context.design.headline_folds
+    check_xgboost(params, data)
+    check_forest(params, data)

@@ -1,0 +1,37 @@
+"""selected.yaml: a params file for the recommended features."""
+
+from featrank.data.dataset import Dataset
+from featrank.data.roles import matching, units
+from featrank.methods.result import Result
+from featrank.params.files import as_yaml
+from featrank.params.model import Params, folder_name
+
+
+def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | None:
+    """A params file for the recommended features, without the settings that name the others."""
+    kept = list(selection.table.index[selection.table["selected"]])
+    if not kept:
+        return None
+    needed = {*kept, *matching([*params.controls, *params.keep], data.names, "controls")}
+    kept += [name for name in data.names if name in needed.difference(kept)]
+    settings = dict(params.xgboost_params)
+    monotone, interactions = settings.get("monotone_constraints"), settings.get("interaction_constraints")
+    if monotone:
+        listed = monotone.strip("()").split(",") if isinstance(monotone, str) else monotone
+        by_name = monotone if isinstance(monotone, dict) else dict(zip(data.names, map(int, listed), strict=False))
+        settings["monotone_constraints"] = {name: by_name[name] for name in by_name if name in kept}
+    if isinstance(interactions, list):
+        settings["interaction_constraints"] = [[name for name in names if str(name) in kept] for names in interactions]
+    members = {
+        name: [data.names[j] for j in unit if data.names[j] in kept] for name, unit in units(params, data.names).items()
+    }
+    codes = params.special_values
+    changes = {
+        "name": folder_name(f"{params.name}-selected"),
+        "features": kept,
+        "feature_groups": {name: members[name] for name in params.feature_groups if members.get(name)},
+        "xgboost_params": settings,
+        "special_values": {name: codes[name] for name in kept if name in codes} if isinstance(codes, dict) else codes,
+        "model": None,  # it needs all of its inputs
+    }
+    return as_yaml(params.model_copy(update=changes), params.folder).encode()
