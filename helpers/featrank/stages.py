@@ -32,7 +32,7 @@ FOREST_KEYS = ("forest_params", "sample_rows")
 BOOSTING_KEYS = ("xgboost_params", "model", "sample_rows")
 LEAK_KEYS = ("trusted", "sample_rows")
 EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
-_EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "shape")
+_EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape")
 _EVIDENCE_COLUMNS = (
     *("heldout", "heldout_low", "heldout_high", "rank_ic", "rank_ic_se"),
     *("q_value", "verdict", "cluster"),
