@@ -3,7 +3,7 @@
 from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
-from featrank.models.score import Score
+from featrank.models.score import RANK_IC, Score
 from featrank.report.html import Html, paragraphs
 from featrank.wording import Sentence, Wording
 from featrank.words import number, percent
@@ -11,22 +11,19 @@ from featrank.words import number, percent
 
 def score_fact(score: Score) -> Fact:
     """A phrase such as “ROC AUC 0.866, against 0.5 for a baseline that ignores the features”."""
-    return fact("method.score", metric=score.metric, value=score.value, baseline=score.baseline)
+    return fact("method.score", metric=score.metric, value=score.value, baseline=score.baseline, error=score.error)
 
 
 def quality(say: Wording, score: Score, model: Fact, *remarks: Fact | Sentence | None) -> Html:
     """How well a model predicts; a warning if it does not. `model` names it, as `method.forest` does."""
-    verdict = fact(
-        "method.predicts" if score.predicts else "method.guesses",
-        model=model,
-        score=score_fact(score),
-        rows=score.rows,
-        scored_on=score.scored_on,
-        loss_name=score.loss_name,
-        loss=score.loss,
-        baseline_loss=score.baseline_loss,
-        skill=score.skill,
-    )
+    values = {"model": model, "score": score_fact(score), "rows": score.rows, "scored_on": score.scored_on}
+    if not score.telling:
+        verdict = fact("method.untested", **values)
+    elif score.metric == RANK_IC:  # it is judged by its ranking, whatever its loss
+        verdict = fact("method.ranks" if score.predicts else "method.does_not_rank", **values)
+    else:
+        losses = {"loss_name": score.loss_name, "loss": score.loss, "baseline_loss": score.baseline_loss}
+        verdict = fact("method.predicts" if score.predicts else "method.guesses", **values, **losses)
     return paragraphs(say.paragraph(verdict, *remarks), style="" if score.predicts else "warning")
 
 
@@ -36,6 +33,15 @@ def main_quality(say: Wording, score: Score, own_model: str | None, twin_rows: i
     if own_model:
         return quality(say, score, fact("method.own_model", kind=own_model), sample, fact("method.fair_if_unseen"))
     return quality(say, score, fact("method.xgboost"), fact("method.twin"), sample)
+
+
+def forest_quality(say: Wording, score: Score, trees: int, rows: int, data: Dataset) -> Html:
+    return quality(say, score, fact("method.forest", trees=trees), on_sample(rows, data))
+
+
+def out_of_bag_caveat(say: Wording, data: Dataset) -> Html:
+    keys = [key for key in ("time", "group", "fold") if getattr(data, key) is not None]
+    return paragraphs(say("method.out_of_bag", keys=keys) if keys else None, style="warning")
 
 
 def on_sample(rows: int, data: Dataset) -> Fact | None:
@@ -48,7 +54,11 @@ def leak_warning(say: Wording, context: Context) -> Html:
     leaks = list(context.leaks.reasons)
     if not leaks:
         return Html()
-    return paragraphs(say.paragraph(fact("method.leaks", names=leaks), fact("method.leaks_included")), style="warning")
+    suspected, score = fact("method.leaks", names=leaks), getattr(context, "score_without_leaks", None)
+    honest = score and fact(
+        "method.without_leaks", names=leaks, score=score_fact(score), rows=score.rows, scored_on=score.scored_on
+    )
+    return paragraphs(say.paragraph(suspected, honest, fact("method.leaks_included", names=leaks)), style="warning")
 
 
 def score_figures(score: Score) -> str:
@@ -83,17 +93,6 @@ def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data
 
 def sampled(rows: int, data: Dataset, subject: str) -> str:
     return f"{subject} a sample of {rows:,} of the {len(data):,} rows." if rows < len(data) else ""
-
-
-def out_of_bag_caveat(data: Dataset) -> Html:
-    keys = [f"`{key}`" for key in ("time", "group", "fold") if getattr(data, key) is not None]
-    if not keys:
-        return Html()
-    return paragraphs(
-        f"Out-of-bag rows are drawn at random, so the importances on this page cannot honour {' or '.join(keys)}. "
-        "A column that only tells the date or the group can look important here. The evidence page allows for that.",
-        style="warning",
-    )
 
 
 def rescaled_note(data: Dataset) -> str:

@@ -17,14 +17,16 @@ from featrank.stages import STAGES
 from featrank.store.folder import COLUMNS, RANKING, REPORT, SELECTED, RunFolder
 from featrank.store.manifest import Manifest
 from featrank.wording import Language, wording
+from featrank.wording.prose import translated
 
 _BRIEF, _WORKBOOK = "brief.html", "report.xlsx"
 _TEMPLATE = """
-{% for cell in nb.cells if "papermill-error-cell-tag" not in cell.metadata.get("tags", []) %}
+{% for cell in nb.cells %}
 {% if cell.cell_type == "markdown" %}{{ cell.source | markdown }}{% endif %}
 {% for output in cell.get("outputs", []) %}
 {% if output.output_type == "error" %}
-<p class="warning">{{ resources.failed | e }} {{ output.ename | e }}: {{ output.evalue | without_folders | e }}</p>
+<p class="warning">{{ resources.failed | e }}
+<samp>{{ output.ename | e }}: {{ output.evalue | without_folders | e }}</samp></p>
 {% elif output.output_type == "stream" %}{% if output.name == "stdout" %}<pre>{{ output.text | e }}</pre>{% endif %}
 {% elif "image/svg+xml" in output.data %}<figure>{{ output.data["image/svg+xml"] }}</figure>
 {% elif "text/html" in output.data %}{{ output.data["text/html"] }}
@@ -58,10 +60,19 @@ def _exporter() -> TemplateExporter:
     return TemplateExporter(raw_template=_TEMPLATE, filters=filters, exclude_input=True)
 
 
+def shown_cells(notebook: Any) -> list[Any]:
+    """All but the cells that are for JupyterLab only, and papermill's signposts to an error."""
+    hidden = {"explore", "papermill-error-cell-tag"}
+    return [cell for cell in notebook.cells if hidden.isdisjoint(cell.metadata.get("tags", []))]
+
+
 def article(notebook: Any, language: Language = "en") -> Markup:
-    """A notebook's prose and outputs, without the cells that are tagged as being for JupyterLab only."""
+    """A notebook's prose, in `language`, and its outputs."""
     shown = nbformat.v4.new_notebook(
-        cells=[cell for cell in notebook.cells if "explore" not in cell.metadata.get("tags", [])]
+        cells=[
+            nbformat.v4.new_markdown_cell(translated(cell.source, language)) if cell.cell_type == "markdown" else cell
+            for cell in shown_cells(notebook)
+        ]
     )
     with _ONE_AT_A_TIME:
         return Markup(_exporter().from_notebook_node(shown, {"failed": wording(language)("page.failed_here")})[0])

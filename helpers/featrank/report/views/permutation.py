@@ -3,41 +3,36 @@
 from matplotlib.axes import Axes
 
 from featrank.errors import unknown
+from featrank.facts import Fact, fact
 from featrank.methods.permutation import PermutationResult
 from featrank.report import charts
 from featrank.report.canvas import Figure, embedded
 from featrank.report.html import Html, paragraphs
-from featrank.report.sentences import model_quality, out_of_bag_caveat, sampled
+from featrank.report.sentences import forest_quality, out_of_bag_caveat
 from featrank.report.views.base import View
-from featrank.words import counted, number, percent
 
 
 class PermutationView(View[PermutationResult]):
     """What each tree of the forest loses on its out-of-bag rows when a feature is shuffled."""
 
     @property
-    def _measures(self) -> dict[str, str]:
-        if not self._data.target.classes:
-            return {"permutation": "rise in squared error"}
-        return {"permutation": "decrease in accuracy", "permutation_brier": "rise in Brier score"}
+    def _measures(self) -> dict[str, Fact]:
+        """Each column's name in words."""
+        classes = {"permutation": "accuracy", "permutation_brier": "brier"}
+        measures = classes if self._data.target.classes else {"permutation": "squared_error"}
+        return {column: fact(f"permutation.{name}") for column, name in measures.items()}
 
     def answer(self) -> Html:
-        result = self.result
+        result, say = self.result, self._say
         assert result.score and result.lead
-        quality = model_quality(
-            result.score,
-            f"The random forest of {result.trees} trees",
-            sampled(result.rows, self._data, "It was fitted on"),
-        )
-        rare = result.lead == "permutation_brier" and result.rarest_share is not None
+        leaders = say("permutation.leaders", measure=self._measures[result.lead], leaders=self._leading())
+        rare = say("permutation.rare", share=result.rarest_share) if result.lead == "permutation_brier" else None
         return (
-            quality
-            + paragraphs(self._leaders(f"The mean {self._measures[result.lead]} is largest for"), style="lead")
-            + paragraphs(
-                f"The rarest class has {percent(result.rarest_share or 0)} of the rows. Accuracy barely notices "
-                "such a class, so the Brier score leads." * rare
-            )
-            + out_of_bag_caveat(self._data)
+            self._leak_warning()
+            + paragraphs(leaders, style="lead")
+            + forest_quality(say, result.score, result.trees, result.rows, self._data)
+            + paragraphs(rare)
+            + out_of_bag_caveat(say, self._data)
         )
 
     def plot(self, measure: str | None = None, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
@@ -46,25 +41,28 @@ class PermutationView(View[PermutationResult]):
         if measure not in self._measures:
             raise unknown("measure", measure, self._measures)
         table = self.table.sort_values(measure, ascending=False, kind="stable")
-        title = f"mean {self._measures[measure]}, ± 2 standard errors"
-        return charts.bars(table[measure], title, margins=2 * table[f"{measure}_se"], top=top, ax=ax)
+        title = self._say("permutation.axis", measure=self._measures[measure])
+        margins = 2 * table[f"{measure}_se"]
+        return charts.bars(table[measure], title, sheet=self._sheet, margins=margins, top=top, ax=ax)
 
     def other_measure(self) -> Html:
         """For classes, the measure that does not lead."""
-        others = [measure for measure in self._measures if measure != self.result.lead]
-        return (
-            paragraphs(f"The same shuffles, by the {self._measures[others[0]]}:") + embedded(self.plot(others[0]))
-            if others
-            else Html()
-        )
+        for measure, words in self._measures.items():
+            if measure != self.result.lead:
+                return paragraphs(self._say("permutation.other", measure=words)) + embedded(self.plot(measure))
+        return Html()
 
     def cautions(self) -> Html:
         """How much of the chart is noise here."""
         values = self.table[self.result.lead]
-        if not (values < 0).any():
-            return paragraphs("On this table no value is negative, so the chart gives no hint of how large chance is.")
-        return paragraphs(
-            f"On this table the lowest value is {number(values.min())}, and only chance makes a value negative. So "
-            f"one up to {number(-values.min())} may be chance too. That is passed by "
-            f"{counted(int((values > -values.min()).sum()), 'feature')}."
-        )
+        if values.min() >= 0:
+            return paragraphs(self._say("permutation.none_negative"))
+        return paragraphs(self._say("permutation.chance", lowest=values.min(), passed=(values > -values.min()).sum()))
+
+    def listing(self) -> Html:
+        """The table as a report shows it."""
+        titles = {}
+        for column, words in self._measures.items():
+            titles[column] = self._say("method.heading", words=words, column=column)
+            titles[f"{column}_se"] = self._say("permutation.error")
+        return self._listing(self.table, titles)

@@ -7,15 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.methods.roc_auc import RocAucResult, Scorer, roc_curve
-from featrank.report import charts
-from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, Figure, drawing, figure_of, label
+from featrank.report import canvas, charts
+from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
-from featrank.report.views.base import View
-from featrank.words import counted, number
+from featrank.report.views.base import LISTED, View
+from featrank.wording import Sentence
 
 _CURVE_POINTS = 300
 _LINE_STYLES = ("-", "--", "-.", ":")
-_DIRECTIONS = {"higher values, more positives": BLUE, "higher values, fewer": ORANGE, "category": GREEN}
+_DIRECTIONS = {"rising": BLUE, "falling": ORANGE, "by_level": GREEN, "by_gaps": PURPLE}
 
 
 class RocAucView(View[RocAucResult]):
@@ -26,42 +26,54 @@ class RocAucView(View[RocAucResult]):
         return Scorer(self._data, self._context.params)
 
     @property
+    def _several(self) -> bool:
+        return self._data.target.task == "multiclass"
+
+    @property
     def table(self) -> pd.DataFrame:
         """`roc_auc` is |AUC − 0.5|. With several classes, `auc` is that of the class which it tells best."""
-        table = super().table
-        classes = self._data.target.classes
-        best_class = {"class": [classes[outcome] for outcome in table["outcome"]]} if len(classes) > 2 else {}
+        table, classes = super().table, self._data.target.classes
+        best_class = {"class": [classes[outcome] for outcome in table["outcome"]]} if self._several else {}
         return table[["roc_auc", "auc"]].assign(**best_class)
 
     def answer(self) -> Html:
-        result, target = self.result, self._data.target
+        result, target, say = self.result, self._data.target, self._say
+        counts = {"positives": result.positives, "negatives": result.negatives}
         if result.cut is not None:
-            sides = (
-                f"“{target.name}” is a number, so it is cut at {number(result.cut, 6)}: the {result.positives:,} "
-                f"rows above that are positive, and the {result.negatives:,} at or below it negative. "
-                "`auc_threshold` moves the cut."
-            )
-        elif target.task == "binary":
-            sides = (
-                f"The {result.positives:,} rows of “{target.classes[1]}” are positive, and the other "
-                f"{result.negatives:,} negative."
-            )
+            sides = say("roc_auc.cut", target=target.name, cut=result.cut, **counts)
+        elif self._several:
+            sides = say("roc_auc.classes", count=len(target.classes))
         else:
-            sides = (
-                f"Each of the {len(target.classes)} classes is told from the rest in turn, and the results are "
-                "averaged."
-            )
-        return paragraphs(self._leaders("Alone, the AUC is furthest from 0.5 for"), style="lead") + paragraphs(sides)
+            sides = say("roc_auc.sides", positive=target.classes[1], **counts)
+        leaders = say("roc_auc.leaders", leaders=self._leading())
+        return self._leak_warning() + paragraphs(leaders, style="lead") + paragraphs(sides)
+
+    def _direction(self, name: str) -> str:
+        """What gives a feature its score, for the class that it tells best."""
+        column, row = self._data.position(name), self.result.table.loc[name]
+        if not row["roc_auc"]:
+            return "none"
+        if self._data.features[column].levels:
+            return "by_level"
+        gaps, distance = np.isnan(self._data.X[:, column]), abs(row["auc"] - 0.5)
+        if gaps.any():
+            # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
+            positive, weights = self._scorer.outcomes[:, row["outcome"]] > 0, self._data.weights
+            shares = [np.average(gaps[side], weights=weights[side]) for side in (positive, ~positive)]
+            if abs(shares[0] - shares[1]) / 2 > distance / 2:
+                return "by_gaps"
+        return "rising" if row["auc"] > 0.5 else "falling"
+
+    def _in_words(self, direction: str) -> Sentence:
+        return self._say.term(direction, "roc_auc")
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """|AUC − 0.5|, coloured by direction."""
-        table, (rising, falling, category) = self.table, _DIRECTIONS
-        categories = {feature.name for feature in self._data.features if feature.levels}
-        kinds = pd.Series(
-            np.where(table.index.isin(categories), category, np.where(table["auc"] >= 0.5, rising, falling))
-        )
-        title = "|AUC − 0.5|" + ", mean over classes; colour is for the class told best" * ("class" in table)
-        return charts.bars(table["roc_auc"], title, kinds=kinds, colours=_DIRECTIONS, top=top, ax=ax)
+        values = self.table["roc_auc"]
+        kinds = pd.Series([self._in_words(self._direction(name)) for name in values.index[:top]])
+        colours: dict[str, str] = {self._in_words(kind): colour for kind, colour in _DIRECTIONS.items()}
+        title = self._say("roc_auc.axis", several=self._several)
+        return charts.bars(values, title, sheet=self._sheet, kinds=kinds, colours=colours, top=top, ax=ax)
 
     def curve(self, feature: str) -> pd.DataFrame:
         """One feature's ROC curve."""
@@ -71,42 +83,65 @@ class RocAucView(View[RocAucResult]):
         return roc_curve(scores, positive, self._data.weights, missing_high)
 
     def plot_curves(self, *features: str, top: int = 5, ax: Axes | None = None) -> Figure:
-        """The ROC curves of the named features, or else of the `top` ones."""
-        names = [self._data.names[self._data.position(name)] for name in features] or list(self.table.index[:top])
-        table = self.table.loc[names]
-        labels = [
-            label(name, 30)
-            + f"\nAUC {row['auc']:.3f}"
-            + (f" for {label(row['class'], 18, 3)}" if "class" in row else "")
-            for name, row in table.iterrows()
-        ]
-        height = max(3.7, 0.5 + sum(0.165 * (text.count("\n") + 1) + 0.1 for text in labels))
-        with drawing(ax, charts.in_words("ROC curves, with these areas", table["auc"]), height=height) as ax:
+        """The ROC curves of the named features, or else of the `top` ones that score at all."""
+        say, table = self._say, self.table
+        scoring = table.index[: max(1, min(top, (table["roc_auc"] > 0).sum()))]
+        table = table.loc[[self._data.names[self._data.position(name)] for name in features] or scoring]
+        labels = [label(self._of_curve(str(name), row), canvas.columns_in(3.6)) for name, row in table.iterrows()]
+        height = 3.1 + sum(canvas.LINE * (text.count("\n") + 1) + 0.04 for text in labels)
+        description = charts.in_words(say("roc_auc.curves"), table["auc"], say=say)
+        with drawing(ax, description, sheet=self._sheet, height=height) as ax:
             lines = []
-            for place, name in enumerate(names):
-                points = self.curve(name).to_numpy()
-                along = np.searchsorted(points.sum(axis=1), np.linspace(0, 2 - 1e-9, _CURVE_POINTS))
-                drawn = (
-                    points if len(points) <= _CURVE_POINTS else points[np.unique([*along, *np.maximum(along - 1, 0)])]
-                )
-                lines += ax.plot(*drawn.T, linestyle=_LINE_STYLES[place % len(_LINE_STYLES)], linewidth=1.6)
+            for place, name in enumerate(table.index):
+                style = _LINE_STYLES[place % len(_LINE_STYLES)]
+                lines += ax.plot(*_thinned(self.curve(name).to_numpy()).T, linestyle=style, linewidth=1.6)
             ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-            ax.set(xlabel="false positive rate", ylabel="true positive rate", xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-            ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1), labelspacing=0.8)
+            ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+            ax.set(xlabel=say("roc_auc.false_rate"), ylabel=say("roc_auc.true_rate"))
+            canvas.legend_above(ax, lines, labels, columns=1)
         return figure_of(ax)
 
+    def _of_curve(self, name: str, row: pd.Series) -> Sentence:
+        is_leak = name in self._sheet.leaks
+        return self._say("roc_auc.curve", name=name, auc=row["auc"], of_class=row.get("class"), is_leak=is_leak)
+
     def cautions(self) -> Html:
-        """How large an AUC chance alone gives here."""
-        table, result = self.table, self.result
-        positives = (
-            min(result.positives, result.negatives)
-            if "class" not in table
-            else int(np.bincount(self._data.y.astype(int)).min())
-        )
-        error = np.sqrt((result.rows + 1) / (12 * max(positives, 1) * (result.rows - positives)))
-        reach = min(0.5, error * max(2, np.sqrt(2 * np.log(2 * len(table)))))
-        return paragraphs(
-            f"With these rows and {len(table):,} features, chance alone can give the best of them a value of about "
-            f"{number(reach, 2)}. That is passed by {counted(int((table['roc_auc'] > reach).sum()), 'feature')}. "
-            "If rows move together in time or in groups, chance reaches further."
-        )
+        """How large an AUC chance alone gives here, and the categories whose AUC below 0.5 counts for nothing."""
+        table, say = self.table, self._say
+        reach = self._chance()
+        chance = say("roc_auc.chance", features=len(table), reach=reach, passed=(table["roc_auc"] > reach).sum())
+        below = list(table.index[(table["roc_auc"] == 0) & (table["auc"] < 0.5)])
+        return paragraphs(chance, say("roc_auc.below_half", names=below) if below else None)
+
+    def _chance(self) -> float:
+        """About the largest |AUC − 0.5| among this many columns of noise, for the outcome that is hardest to judge."""
+        weights = self._data.weights
+
+        def error(positive: np.ndarray) -> float:
+            # Mann and Whitney's variance, with each side's effective number of rows.
+            return np.sqrt(
+                sum((side @ side) / side.sum() ** 2 for side in (weights[positive], weights[~positive])) / 12
+            )
+
+        errors = [error(outcome) for outcome in self._scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
+        return min(0.5, max(errors, default=0.5) * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
+
+    def listing(self) -> Html:
+        """The table as a report shows it."""
+        table, say = self.table, self._say
+        table["direction"] = pd.Series({name: self._direction(name) for name in table.index[:LISTED]})
+        titles = {
+            "roc_auc": say("method.heading", words=say("roc_auc.distance", several=self._several), column="roc_auc"),
+            "class": say("roc_auc.best_class"),
+            "auc": say("roc_auc.auc", several=self._several),
+            "direction": say("roc_auc.direction"),
+        }
+        return self._listing(table, titles, formats={"direction": self._in_words})
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    """Enough of a curve's points to draw it, with the corners before its long steps."""
+    if len(points) <= _CURVE_POINTS:
+        return points
+    along = np.searchsorted(points.sum(axis=1), np.linspace(0, 2 - 1e-9, _CURVE_POINTS))
+    return points[np.unique([*along, *np.maximum(along - 1, 0)])]
