@@ -9,16 +9,18 @@ from featrank.data.dataset import Dataset
 from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.params.model import Params
-from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS
+from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS, STAGES
 
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
 if TYPE_CHECKING:
     from featrank.leaks import Leaks
     from featrank.methods.evidence import EvidenceResult
+    from featrank.methods.selection import SelectionResult
     from featrank.models.boosting import Boosted
     from featrank.models.forest import Forest
     from featrank.models.own import OwnModel
     from featrank.models.score import Score
+    from featrank.models.twin import Twin
 
 # (name, the parameters that it depends on, how to make it) → the thing, made now or earlier
 Remember = Callable[[str, Iterable[str], Callable[[], Any]], Any]
@@ -65,9 +67,23 @@ class Context:
         """The score of the user's model on the supplied rows, or else of the XGBoost model's twin."""
         if own := self.own:
             return self.remember("own_score", ["sample_rows"], lambda: own.score(self.sample))
-        from featrank.models.boosting import twin_score
+        return self.twin.score
 
-        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: twin_score(self.sample, self.params))
+    @property
+    def twin(self) -> "Twin":
+        from featrank.models.twin import fit_twin
+
+        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: fit_twin(self.sample, self.params))
+
+    @property
+    def score_without_leaks(self) -> "Score | None":
+        """The twin's score when it is blind to the suspected leaks. None if there are none."""
+        from featrank.models.twin import fit_twin
+
+        if not (leaks := list(self.leaks.reasons)):
+            return None
+        keys = ["xgboost_params", *LEAK_KEYS]
+        return self.remember("twin_without_leaks", keys, lambda: fit_twin(self.sample, self.params, leaks)).score
 
     @property
     def forest(self) -> "Forest":
@@ -87,3 +103,10 @@ class Context:
         from featrank.methods.evidence import weigh_evidence
 
         return self.remember("verdicts", EVIDENCE_KEYS, lambda: weigh_evidence(self))
+
+    @property
+    def selection(self) -> "SelectionResult":
+        """The recommended features."""
+        from featrank.methods.selection import select
+
+        return self.remember("recommended", STAGES["selection"].keys, lambda: select(self))

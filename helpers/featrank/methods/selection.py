@@ -35,8 +35,16 @@ class SelectionResult(Result):
     loss_name: str
     leaks: list[str]
 
+    @property
+    def selected(self) -> list[str]:
+        return list(self.table[self.table["selected"]].sort_values("order").index)
+
 
 def compute(context: Context) -> SelectionResult:
+    return context.selection
+
+
+def select(context: Context) -> SelectionResult:
     seed = context.params.seed
     usable = context.leaks.others(context.data)
     data = context.sample.keep(usable)
