@@ -55,7 +55,7 @@ def bars(
     colours: Mapping[str, str] | None = None,
     noun: str = "features",
 ) -> Figure:
-    """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`."""
+    """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`, or else grey."""
     shown = values.iloc[:top]
     labels = [sheet.label(name) for name in shown.index]
     used = (
@@ -69,7 +69,9 @@ def bars(
         sheet=sheet,
         height=rows_height(labels, around=0.9 + 0.25 * bool(used)),
     ) as ax:
-        fill = [used[kind] for kind in kinds.iloc[:top]] if used and kinds is not None else [BLUE] * len(shown)
+        fill = (
+            [used.get(kind, GREY) for kind in kinds.iloc[:top]] if used and kinds is not None else [BLUE] * len(shown)
+        )
         fill = [RED if name in sheet.leaks else colour for name, colour in zip(shown.index, fill, strict=True)]
         ax.barh(range(len(shown)), shown, 0.68, color=fill)
         if margins is not None:
