@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from featrank.params.notebook import watch_parameters
     from featrank.report.views.compare import compare
     from featrank.runner.batch import run
+    from featrank.selector import Selector
     from featrank.study import Study
 
 __all__ = [
     "InputError",
+    "Selector",
     "StageError",
     "Study",
     "__version__",
@@ -30,6 +32,7 @@ __all__ = [
 
 # Loaded on first use, so that a notebook or a command pays only for the libraries that it needs.
 _HOMES = {
+    "Selector": "selector",
     "Study": "study",
     "compare": "report.views.compare",
     "feature_auc": "methods.roc_auc",

@@ -1,0 +1,131 @@
+"""The verdicts as a step of a scikit-learn pipeline."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from featrank.data.load import MIN_ROWS
+from featrank.data.roles import matching
+from featrank.study import Study
+
+Names = Sequence[str] | str | None
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """Keep the features with the verdict `signal`, and those named in `controls` or `keep`.
+
+    Suspected leaks and `redundant` features go. So do the columns named by `time`, `group`, `weight` and `fold`,
+    which only say how rows are held out. The columns of an array are named x0, x1 and so on.
+
+    Parameters
+    ----------
+    fdr
+        The false discovery rate that verdicts hold.
+    task
+        `auto`, `regression`, `binary` or `multiclass`.
+    controls
+        Columns that are always held equal, never judged, and kept. Here and below, names may hold `*`.
+    keep
+        Columns that are kept whatever their verdict.
+    trusted
+        Columns that you vouch are no leaks.
+    categorical
+        Number-coded columns to treat as categories.
+    feature_groups
+        Name → columns to judge as one.
+    time, group, weight, fold
+        The columns of X that order the rows, tie them together, weigh them, or fix the held-out folds.
+    gap
+        Periods of `time` left out between training and held-out rows.
+    relative
+        `demean` or `rank`: judge within each period. `transform` still gives the values as they are.
+    sample_rows
+        The most rows for refitted models.
+    seed
+        The same seed gives the same selection.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool, one for each column of X
+    importances_ : DataFrame
+        The evidence on each feature, best first, as `Study.importances` gives it.
+    """
+
+    def __init__(
+        self,
+        *,
+        fdr: float = 0.1,
+        task: str = "auto",
+        controls: Names = None,
+        keep: Names = None,
+        trusted: Names = None,
+        categorical: Names = None,
+        feature_groups: Mapping[str, Sequence[str]] | None = None,
+        time: str | None = None,
+        group: str | None = None,
+        weight: str | None = None,
+        fold: str | None = None,
+        gap: int = 0,
+        relative: str | None = None,
+        sample_rows: int = 30_000,
+        seed: int = 0,
+    ) -> None:
+        self.fdr, self.task, self.sample_rows, self.seed = fdr, task, sample_rows, seed
+        self.controls, self.keep, self.trusted = controls, keep, trusted
+        self.categorical, self.feature_groups = categorical, feature_groups
+        self.time, self.group, self.weight, self.fold = time, group, weight, fold
+        self.gap, self.relative = gap, relative
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Weigh the evidence on these rows.
+
+        Parameters
+        ----------
+        X
+            A DataFrame, which may hold categories, dates and missing values, or an array.
+        y
+            The target, in the order of X's rows.
+        """
+        table, target = self._table(X, y)
+        study = Study(table, target=target, methods=["evidence"], **self.get_params())
+        self.importances_ = study.importances()
+        verdicts = self.importances_.set_index("feature")
+        is_leak = verdicts["flags"].str.split().map(lambda flags: "leak" in flags).astype(bool)
+        kept = {*verdicts.index[(verdicts["verdict"] == "signal") & ~is_leak]}
+        kept |= {*matching([*study.params.controls, *study.params.keep], list(verdicts.index), "keep")}
+        # Reading may tidy a name, so columns are told by position. A named index comes first, and the target last.
+        self.support_ = study.data().table.index[-1 - self.n_features_in_ : -1].isin(kept)
+        return self
+
+    def _table(self, X: Any, y: Any) -> tuple[pd.DataFrame, str]:
+        """X with y as one more column, and that column's name."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            check_consistent_length(X, y)
+        else:
+            options = {"dtype": None, "ensure_all_finite": "allow-nan", "ensure_min_samples": MIN_ROWS}
+            X, y = validate_data(self, X, y, **options)
+            X = pd.DataFrame(X, columns=self._column_names()).infer_objects()
+        target, taken = "target", {str(name).strip() for name in [*X.columns, *X.index.names]}
+        while target in taken:
+            target += "_"
+        return X.assign(**{target: y.array if isinstance(y, pd.Series) else column_or_1d(y)}), target
+
+    def _column_names(self) -> Sequence[str]:
+        return getattr(self, "feature_names_in_", [f"x{position}" for position in range(self.n_features_in_)])
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

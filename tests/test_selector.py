@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from featrank import InputError, Selector
+from tests.support import small_table
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected", "ignore::sklearn.exceptions.SkipTestWarning")
+def test_it_is_a_scikit_learn_estimator():
+    check_estimator(Selector())
+
+
+def test_a_pipeline_gets_the_true_features_and_those_that_must_stay():
+    table = small_table().drop(columns="kind").rename(columns={"b": "target", "c": " c "})
+    table.index = table.index[::-1]
+    X, y = table.drop(columns="label").assign(e=np.cos(table.index)), table["label"].reset_index(drop=True)
+    pipeline = make_pipeline(Selector(keep="d", controls="e"), LinearRegression()).set_output(transform="pandas")
+    pipeline.fit(X, y)
+    pd.testing.assert_frame_equal(pipeline[0].transform(X), X[["a", "target", "d", "e"]])
+    np.testing.assert_allclose(pipeline[1].coef_[:2], [2, -1], atol=0.2)
+
+
+def test_categories_and_dates_pass_and_leaks_and_roles_do_not():
+    table = small_table(600)
+    X = table.drop(columns="label").assign(day=pd.date_range("2024-01-01", periods=600), after=table["label"] * 2)
+    selector = Selector(time="day").fit(X, table["label"])
+    assert list(selector.get_feature_names_out()) == ["a", "b", "kind"]
+    np.testing.assert_array_equal(selector.transform(X), X[["a", "b", "kind"]])
+    with pytest.raises(InputError, match="no column “days”"):
+        Selector(time="days").fit(X, table["label"])
