@@ -1,11 +1,15 @@
-"""Why the methods disagree about a feature, as far as the data show."""
+"""Why the methods disagree about a feature. A cause is named only if the disagreement goes when it is removed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
-from featrank.stages import STAGES
-from featrank.words import listed
+from featrank.merge.rescoring import Rescoring
+from featrank.methods.context import Context
 
 # Only features that some method puts this high are worth a sentence.
 TOP = 10
@@ -13,82 +17,168 @@ TOP = 10
 MIN_STANDING = 0.2
 # …and another gives it less than this part of that.
 MAX_RATIO = 0.4
+# Removing a cause must change the standing by this factor: a refit alone moves it by less.
+MIN_CHANGE = 1.5
+# Ranks this far apart tell the disagreement by themselves. Without a cause, it takes one more to be worth a word.
+_PLACES_APART = 2
+# Each test of a copy or of many values costs a small model, so only this many are made.
+_MOST_REFITS = 6
+# Beside a feature's cluster, one whose own predictions correlate this well with the feature's may hold its credit.
+_MIN_LIKENESS = 0.4
 # These grow with an effect's size. The other methods grow with its square, so their root is compared.
 _PROPORTIONAL = ("roc_auc", "shap")
 _IN_SAMPLE = ("impurity", "xgboost")
 # A column offers a tree many splits from this many values.
 _MANY_VALUES = 20
-_CLEAR = 0.01
+# A test's p-value shows something below the first, and nothing above the second.
+_CLEAR, _NOTHING = 0.01, 0.05
 
-CAUSES = ("u_shape", "interaction", "copy", "many_values", "in_sample", "unknown")
+CAUSES = ("u_shape", "interaction", "copy", "many_values", "in_sample", "mean_gain", "unknown")
 
 
-def disagreements(merged: Merged) -> pd.DataFrame:
-    """For each feature that the methods disagree about: `cause`, one of CAUSES, and a `sentence`."""
-    scores, ranks = merged.scores.clip(lower=0), merged.ranks
-    sizes = scores.apply(lambda column: column if column.name in _PROPORTIONAL else np.sqrt(column))
-    honest = merged.table["flags"] != "leak"
-    standing = (sizes / sizes[honest].max().replace(0, np.nan)).fillna(0)
-    rows = {}
+@dataclass(frozen=True)
+class Disagreement:
+    feature: str
+    cause: str  # one of CAUSES
+    contrast: Fact
+    reason: Fact
+
+
+def disagreements(merged: Merged, context: Context) -> list[Disagreement]:
+    """One for each leading feature that the methods disagree about, in the order of the ranking."""
     # Beside a leak every model ignores the other features, and that says nothing about them.
-    for name in ranks.index[ranks.min(axis=1) <= TOP] if honest.all() else []:
-        high, low = str(standing.loc[name].idxmax()), str(standing.loc[name].idxmin())
-        if standing.at[name, high] >= MIN_STANDING and standing.at[name, low] < MAX_RATIO * standing.at[name, high]:
-            high, low, cause, why = _cause(merged, name, standing.loc[name], high, low)
-            if cause != "unknown" or ranks.at[name, low] - ranks.at[name, high] >= 3:
-                rows[name] = cause, f"{_contrast(name, ranks.loc[name], high, low)}: {why}."
-    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="feature"), ["cause", "sentence"])
+    if context.leaks.reasons:
+        return []
+    inquiry = _Inquiry(merged, context)
+    found = map(inquiry.about, merged.ranks.index[merged.ranks.min(axis=1) <= TOP])
+    return [each for each in found if each]
 
 
-def _contrast(name: str, ranks: pd.Series, high: str, low: str) -> str:
-    first, second = STAGES[high].title, STAGES[low].title
-    if ranks[low] - ranks[high] > 1:
-        return f"“{name}” is number {ranks[high]} by {first} and number {ranks[low]} by {second}"
-    return f"“{name}” weighs far more by {first} than by {second}"
+def _size(method: str, score: float) -> float:
+    return max(score, 0) ** (1 if method in _PROPORTIONAL else 0.5)
 
 
-def _cause(merged: Merged, name: str, standing: pd.Series, high: str, low: str) -> tuple[str, str, str, str]:
-    """The two methods to contrast, the cause, and its explanation."""
-    if "evidence" not in merged.results:
-        return high, low, "unknown", "no cause was found, since that needs the evidence stage"
-    evidence = merged.results["evidence"].table
-    facts = evidence.loc[name]
-    if facts["verdict"] == "no_evidence":
-        flatterers = [method for method in _IN_SAMPLE if standing.get(method, 0) >= MIN_STANDING]
-        impurity = merged.results.get("impurity")
-        if "impurity" in flatterers and impurity:
-            values, mdi, oob = impurity.table.loc[name, ["distinct_values", "mdi", "mdi_oob"]]
-            if values >= _MANY_VALUES and oob < mdi / 2:
-                why = f"its {values:,.0f} different values flatter impurity, and the credit goes on out-of-bag rows"
-                return "impurity", low, "many_values", why
-        if high in _IN_SAMPLE and facts["heldout_low"] <= 0:
-            return (
-                high,
-                low,
-                "in_sample",
-                "it helps to fit the training rows, and does nothing measurable on held-out ones",
-            )
-        return high, low, "unknown", "no cause was found, and there is no evidence that it matters"
-    if standing.get("roc_auc", np.inf) < MAX_RATIO * standing[high]:
-        if facts["p_alone"] < _CLEAR and facts["curve"] > 2 * max(facts["trend"], 0):
-            return (high, "roc_auc", "u_shape", "its effect is a U shape, alike at both ends, which AUC cannot see")
-        if facts["p_pair"] < _CLEAR and facts["in_pair"] > 2 * facts["alone"]:
-            return (
-                high,
-                "roc_auc",
-                "interaction",
-                f"it acts in interaction with “{facts['partner']}”, and AUC sees each feature alone",
-            )
-        if facts["p_alone"] > 5 * _CLEAR and facts["heldout_low"] > 0:
-            return (
-                high,
-                "roc_auc",
-                "interaction",
-                "it tells nothing alone and acts only in interaction, which AUC cannot see",
-            )
-    mates = (
-        evidence.index[(evidence["cluster"] == facts["cluster"]) & (evidence.index != name)] if facts["cluster"] else []
-    )
-    if low != "roc_auc" and (takers := [facts["carried_by"]] if facts["carried_by"] else list(mates)):
-        return (high, low, "copy", f"much the same information is in {listed(takers, 2)}, a copy that takes the credit")
-    return high, low, "unknown", "no cause was found"
+def _disagree(high: float, low: float) -> bool:
+    return high >= MIN_STANDING and low < MAX_RATIO * high
+
+
+def _catches_up(high: float, before: float, after: float) -> bool:
+    return after > MIN_CHANGE * before and not _disagree(high, after)
+
+
+class _Inquiry:
+    """Each of its tests yields the two methods that it explains, the cause, and what showed it."""
+
+    def __init__(self, merged: Merged, context: Context) -> None:
+        self._merged, self._data, self._rescoring = merged, context.data, Rescoring(merged, context)
+        self._ranks, self._best, self._refits = merged.ranks, merged.scores.max(), 0
+
+    def about(self, name: str) -> Disagreement | None:
+        pairs = self._pairs(name)
+        if not pairs:
+            return None
+        for pair, cause, reason in self._causes(name, pairs):
+            return Disagreement(name, cause, pairs[pair], reason)
+        reason = fact("disagreement.unknown" if "evidence" in self._merged.results else "disagreement.no_evidence")
+        for (high, low), contrast in pairs.items():
+            if self._ranks.at[name, low] - self._ranks.at[name, high] > _PLACES_APART:
+                return Disagreement(name, "unknown", contrast, reason)
+        return None
+
+    def _standing(self, method: str, score: float) -> float:
+        return _size(method, score / self._best[method]) if self._best[method] > 0 else 0.0
+
+    def _standings(self, name: str) -> dict[str, float]:
+        return {
+            str(method): self._standing(str(method), each) for method, each in self._merged.scores.loc[name].items()
+        }
+
+    def _pairs(self, name: str) -> dict[tuple[str, str], Fact]:
+        """(high, low) → the contrast, for each two methods that disagree in a way that the ranks bear out."""
+        standing, ranks = self._standings(name), self._ranks.loc[name]
+        shares = self._merged.scores.loc[name].clip(lower=0) / self._best
+        order, pairs = sorted(standing, key=standing.__getitem__), {}
+        for high, low in ((high, low) for high in order[::-1] for low in order):
+            if ranks[high] > TOP or not _disagree(standing[high], standing[low]):
+                continue
+            both = {"name": name, "high": high, "low": low}
+            if ranks[low] - ranks[high] >= _PLACES_APART:
+                pairs[high, low] = fact("disagreement.places", **both, places=[ranks[high], ranks[low]])
+            elif ranks[low] >= ranks[high] and shares[low] < MAX_RATIO * shares[high]:
+                pairs[high, low] = fact("disagreement.shares", **both, shares=[shares[high], shares[low]])
+        return dict(sorted(pairs.items(), key=lambda item: item[1].kind != "disagreement.places"))
+
+    def _causes(self, name: str, pairs: dict[tuple[str, str], Fact]) -> Iterator[tuple[tuple[str, str], str, Fact]]:
+        if "evidence" not in self._merged.results:
+            return
+        evidence, standing = self._merged.results["evidence"].table.loc[name], self._standings(name)
+        if self._merged.flagged("untestable")[name]:  # held-out rows say nothing of it
+            return
+        if evidence["verdict"] == "no_evidence":
+            if (pair := next((each for each in pairs if each[0] == "impurity"), None)) and (
+                reason := self._many_values(name)
+            ):
+                yield pair, "many_values", reason
+            at_most = self._standing("evidence", evidence["heldout_high"])
+            for high in (high for high in _IN_SAMPLE if (high, "evidence") in pairs):
+                if evidence["heldout_low"] <= 0 and _disagree(standing[high], at_most):
+                    yield (high, "evidence"), "in_sample", fact("disagreement.in_sample", name=name)
+        elif pair := next((each for each in pairs if each[1] == "roc_auc"), None):
+            for cause, reason in self._unseen_by_auc(name, evidence, standing[pair[0]], standing["roc_auc"]):
+                yield pair, cause, reason
+        for high in (high for high, low in pairs if low == "xgboost"):
+            if self._total_gain_settles(name, standing[high], standing["xgboost"]):
+                yield (high, "xgboost"), "mean_gain", fact("disagreement.mean_gain", name=name)
+        for pair in pairs:
+            if copies := self._takers(name, pair[1]):
+                if reason := self._copy(name, copies, pair[1], standing[pair[0]]):
+                    yield pair, "copy", reason
+                return  # one refit for a feature
+
+    def _unseen_by_auc(self, name: str, evidence: pd.Series, high: float, low: float) -> Iterator[tuple[str, Fact]]:
+        def settles(score: float) -> bool:
+            return _catches_up(high, low, self._standing("roc_auc", score))
+
+        is_curved = evidence["p_alone"] < _CLEAR and evidence["curve"] > 2 * max(evidence["trend"], 0)
+        if is_curved and settles(self._rescoring.auc_in_bands(name)):
+            yield "u_shape", fact("disagreement.u_shape", name=name)
+        is_paired = evidence["p_pair"] < _CLEAR and evidence["in_pair"] > 2 * evidence["alone"]
+        if is_paired and settles(self._rescoring.auc_given(name, evidence["partner"])):
+            yield "interaction", fact("disagreement.interaction", name=name, partner=evidence["partner"])
+        if evidence["p_alone"] > _NOTHING and evidence["heldout_low"] > 0:
+            yield "interaction", fact("disagreement.only_with_others", name=name)
+
+    def _total_gain_settles(self, name: str, high: float, low: float) -> bool:
+        total = self._merged.results["xgboost"].table.get("total_gain")  # the user's own model has none
+        return total is not None and _catches_up(high, low, _size("xgboost", total[name] / total.max()))
+
+    def _takers(self, name: str, method: str) -> list[str]:
+        """The features that know much of what `name` does, and score higher under `method`."""
+        if not self._rescoring.can_refit(method) or self._refits >= _MOST_REFITS:
+            return []
+        evidence, scores = self._merged.results["evidence"].table, self._merged.scores[method]
+        (cluster, carrier), likeness = evidence.loc[name, ["cluster", "carried_by"]], self._rescoring.likeness(name)
+        alike = ((evidence["cluster"] == cluster) & (cluster != "")) | (evidence.index == carrier)
+        alike |= (evidence["carried_by"] == name) | (likeness.reindex(evidence.index) >= _MIN_LIKENESS)
+        copies = scores[evidence.index[alike]]
+        return list(copies[copies > max(scores[name], 0)].sort_values(ascending=False).index)
+
+    def _copy(self, name: str, copies: list[str], method: str, high: float) -> Fact | None:
+        self._refits += 1
+        before, after = self._rescoring.without(method, name, copies)
+        beside, alone = (_size(method, scores[name] / (before.max() or np.inf)) for scores in (before, after))
+        if not _catches_up(high, beside, alone):
+            return None
+        return fact("disagreement.copy", name=name, copies=copies, method=method)
+
+    def _many_values(self, name: str) -> Fact | None:
+        impurity = self._merged.results["impurity"].table.loc[name]
+        if impurity["distinct_values"] < _MANY_VALUES or impurity["mdi_oob"] >= impurity["mdi"] / 2:
+            return None
+        if self._refits >= _MOST_REFITS:
+            return None
+        self._refits += 1
+        before, after = self._rescoring.halved("impurity", name)
+        if MIN_CHANGE * _size("impurity", after[name]) >= _size("impurity", before[name]):
+            return None
+        return fact("disagreement.many_values", name=name)

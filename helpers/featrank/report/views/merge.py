@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from featrank.merge.disagreement import disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.models.score import Score
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, embedded
 from featrank.report.html import Html, bullets, paragraphs
@@ -18,6 +19,7 @@ from featrank.report.views.evidence import EvidenceView
 from featrank.report.views.feature import FeatureView
 from featrank.report.views.shap import ShapView
 from featrank.stages import STAGES
+from featrank.wording import wording
 from featrank.words import listed
 
 CARDS = 8
@@ -56,7 +58,20 @@ class MergeView(Displayed):
     @cached_property
     def disagreements(self) -> pd.DataFrame:
         """For each feature that the methods disagree about, the `cause` and a `sentence`."""
-        return disagreements(self.result)
+        say, found = wording(self._context.params.language), disagreements(self.result, self._context)
+        rows = {each.feature: (each.cause, say.paragraph(each.contrast, each.reason)) for each in found}
+        return pd.DataFrame(rows.values(), pd.Index(list(rows), name="feature"), ["cause", "sentence"], object)
+
+    @property
+    def leaks(self) -> list[str]:
+        """The features that are suspected of giving the target away."""
+        return list(self._context.leaks.reasons)
+
+    @property
+    def score(self) -> Score | None:
+        """The headline score. Where there are suspected leaks, it is that of a model without them."""
+        score = self.result.score
+        return self._context.score_without_leaks if score and self.leaks else score
 
     def feature(self, name: str) -> FeatureView:
         """One feature's card."""

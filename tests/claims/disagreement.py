@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+from featrank import Study
+from tests.claims import Case, checks, scene
+from tests.claims.plainly import bands, features, numbers, p_of_link, t_values
+
+SMALL_MODELS = {"xgboost_params": {"n_estimators": 40, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
+
+
+def scores(study, method):
+    result = study.method(method).result
+    return result.table[result.lead]
+
+
+@checks("disagreement.places")
+def the_ranks_are_those_and_differ(case, name, high, low, places):
+    assert places == [1 + (scores(case.study, m) > scores(case.study, m)[name]).sum() for m in (high, low)]
+    assert places[0] < places[1]
+
+
+@checks("disagreement.shares")
+def the_shares_are_those_and_the_ranks_do_not_say_otherwise(case, name, high, low, shares):
+    both = [scores(case.study, method) for method in (high, low)]
+    assert shares == pytest.approx([max(each[name], 0) / each.max() for each in both]) and shares[0] > 2 * shares[1]
+    assert (both[0] > both[0][name]).sum() <= (both[1] > both[1][name]).sum()
+
+
+@checks("disagreement.copy")
+def the_copies_score_higher_and_the_feature_gains_without_them(case, name, copies, method):
+    before = scores(case.study, method)
+    assert (before[copies] > before[name]).all()
+    assert all(p_of_link(case.table[name], case.table[copy]) < 1e-3 for copy in copies)
+    after = scores(case.study.with_params(drop=[*case.params.drop, *copies]), method)
+    assert after[name] > 1.3 * before[name]
+
+
+@checks("disagreement.u_shape")
+def the_target_both_rises_and_falls(case, name):
+    means = numbers(case.y).groupby(bands(case.table[name], 10)).mean()
+    steps, error = means.diff(), numbers(case.y).std() * np.sqrt(20 / len(case.y))
+    assert min(steps[steps > 0].sum(), -steps[steps < 0].sum()) > 3 * error
+
+
+@checks("disagreement.interaction")
+def the_link_is_stronger_among_rows_alike_in_the_partner(case, name, partner):
+    x, y = numbers(case.table[name]), numbers(case.y)
+    within = [abs(part.corr(y, "spearman")) for _, part in x.groupby(bands(case.table[partner], 3))]
+    assert np.nanmean(within) > 1.5 * abs(x.corr(y, "spearman"))
+
+
+@checks("disagreement.only_with_others")
+def it_tells_nothing_alone_and_something_beside_others(case, name):
+    X = features(case.table, case.params).apply(numbers)
+    products = X.drop(columns=name).mul(X[name], axis=0).add_suffix(" product")
+    assert p_of_link(X[name], case.y) > 1e-3
+    assert t_values(X.join(products), case.y)[[name, *products]].abs().max() > 4
+
+
+@checks("disagreement.many_values")
+def it_has_many_values_and_no_link(case, name):
+    assert case.table[name].nunique() >= 20 and p_of_link(case.table[name], case.y) > 1e-3
+
+
+@checks("disagreement.in_sample")
+def it_adds_nothing_to_the_others(case, name):
+    assert abs(t_values(features(case.table, case.params), case.y)[name]) < 3.5
+
+
+@checks("disagreement.mean_gain")
+def its_total_gain_stands_higher_than_its_mean_gain(case, name):
+    X = features(case.table, case.params).apply(numbers)
+    booster = xgboost.XGBRegressor(**case.params.xgboost_params, n_jobs=1).fit(X, numbers(case.y)).get_booster()
+    mean, total = (pd.Series(booster.get_score(importance_type=kind)) for kind in ("gain", "total_gain"))
+    assert total[name] / total.max() > 1.5 * mean[name] / mean.max()
+
+
+def planted(seed, rows=1500):
+    """A cause of each kind, and a feature of noise for each of the two ways in which a fit flatters one."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 6)), columns=["plain", "bowl", "left", "right", "fine", "bias"])
+    hidden = random.normal(size=rows)
+    table = table.assign(
+        copy=table.plain + 0.3 * random.normal(size=rows),
+        biased=hidden + table.bias,
+        coarse=random.integers(0, 15, rows),
+    )
+    effects = table.plain + 0.6 * table.bowl**2 + table.left * table.right + hidden
+    return table.assign(label=effects + 1.5 * random.normal(size=rows))
+
+
+def told(table, **keys):
+    case = Case(table, Study(table, fdr=0.01, **SMALL_MODELS, **keys))
+    assert len(case.study.merge().disagreements)
+    return case
+
+
+@scene
+def every_cause(seed):
+    return told(planted(seed), methods=["impurity", "roc_auc", "shap", "evidence"])
+
+
+@scene
+def one_large_split_and_many_small_ones(seed):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"switch": random.integers(0, 2, 600), "wave": random.uniform(0, 12, 600)})
+    table["label"] = 2 * table.switch + 1.5 * np.sin(table.wave) + 0.3 * random.normal(size=600)
+    return told(table, methods=["xgboost", "shap", "evidence"])

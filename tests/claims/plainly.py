@@ -1,0 +1,61 @@
+"""What the checks of the summary, the brief and the comparisons measure, with pandas, SciPy and scikit-learn alone."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn import metrics
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.model_selection import KFold
+
+
+def numbers(column):
+    values = column if pd.api.types.is_numeric_dtype(column) else pd.Series(pd.factorize(column)[0], column.index)
+    return values.astype(float).fillna(values.min() - 1)
+
+
+def bands(column, count=5):
+    values = numbers(column)
+    if values.nunique() <= count or not pd.api.types.is_numeric_dtype(column):
+        return values
+    return pd.qcut(values, count, labels=False, duplicates="drop")
+
+
+def p_of_link(one, other):
+    """The p-value of no link between two columns, by their bands or by their order."""
+    by_bands = stats.chi2_contingency(pd.crosstab(bands(one), bands(other))).pvalue
+    return min(1, 2 * min(by_bands, stats.spearmanr(numbers(one), numbers(other)).pvalue))
+
+
+def t_values(table, y):
+    """Each column's t in a linear model of all of them."""
+    X = np.column_stack([*(numbers(table[name]) for name in table), np.ones(len(table))])
+    inverse = np.linalg.pinv(X.T @ X)
+    slopes = inverse @ X.T @ numbers(y)
+    errors = np.sqrt(np.diag(inverse) * np.var(numbers(y) - X @ slopes))
+    return pd.Series((slopes / errors)[:-1], table.columns)
+
+
+def features(table, params, without=()):
+    return table.drop(columns=[params.target, params.time, params.group, *without], errors="ignore")
+
+
+def held_out_score(table, params, metric, without=()):
+    """A forest's score on the last fifth of the time, or else in three folds."""
+    X, y = features(table, params, without).apply(numbers).to_numpy(), table[params.target]
+    splits = KFold(3, shuffle=True, random_state=0).split(X)
+    if params.time:
+        late = (table[params.time].rank(method="dense", pct=True) > 0.8).to_numpy()
+        splits = [(np.flatnonzero(~late), np.flatnonzero(late))]
+    scores = []
+    for train, test in splits:
+        kind = ExtraTreesClassifier if metric in ("ROC AUC", "accuracy") else ExtraTreesRegressor
+        model = kind(20, min_samples_leaf=4, max_features=1.0, random_state=0).fit(X[train], y.iloc[train])
+        actual, predicted = y.iloc[test], model.predict(X[test])
+        if metric == "ROC AUC":
+            scores.append(metrics.roc_auc_score(actual, model.predict_proba(X[test])[:, 1]))
+        elif metric == "rank IC":
+            pairs = pd.DataFrame({"actual": actual, "predicted": predicted}).groupby(table[params.time])
+            scores.append(pairs.corr("spearman").xs("actual", level=1)["predicted"].mean())
+        else:
+            scores.append((metrics.r2_score if metric == "R²" else metrics.accuracy_score)(actual, predicted))
+    return np.mean(scores)
