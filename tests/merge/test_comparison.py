@@ -6,6 +6,7 @@ import pytest
 import featrank
 from featrank import Study
 from featrank.merge.comparison import feature_changes
+from featrank.report.views.compare import run_links
 from tests.support import ROOT, featrank_command, small_table, with_task
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
@@ -46,6 +47,16 @@ def test_a_run_folder_of_format_1_and_its_history_open(tmp_path):
     assert done.returncode == 0, done.stderr
     page = (tmp_path / "new" / "changes.html").read_text(encoding="utf-8")
     assert "Rose in importance: “<b>收入</b>”" in page and "<svg" in page and str(ROOT) not in page
+
+
+def test_a_comparison_links_to_its_two_runs(tmp_path):
+    folders = [tmp_path / "out" / name for name in ("first #1", "second")]
+    for folder, name in zip(folders, ("index.html", "report.html"), strict=True):
+        (shutil.copytree(FORMAT_1, folder) / name).touch()
+    assert run_links(*folders, tmp_path / "new" / "changes.html", "en") == {
+        "Before: small": "./../out/first%20%231/index.html",
+        "After: small": "./../out/second/report.html",
+    }
 
 
 def test_a_run_into_a_folder_of_format_1_keeps_its_tables(tmp_path, table_file):

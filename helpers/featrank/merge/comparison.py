@@ -1,5 +1,6 @@
 """What changed between two runs, beyond what their uncertainty explains."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,19 +33,34 @@ def feature_changes(before: pd.DataFrame, after: pd.DataFrame, comparable: bool)
         table["change"] = np.where(moved, np.where(difference > 0, "rose", "fell"), "unchanged")
     table.loc[~names.isin(before.index), "change"] = "appeared"
     table.loc[~names.isin(after.index), "change"] = "vanished"
-    verdicts = table[["verdict_before", "verdict_after"]]
-    table["verdict_changed"] = verdicts.notna().all(axis=1) & (verdicts.iloc[:, 0] != verdicts.iloc[:, 1])
+    verdicts = table[["verdict_before", "verdict_after"]].astype(object)  # a control's is blank
+    table["verdict_changed"] = (verdicts.fillna("") != "").all(axis=1) & (verdicts.iloc[:, 0] != verdicts.iloc[:, 1])
     return table.rename_axis("feature")
 
 
 def score_change(before: dict[str, Any], after: dict[str, Any]) -> float:
-    """The change in the share of loss that the model removes, or 0 if it is within the uncertainty."""
-    difference = after["skill"] - before["skill"]
-    errors = [np.inf if score["skill_error"] is None else score["skill_error"] for score in (before, after)]
-    return difference if abs(difference) > _Z_95 * np.hypot(errors[0], errors[1]) else 0.0
+    """The change in the score, or 0 if it is within the uncertainty.
+
+    A score without a standard error of its own is judged by the share of loss that the model removes.
+    """
+    value, error = ("value", "error") if before.get("error") and after.get("error") else ("skill", "skill_error")
+    tested, shown = (after[key] - before[key] for key in (value, "value"))
+    errors = [np.inf if score[error] is None else score[error] for score in (before, after)]
+    return shown if abs(tested) > _Z_95 * np.hypot(errors[0], errors[1]) and tested * shown > 0 else 0.0
+
+
+def leaks_of(manifest: Mapping[str, Any], ranking: pd.DataFrame) -> list[str]:
+    """A saved run's suspected leaks."""
+    flagged = [name for name, flags in ranking["flags"].items() if "leak" in flags.split()]
+    return list(manifest.get("leaks", flagged))
+
+
+def is_flattered(manifest: Mapping[str, Any], ranking: pd.DataFrame) -> bool:
+    """Whether a run's saved score includes its suspected leaks, as it did before run.json named them."""
+    return "leaks" not in manifest and bool(leaks_of(manifest, ranking))
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> pd.DataFrame:
     """The keys whose values differ."""
     rows = {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
-    return pd.DataFrame(rows.values(), list(rows), ["before", "after"], object)
+    return pd.DataFrame(rows.values(), pd.Index(list(rows), object), ["before", "after"], object)

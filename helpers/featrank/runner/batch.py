@@ -96,9 +96,4 @@ def _update_overview(out: Path, outcomes: list[Outcome], language: "Language") -
         if existing is None or (b'content="featrank"' in existing and stamp.encode() not in existing):
             from featrank.report.overview import overview_page
 
-            scratch.publish(
-                {
-                    index: overview_page(out, {name: str(InputError(cause)) for name, cause in refusals.items()})
-                    + f"<!-- {stamp} -->\n".encode()
-                }
-            )
+            scratch.publish({index: overview_page(out, refusals, language) + f"<!-- {stamp} -->\n".encode()})

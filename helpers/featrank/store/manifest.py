@@ -51,6 +51,7 @@ class Manifest(TypedDict):
     rows: NotRequired[int]
     features: NotRequired[int]
     score: NotRequired[dict[str, Any] | None]
+    leaks: NotRequired[list[str]]  # the suspected ones, which `score` is without
     top: NotRequired[list[str]]
     warnings: NotRequired[list[str]]  # in English
     facts: NotRequired[list[Any]]  # the same warnings, for `fact_from_json`

@@ -120,11 +120,12 @@ def _columns(data: Dataset) -> bytes:
 
 
 def _summarise(manifest: Manifest, view: "MergeView") -> None:
-    score = view.result.score
+    score = view.score
     warnings: list[Any] = [w if isinstance(w, Fact) else fact("terms.verbatim", text=w) for w in view.warnings()]
     figures = dataclasses.asdict(score) if score else {}
     # JSON has no infinity.
     manifest["score"] = {key: None if value == math.inf else value for key, value in figures.items()} or None
+    manifest["leaks"] = view.leaks
     manifest["top"] = view.leaders()
     manifest["warnings"] = [str(wording()(warning)) for warning in warnings]
     manifest["facts"] = fact_as_json(warnings)

@@ -1,116 +1,125 @@
 """What changed between two runs."""
 
+import os
 from os import PathLike
 from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.merge.comparison import differences, feature_changes, score_change
+from featrank.errors import InputError
+from featrank.facts import Fact, fact
+from featrank.merge.comparison import differences, feature_changes, is_flattered, leaks_of, score_change
+from featrank.params.model import Params
 from featrank.report import charts, html
-from featrank.report.canvas import Figure
+from featrank.report.canvas import Figure, Sheet
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.views.base import Displayed
+from featrank.stages import STAGES
+from featrank.store.folder import REPORT
 from featrank.store.saved_run import SavedRun, open_run
-from featrank.words import listed, number
+from featrank.wording import Language, wording
+from featrank.words import number
 
-_CHANGES = {
-    "rose": "Rose in importance",
-    "fell": "Fell in importance",
-    "appeared": "Appeared, as features of the second run only",
-    "vanished": "Vanished, as features of the first run only",
-}
+_SIDES = ("before", "after")
+_MOVED = ["rose", "fell"]
+_MOST_VERDICTS = 10
 
 
-def compare(before: str | PathLike[str], after: str | PathLike[str]) -> "Comparison":
-    """Compare two runs' folders, or folders of their history/.
+def compare(
+    before: str | PathLike[str], after: str | PathLike[str], *, language: Language | None = None
+) -> "Comparison":
+    """Compare two runs' folders, or folders of their history/, in the `language` of the second unless one is given.
 
     A feature rose or fell only if its held-out importance moved by more than the two runs' uncertainty.
     """
-    return Comparison(open_run(Path(before)), open_run(Path(after)))
+    if language not in (None, "en", "zh"):
+        raise InputError(fact("compare.language", given=str(language)))
+    return Comparison(open_run(Path(before)), open_run(Path(after)), language)
+
+
+def run_links(before: Path, after: Path, file: Path, language: Language) -> dict[str, str]:
+    """Label → the address of each run's page, as seen from `file`. A folder of history has only the whole report."""
+    links = {}
+    for side, folder in zip(_SIDES, (before, after), strict=True):
+        pages = [folder / name for name in (STAGES["merge"].page, REPORT) if (folder / name).is_file()]
+        if pages and pages[0].resolve().anchor == file.resolve().anchor:  # no relative path leads to another drive
+            label = wording(language)(f"compare.link_{side}", name=open_run(folder).manifest["name"])
+            links[label] = "./" + quote(Path(os.path.relpath(pages[0].resolve(), file.resolve().parent)).as_posix())
+    return links
 
 
 class Comparison(Displayed):
     """Two runs side by side. `table` has one row per feature, with its `change`."""
 
-    def __init__(self, before: SavedRun, after: SavedRun) -> None:
+    def __init__(self, before: SavedRun, after: SavedRun, language: Language | None = None) -> None:
         self._runs = before, after
         self._same_task = before.manifest.get("task") == after.manifest.get("task")
+        self.language: Language = language or after.manifest["parameters"].get("language", "en")
         self.table = feature_changes(before.ranking, after.ranking, self._same_task)
+        self._say = wording(self.language)
+        self._leaks = frozenset(name for run in self._runs for name in leaks_of(run.manifest, run.ranking))
 
     def answer(self) -> Html:
         """What changed, in sentences."""
-        table, (before, after) = self.table, (run.manifest for run in self._runs)
-        changed = [
-            f"{words}: {listed(table.index[table['change'] == change], 10)}."
-            for change, words in _CHANGES.items()
-            if (table["change"] == change).any()
-        ]
-        if "margin" not in table:
-            why = "needs the evidence stage in both runs" if self._same_task else "needs runs of one task"
-            lead = f"No rise or fall can be told from chance: that {why}. The ranks below are not tested."
-        elif table["change"].isin(["rose", "fell"]).any():
-            lead = "Some importances changed by more than the two runs' uncertainty."
+        say, changes, manifests = self._say, self.table["change"], [run.manifest for run in self._runs]
+        if "margin" not in self.table:
+            lead = say("compare.needs_evidence" if self._same_task else "compare.needs_one_task")
+        elif moved := int(changes.isin(_MOVED).sum()):
+            lead = say("compare.some_changed", count=moved)
         else:
-            lead = "No feature's importance changed by more than the two runs' uncertainty."
-        targets = [manifest["parameters"]["target"] for manifest in (before, after)]
-        other_target = (
-            f"The runs explain different targets, {listed(targets)}, whose losses may be on different scales."
-        )
+            lead = say("compare.none_changed")
+        changed = [
+            fact(f"compare.{change}", names=list(changes.index[changes == change]))
+            for change in (*_MOVED, "appeared", "vanished")
+            if (changes == change).any()
+        ]
+        targets = [manifest["parameters"]["target"] for manifest in manifests]
+        times = [manifest["started"][:16].replace("T", " ") for manifest in manifests]
         return (
             paragraphs(lead, style="lead")
-            + bullets([*changed, *self._verdicts(), self._scores()])
-            + paragraphs(other_target * (targets[0] != targets[1]), style="warning")
+            + bullets(map(say, [*changed, *self._verdicts(), self._scores()]))
             + paragraphs(
-                f"Before is “{before['name']}”, of {before['started'][:16].replace('T', ' ')} UTC. "
-                f"After is “{after['name']}”, of {after['started'][:16].replace('T', ' ')} UTC.",
-                style="note",
+                say("compare.other_targets", names=targets) if len(set(targets)) > 1 else None, style="warning"
             )
+            + paragraphs(say("compare.which", names=[each["name"] for each in manifests], times=times), style="note")
         )
 
-    def _verdicts(self) -> list[str]:
+    def _verdicts(self) -> list[Fact]:
         flipped = self.table[self.table["verdict_changed"]]
-        moved = flipped["change"].isin(["rose", "fell"])
-        sentences = [
-            f"The verdict of “{name}” went from `{row.verdict_before}` to `{row.verdict_after}`."
-            for name, row in flipped[moved].iloc[:10].iterrows()
+        moved = flipped["change"].isin(_MOVED)
+        went = [
+            fact("compare.verdict_went", name=name, before=row.verdict_before, after=row.verdict_after)
+            for name, row in flipped[moved].iloc[:_MOST_VERDICTS].iterrows()
         ]
-        if not moved.all():
-            sentences.append(
-                f"The verdict differs for {listed(flipped.index[~moved], 10)}, by no more than chance can explain."
-            )
-        return sentences
+        return went + [fact("compare.verdict_differs", names=list(flipped.index[~moved]))] * (not moved.all())
 
-    def _scores(self) -> str:
-        before, after = (run.manifest.get("score") for run in self._runs)
+    def _scores(self) -> Fact:
+        before, after = (
+            None if is_flattered(run.manifest, run.ranking) else run.manifest.get("score") for run in self._runs
+        )
         if not (before and after and before["metric"] == after["metric"]):
-            return "The runs have no model scores that can be compared."
-        change = score_change(before, after)
-        judgement = (
-            "within the uncertainty" if not change else f"it predicts clearly {'better' if change > 0 else 'worse'}"
-        )
-        return (
-            f"The model's {before['metric']} went from {number(before['value'])} to {number(after['value'])}: "
-            f"{judgement}."
-        )
+            return fact("compare.no_scores")
+        values = {"before": before["value"], "after": after["value"], "change": score_change(before, after)}
+        return fact("compare.scores", metric=before["metric"], **values)
 
     def plot(self, *, top: int = 12, ax: Axes | None = None) -> Figure | None:
         """Held-out importance before and after, the changed features first."""
         if "margin" not in self.table:
             return None
-        table = self._ordered()
-        values = table[["heldout_before", "heldout_after"]].set_axis(["before", "after"], axis=1)
+        say, table = self._say, self._ordered()
+        values = table[["heldout_before", "heldout_after"]].set_axis([say.term(s, "compare") for s in _SIDES], axis=1)
         margins = pd.concat(
             [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs], axis=1
         )
-        return charts.grouped_bars(
-            values, "rise in held-out loss when shuffled, with 95% intervals", margins=margins, top=top, ax=ax
-        )
+        sheet = Sheet(say, " → ".join(run.manifest["name"] for run in self._runs), self._leaks)
+        return charts.grouped_bars(values, say("compare.axis"), sheet=sheet, margins=margins, top=top, ax=ax)
 
     def _ordered(self) -> pd.DataFrame:
         order = pd.DataFrame(
             {
-                "same": ~self.table["change"].isin(["rose", "fell"]),
+                "same": ~self.table["change"].isin(_MOVED),
                 "rank": self.table[["rank_before", "rank_after"]].min(axis=1),
             }
         )
@@ -118,38 +127,54 @@ class Comparison(Displayed):
 
     def listing(self) -> Html:
         """The table, as a report shows it."""
-        table = self._ordered().drop(columns="verdict_changed").dropna(axis=1, how="all")
+        say, table = self._say, self._ordered().drop(columns="verdict_changed").dropna(axis=1, how="all")
         return html.table(
-            table[["change", *table.columns.drop("change")]].rename(columns=lambda name: name.replace("_", " "))
+            table,
+            {name: say.term(name, "compare") for name in ["change", *table.columns.drop("change")]},
+            say=say,
+            corner=say.term("feature"),
+            marks=dict.fromkeys(self._leaks, say.term("leak")),
+            formats={
+                "change": lambda change: say(f"compare.change_{change}"),
+                **{f"verdict_{side}": lambda verdict: verdict and say.term(verdict) for side in _SIDES},
+            },
         )
 
     def data_changes(self) -> Html:
         """How the tables differ."""
+        say = self._say
 
-        def facts(run: SavedRun) -> dict[str, object]:
+        def described(run: SavedRun) -> dict[str, str]:
             columns = {
-                f"column {name}": f"{row.role}, {row.kind}, {row.missing / run.manifest['rows']:.0%} missing"
+                say("compare.column", name=name): say("compare.described", **row[["role", "kind", "missing"]])
                 for name, row in run.columns.iterrows()
             }
             return {
-                "SHA-256": run.manifest["data_hash"][:16],
-                "rows": f"{run.manifest['rows']:,}",
-                "task": run.manifest["task"],
+                "SHA-256": say("compare.value", value=run.manifest["data_hash"][:16]),
+                say.term("rows"): number(run.manifest["rows"]),
+                say("compare.task"): say("compare.value", value=run.manifest["task"]),
                 **columns,
             }
 
-        return _differences(facts(self._runs[0]), facts(self._runs[1]), "Both runs read the same table.")
+        return self._differences(*map(described, self._runs), if_none="compare.same_table")
 
     def parameter_changes(self) -> Html:
         """How the parameters and the libraries' versions differ."""
-        before, after = (
-            run.manifest["parameters"]
-            | {f"{name} version": version for name, version in run.manifest["versions"].items()}
-            for run in self._runs
-        )
-        return _differences(before, after, "The parameters and the versions are the same.")
+        say, defaults = self._say, Params().model_dump(exclude={"out"})
 
+        def described(run: SavedRun) -> dict[str, str]:
+            # A key that a run's release did not have yet was at its default.
+            given = {
+                say("compare.value", value=key): value for key, value in (defaults | run.manifest["parameters"]).items()
+            }
+            given |= {say("compare.version", name=name): each for name, each in run.manifest["versions"].items()}
+            return {label: say("compare.value", value=str(value)) for label, value in given.items()}
 
-def _differences(before: dict[str, object], after: dict[str, object], if_none: str) -> Html:
-    table = differences(before, after)
-    return paragraphs(if_none) if table.empty else html.table(table, most=200)
+        return self._differences(*map(described, self._runs), if_none="compare.same_parameters")
+
+    def _differences(self, before: dict[str, str], after: dict[str, str], if_none: str) -> Html:
+        say, table = self._say, differences(before, after)
+        if table.empty:
+            return paragraphs(say(if_none))
+        titles = {side: say.term(side, "compare") for side in _SIDES}
+        return html.table(table, titles, say=say, corner=say("compare.what"), most=200)
