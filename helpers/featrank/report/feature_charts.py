@@ -3,46 +3,31 @@
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
+from matplotlib.lines import Line2D
 
-from featrank.data.dataset import Dataset, Feature, even_sample
-from featrank.data.dates import date_label
-from featrank.merge.profile import MOST_LEVELS, Profile
-from featrank.report.canvas import BLUE, GREY, SMALL, Figure, drawing, figure_of, label, plain_numbers, rows_height
-from featrank.report.charts import name_rows
-from featrank.words import percent
+from featrank.data.dataset import Feature, even_sample
+from featrank.report import effect_facts
+from featrank.report.band_axis import MOST_LEVELS, BandAxis, level_axis, number_axis, small_height
+from featrank.report.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PLAIN,
+    SMALL,
+    Figure,
+    drawing,
+    figure_of,
+    label,
+    legend_above,
+    plain_numbers,
+)
+from featrank.report.effect_facts import Told
+from featrank.wording import Wording
 
 _HISTOGRAM_ROWS = 50_000
 
 
-def _size(feature: Feature, levels: list[str]) -> dict[str, float]:
-    plot = max(SMALL["height"], rows_height(levels, row=0.19, around=1.1) if feature.levels else 0)
-    return SMALL | {"height": plot + 0.16 * _title(feature).count("\n")}
-
-
-def _title(feature: Feature) -> str:
-    return label(f"{feature.name} ({feature.unit})" if feature.unit else feature.name, 30)
-
-
-def _feature_axis(ax: Axes, feature: Feature, remark: str = "") -> None:
-    ax.set_xlabel(_title(feature) + remark)
-    plain_numbers(ax.xaxis, 2 if feature.kind == "date" else 4)
-    if feature.kind == "date":
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda days, _: date_label(round(days))))
-
-
-def _level_axis(ax: Axes, feature: Feature, levels: list[str]) -> None:
-    name_rows(ax, levels)
-    figure = figure_of(ax)
-    # Over the whole figure, a long name has the room that the levels take from the axes.
-    (figure.suptitle if isinstance(figure, Figure) else ax.set_title)(_title(feature), size=9.5)
-
-
-def _level_labels(names: list[str]) -> list[str]:
-    return [label(name, 15, 3) for name in names]
-
-
-def histogram(ax: Axes, values: np.ndarray) -> int:
+def histogram(ax: Axes, values: np.ndarray, *, say: Wording = PLAIN.say) -> int:
     """Draw all but the far tails, and return how many values those hold."""
     if not len(values):
         return 0
@@ -54,83 +39,81 @@ def histogram(ax: Axes, values: np.ndarray) -> int:
     sns.histplot(
         x=drawn, bins=bins, discrete=whole, stat="percent", element="step", color=BLUE, alpha=0.75, linewidth=0, ax=ax
     )
-    ax.set_ylabel("% of rows")
+    ax.set_ylabel(say("effects.percent_of_rows"))
     plain_numbers(ax.yaxis, 4)
     return len(values) - len(inside)
 
 
-def distribution(data: Dataset, profile: Profile, ax: Axes | None = None) -> Figure:
-    feature, table = profile.feature, profile.table
-    levels = _level_labels(table["label"].tolist())
-    with drawing(ax, f"The distribution of {feature.name}.", **_size(feature, levels)) as ax:
-        if feature.levels:
-            ax.barh(range(len(table)), table["rows"], 0.7, color=BLUE)
-            _level_axis(ax, feature, levels)
-            ax.set_xlabel("rows")
-            plain_numbers(ax.xaxis, 3)
-        else:
+def distribution(told: Told, say: Wording, ax: Axes | None = None) -> Figure:
+    feature, data = told.feature, told.data
+    axis = BandAxis(data, feature, told.bands(), say)
+    height = small_height(feature, say, []) if axis.is_number else axis.height
+    with drawing(ax, say("effects.distribution", feature=feature.name), width=SMALL["width"], height=height) as ax:
+        if axis.is_number:
             values = feature.original(data.X[:, data.position(feature.name)])
             missing = np.isnan(values)
-            outside = histogram(ax, values[~missing])
-            remarks = [f"{percent(missing.mean())} missing"] * bool(missing.any()) + [f"{outside:,} off scale"] * bool(
-                outside
+            outside = histogram(ax, values[~missing], say=say)
+            remarks = (
+                [say("effects.share_missing", feature=feature.name, share=missing.mean())] if missing.any() else []
             )
-            _feature_axis(ax, feature, f"\n({', '.join(remarks)})" if remarks else "")
-    return figure_of(ax)
-
-
-def target_against(data: Dataset, profile: Profile, ax: Axes | None = None) -> Figure:
-    feature, table, target = profile.feature, profile.table, data.target
-    levels = _level_labels(table["label"].tolist())
-    if target.classes:
-        title = f"share of {target.name} = {target.classes[profile.outcome if len(target.classes) > 2 else 1]}"
-    else:
-        title = f"mean {target.name}" + f" ({target.unit})" * bool(target.unit)
-    with drawing(ax, f"The target against {feature.name}: {profile.direction()}.", **_size(feature, levels)) as ax:
-        limits = (0, 1) if target.classes else (-np.inf, np.inf)
-        low, high = (np.clip(table["mean"] + side * 2 * table["error"], *limits) for side in (-1, 1))
-        if feature.levels:
-            ax.hlines(range(len(table)), low, high, color=BLUE, alpha=0.4, linewidth=3)
-            ax.plot(table["mean"], range(len(table)), "o", color=BLUE, markersize=5)
-            _level_axis(ax, feature, levels)
-            ax.set_xlabel(label(title, 20, 3))
+            number_axis(ax, feature, say, *remarks, *[say("effects.off_scale", count=outside)] * bool(outside))
         else:
-            present = table["value"].notna()
-            x = feature.original(table["value"][present].to_numpy())
-            ax.fill_between(x, low[present], high[present], color=BLUE, alpha=0.15, linewidth=0)
-            ax.plot(x, table["mean"][present], "o-", color=BLUE, markersize=4)
-            for mean in table["mean"][~present]:
-                ax.axhline(mean, color=GREY, linestyle="--", linewidth=1.2)
-            _feature_axis(ax, feature, "" if present.all() else "\n(dashed: where missing)")
-            ax.set_ylabel(label(title, 22, 3))
-        mean_axis = ax.xaxis if feature.levels else ax.yaxis
-        plain_numbers(mean_axis, 3 if feature.levels else 4)
-        if target.classes:
-            mean_axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
+            ax.barh(axis.places, axis.bands["rows"], 0.7, color=BLUE)
+            axis.name(ax)
+            ax.set_xlabel(say.term("rows") + axis.left_out)
+            plain_numbers(ax.xaxis, 3)
     return figure_of(ax)
 
 
-def dependence(feature: Feature, values: np.ndarray, shap: np.ndarray, title: str, ax: Axes | None = None) -> Figure:
+def target_against(told: Told, say: Wording, output: int | None = None, ax: Axes | None = None) -> Figure:
+    """What is seen in each band and, where other features were held equal, what is left of it."""
+    output = told.effect.output if output is None else output
+    bands, effect = told.bands(output), told.effect
+    axis = BandAxis(told.data, told.feature, bands, say)
+    adjusted = bool(effect.held or effect.within_periods) and bands["adjusted"].notna().any()
+    colours = {"seen": BLUE, "adjusted": ORANGE} if adjusted else {"seen": BLUE}
+    description = say("effects.against", subject=effect_facts.subject(told.data, output), feature=effect.name)
+    with drawing(ax, description, width=SMALL["width"], height=axis.height + 0.25 * adjusted) as ax:
+        for (name, colour), shift in zip(colours.items(), (-0.14 * adjusted, 0.14), strict=False):
+            axis.draw(ax, bands[name], colour, (bands[f"{name}_low"], bands[f"{name}_high"]), shift=shift)
+        axis.finish(ax, output)
+        if adjusted:
+            handles = [Line2D([], [], color=colour, marker="o", markersize=4) for colour in colours.values()]
+            legend_above(ax, handles, [say("effects.as_seen"), say("effects.as_left", held=bool(effect.held))])
+    return figure_of(ax)
+
+
+def dependence(
+    feature: Feature,
+    values: np.ndarray,
+    shap: np.ndarray,
+    title: str,
+    ax: Axes | None = None,
+    *,
+    say: Wording = PLAIN.say,
+) -> Figure:
     """One dot for each row: its value of the feature against its SHAP value."""
     missing = np.isnan(values)
     codes = np.where(missing, MOST_LEVELS + 1, np.minimum(values, MOST_LEVELS))
     present, rows = np.unique(codes, return_inverse=True)
-    names = {MOST_LEVELS + 1: "missing"} | (
-        {MOST_LEVELS: "other levels"} if len(feature.levels) > MOST_LEVELS + 1 else {}
-    )
-    levels = _level_labels([names.get(code) or feature.label(code) for code in present]) if feature.levels else []
+    names = {MOST_LEVELS + 1: say.term("missing")}
+    if len(feature.levels) > MOST_LEVELS + 1:
+        names[MOST_LEVELS] = say("effects.other_levels")
+    levels = [
+        label(names.get(code) or say("terms.verbatim", text=feature.label(code)), 15, 3)
+        for code in (present if feature.levels else [])
+    ]
     dots = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
-    with drawing(ax, f"The SHAP values of {feature.name} against its values.", **_size(feature, levels)) as ax:
+    description = say("effects.dependence", feature=feature.name)
+    with drawing(ax, description, width=SMALL["width"], height=small_height(feature, say, levels)) as ax:
         if feature.levels:
-            sns.scatterplot(
-                x=shap, y=rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)), color=BLUE, ax=ax, **dots
-            )
-            _level_axis(ax, feature, levels)
+            ax.scatter(shap, rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)), color=BLUE, **dots)
+            level_axis(ax, feature, say, levels)
             ax.axvline(0, color=GREY, linewidth=0.8)
             ax.set_xlabel(label(title, 20, 3))
             plain_numbers(ax.xaxis, 3)
         else:
-            sns.scatterplot(x=feature.original(values), y=shap, color=BLUE, ax=ax, **dots)
+            ax.scatter(feature.original(values), shap, color=BLUE, **dots)
             ax.plot(
                 np.zeros(missing.sum()),
                 shap[missing],
@@ -143,7 +126,7 @@ def dependence(feature: Feature, values: np.ndarray, shap: np.ndarray, title: st
             ax.update_datalim([(0, value) for value in shap[missing]], updatex=False)
             ax.autoscale_view()
             ax.axhline(0, color=GREY, linewidth=0.8)
-            _feature_axis(ax, feature, "\n(grey marks: missing)" * bool(missing.any()))
+            number_axis(ax, feature, say, *[say("effects.grey_marks")] * bool(missing.any()))
             ax.set_ylabel(label(title, 22, 3))
             plain_numbers(ax.yaxis, 4)
     return figure_of(ax)

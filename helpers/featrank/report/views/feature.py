@@ -1,100 +1,135 @@
 """One feature's card."""
 
+from functools import cached_property
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.dataset import Dataset
-from featrank.merge.profile import profile
+from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
-from featrank.report import feature_charts
+from featrank.methods.context import Context
+from featrank.methods.effects import by_itself
+from featrank.report import effect_facts, feature_charts
 from featrank.report.canvas import Figure
-from featrank.report.html import Html, piece
+from featrank.report.effect_facts import Told
+from featrank.report.html import Html, paragraphs, piece
+from featrank.report.views.effects import output_of
 from featrank.report.views.shap import ShapView
-from featrank.stages import STAGES
-from featrank.words import listed, number
+from featrank.wording import Sentence, wording
+
+# Without a direction of its own, a feature is said to act with a partner if the evidence for that is this strong.
+_PAIR_P = 0.001
 
 
 class FeatureView:
     """Everything that is known of one feature."""
 
-    def __init__(self, name: str, data: Dataset, merged: Merged, shap: ShapView | None) -> None:
-        self._profile, self._data, self._merged, self._shap = profile(data, name), data, merged, shap
-        self.name = self._profile.feature.name
+    def __init__(self, name: str, context: Context, merged: Merged, shap: ShapView | None) -> None:
+        self._context, self._data, self._merged, self._shap = context, context.data, merged, shap
+        self._say = wording(context.params.language)
+        self.name = self._data.names[self._data.position(name)]
+
+    def _result(self, method: str) -> Any:
+        return self._merged.results.get(method)
+
+    @cached_property
+    def _alone(self) -> Told:
+        return Told(self._data, *by_itself(self._context, self.name))
+
+    @cached_property
+    def _told(self) -> Told:
+        """The effects stage's measure of it, if there is one."""
+        result = self._result("effects")
+        if not result or self.name not in result.effects:
+            return self._alone
+        return Told(self._data, result.effects[self.name], result.curves[result.curves["feature"] == self.name])
 
     @property
     def table(self) -> pd.DataFrame:
-        """The target's mean in each band or level of the feature."""
-        return self._profile.table.set_index("label")[["rows", "mean", "error"]]
+        """The target's mean in each band or level of the feature, with its standard error."""
+        bands = self._told.bands()
+        ticks = [effect_facts.place(self._told.feature, band, whole=True, name="tick") for _, band in bands.iterrows()]
+        table = bands.set_axis(pd.Index([str(self._say(tick)) for tick in ticks], name="label"))
+        return table[["rows", "seen", "seen_error"]].set_axis(["rows", "mean", "error"], axis=1)
 
-    def plot(self, *, ax: Axes | None = None) -> Figure:
-        """The target against the feature."""
-        return feature_charts.target_against(self._data, self._profile, ax)
+    def plot(self, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
+        """The target against the feature: for the class that it moves most, or for `of_class`."""
+        return feature_charts.target_against(self._told, self._say, output_of(self._data, of_class), ax)
 
     def plot_distribution(self, *, ax: Axes | None = None) -> Figure:
         """The feature's own values."""
-        return feature_charts.distribution(self._data, self._profile, ax)
+        return feature_charts.distribution(self._told, self._say, ax)
 
-    def direction(self) -> str:
-        """Which way it acts, as a clause."""
-        facts = self._facts
-        within, error = facts.get("rank_ic", 0), facts.get("rank_ic_se", 0)
-        # Pooled over periods, a factor can show nothing, or the wrong sign.
-        if (
-            abs(within) > 3 * error
-            and not self._profile.feature.levels
-            and not facts.get("curve", 0) > facts.get("trend", 0)
-        ):
-            return f"within each period, {self._profile.subject} {'rises' if within > 0 else 'falls'} with it"
-        if facts.get("p_pair", 1) < 0.01 and facts["in_pair"] > 2 * facts["alone"]:
-            return f"it acts together with “{facts['partner']}”"
-        return self._profile.direction()
+    def direction(self) -> Sentence:
+        """Which way it acts, by the tested shape."""
+        found = _directions(self._told) or self._together() or _directions(self._alone)
+        return self._say.paragraph(*found or [fact("effects.unclear", feature=self.name)])
 
-    @property
-    def _facts(self) -> pd.Series:
-        evidence = self._merged.results.get("evidence")
-        return evidence.table.loc[self.name] if evidence else pd.Series(dtype=float)
+    def _together(self) -> list[Fact]:
+        partners = []
+        if effects := self._result("effects"):
+            pairs = effects.interactions.loc[effects.interactions["found"], ["feature", "partner"]].to_numpy()
+            partners = [pair[int(pair[0] == self.name)] for pair in pairs if self.name in list(pair)]
+        if evidence := self._result("evidence"):
+            row = evidence.table.loc[self.name]
+            if row.get("p_pair", 1) < _PAIR_P and row["in_pair"] > 2 * row["alone"]:
+                partners.append(row["partner"])
+        return [fact("effects.together", feature=self.name, partner=partner) for partner in partners[:1]]
+
+    def _standing(self) -> list[Fact]:
+        """What the evidence says of it: how sure it is, and which others know the same."""
+        evidence, name = self._result("evidence"), self.name
+        if not evidence or name in self._context.controls:
+            return []
+        table = evidence.table
+        row = table.loc[name]
+        q_own = row.get("q_own")
+        facts = [
+            fact("effects.q_values", feature=name, q_value=row["q_value"], q_own=q_own if pd.notna(q_own) else None)
+        ]
+        mates = [other for other in table.index[table["cluster"] == row["cluster"]] if other != name]
+        if row["carried_by"]:
+            facts.append(fact("effects.carried", feature=name, by=row["carried_by"]))
+        elif row["cluster"] and mates:
+            grouped = row["cluster"] in self._context.params.feature_groups
+            facts.append(fact("effects.grouped" if grouped else "effects.moves_with", feature=name, others=mates))
+        return facts
+
+    def answer(self) -> Html:
+        """Which way it acts and by how much, and how sure that is."""
+        say, told = self._say, self._told
+        size = say.paragraph(*told.contrast()) if told.effect.gap and told.effect.gap.is_clear else None
+        return paragraphs(self.direction(), style="lead") + paragraphs(size, say.paragraph(*self._standing()))
 
     def card(self) -> Html:
-        """Its direction, verdict, cluster, figures and ranks."""
-        row, facts, direction = self._merged.table.loc[self.name], self._facts, self.direction()
-        sentences = [f"{direction[0].upper()}{direction[1:]}."]
-        if "q_value" in row:
-            sentences.append(
-                f"Its q-value is {'below 0.001' if row['q_value'] < 0.001 else number(row['q_value'], 2)}."
-            )
-            table = self._merged.table
-            mates = (
-                table.index[(table["cluster"] == row["cluster"]) & (table.index != self.name)] if row["cluster"] else []
-            )
-            sentences.append(
-                f"It is in the cluster “{row['cluster']}”, with {listed(mates)}."
-                if len(mates)
-                else "It is in no cluster."
-            )
-            sentences += [f"What it knows is carried by others, chiefly “{facts['carried_by']}”."] * bool(
-                facts["carried_by"]
-            )
+        """Its direction, verdict, figures and ranks."""
+        say, row, classes = self._say, self._merged.table.loc[self.name], self._data.target.classes
+        sentences = [self.direction(), *map(say, self._standing())]
         figures = [self.plot_distribution(), self.plot()]
         if self._shap:
-            classes = self._data.target.classes
-            figures.append(
-                self._shap.plot_dependence(
-                    self.name, of_class=classes[self._profile.outcome] if len(classes) > 2 else None
-                )
-            )
+            of_class = classes[self._told.effect.output] if len(classes) > 2 else None
+            figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
+        flags = [flag for flag in ("leak", "control") if flag in row["flags"].split()]
+        ranks = self._merged.ranks.loc[self.name]
         return piece(
             "card",
-            f"{self.name}: {' '.join(sentences)}",
+            say.paragraph(*sentences),
+            say=say,
             name=self.name,
             rank=row.get("rank"),
-            verdict="leak" if row["flags"] == "leak" else row.get("verdict"),
+            verdict=flags[0] if flags else row.get("verdict"),
             sentences=sentences,
             figures=[figure.svg() for figure in figures],
-            ranks={STAGES[method].title: f"{place:,}" for method, place in self._merged.ranks.loc[self.name].items()},
+            ranks={say.term(method, "stages"): f"{place:,}" for method, place in ranks.items()},
         )
 
     def __repr__(self) -> str:
-        return f"{self.name}: {self.direction()}"
+        return self.answer().text
 
     def _repr_html_(self) -> str:
         return self.card()._repr_html_()
+
+
+def _directions(told: Told) -> list[Fact]:
+    return [each for each in (told.direction(), told.missing()) if each]

@@ -75,7 +75,7 @@ class MergeView(Displayed):
 
     def feature(self, name: str) -> FeatureView:
         """One feature's card."""
-        return FeatureView(name, self._data, self.result, self._shap)
+        return FeatureView(name, self._context, self.result, self._shap)
 
     @property
     def _is_ranked(self) -> bool:

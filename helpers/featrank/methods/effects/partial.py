@@ -1,0 +1,140 @@
+"""Partialling out: each feature's curve with the others held equal, and how sure each comparison along it is.
+
+One least-squares fit of all the terms gives each feature the coefficients that it would get from regressing what the
+others leave of the target on what they leave of it (Frisch, Waugh and Lovell). Nothing is shrunk. The residuals
+behind the errors are cross-fitted, since a fit's own residuals are too small.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from featrank.design import Design
+from featrank.design.uncertainty import Estimate, cluster_sums, spread
+from featrank.methods.effects.bands import Bands
+from featrank.methods.effects.terms import Terms
+
+_FOLDS = 10
+# Too small to shrink anything. It gives a comparison that the other features fix a vast variance, and no error.
+_RIDGE = 1e-8
+# Holding the others equal may multiply a comparison's variance by this much before it counts as fixed by them.
+FIXED = 1000
+_CHUNK_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One feature's coefficients. A comparison is a row of weights for them that sums to 0."""
+
+    heights: np.ndarray  # terms × outputs
+    influences: list[tuple[np.ndarray, bool]]  # for each clustering: outputs × clusters × terms, and if it is ordered
+    inverse: np.ndarray  # the heights' covariance for independent rows of variance 1
+    overlap: np.ndarray
+    noise: np.ndarray  # the residual variance of each output
+    freedom: int
+    share: float  # of the target's variance that only this feature explains
+
+    def compare(self, comparisons: np.ndarray, output: int) -> Estimate:
+        """The error is the largest that any clustering gives, or that independent rows would."""
+        variances = [spread(moves[output] @ comparisons.T, ordered) for moves, ordered in self.influences]
+        variances.append(self.noise[output] * self._unit_variance(comparisons))
+        return Estimate(comparisons @ self.heights[:, output], np.sqrt(np.max(variances, axis=0)), self.freedom)
+
+    def inflation(self, comparisons: np.ndarray) -> np.ndarray:
+        """How many times the variance grows because the others are held equal."""
+        alone = comparisons**2 @ (1 / np.maximum(np.diag(self.overlap), 1e-3))
+        return self._unit_variance(comparisons) / np.maximum(alone, 1e-300)
+
+    def _unit_variance(self, comparisons: np.ndarray) -> np.ndarray:
+        return np.maximum(((comparisons @ self.inverse) * comparisons).sum(axis=1), 0)
+
+    @property
+    def local_means(self) -> np.ndarray:
+        """Weights for the curve's mean around each knot. Beside a step the heights overshoot, and these do not."""
+        return self.overlap / np.maximum(self.overlap.sum(axis=1, keepdims=True), 1e-300)
+
+
+class Regression:
+    """The target on all terms, with the sums from which any subset of the terms or of the folds can be refitted."""
+
+    def __init__(self, design: Design, terms: Terms) -> None:
+        self._terms, self._ways, self._weights = terms, design.clusterings, design.data.weights
+        self.rows, outcomes = len(design.data), design.data.outcomes.astype(float)
+        centred = outcomes - np.average(outcomes, axis=0, weights=self._weights)
+        self._scale = float(np.abs(centred).max()) or 1.0
+        self._y, self._size = centred / self._scale, terms.matrix.shape[1]
+        self._folds = [np.unique(way.codes % _FOLDS, return_inverse=True)[1] for way in self._ways]
+        self._parts = [[self._sums(np.flatnonzero(fold == k)) for k in range(fold.max() + 1)] for fold in self._folds]
+        self._whole = np.sum(self._parts[0], axis=0)
+        self._ridge = _RIDGE * np.maximum(np.diag(self._whole)[: self._size], 1)
+
+    def _sums(self, rows: np.ndarray) -> np.ndarray:
+        """The weighted products of the terms and the outputs with each other."""
+        sums = np.zeros((self._size + self._y.shape[1],) * 2)
+        for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK_ROWS):
+            block = np.hstack([self._terms.matrix[chunk], self._y[chunk]])
+            block *= np.sqrt(self._weights[chunk, None])
+            sums += block.T @ block
+        return sums
+
+    def _solve(self, sums: np.ndarray, used: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
+        factor = linalg.cho_factor(sums[np.ix_(used, used)] + np.diag(self._ridge[used]))
+        return linalg.cho_solve(factor, sums[used, self._size :] if right is None else right)
+
+    def _unexplained(self, used: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each output's residual variance, and the degrees of freedom that are left for it."""
+        whole, size = self._whole, self._size
+        squares = np.diag(whole)[size:] - (self._solve(whole, used) * whole[used, size:]).sum(axis=0)
+        left = len(self._y) - float(np.trace(self._solve(whole, used, whole[np.ix_(used, used)])))
+        return np.maximum(squares, 0) / max(left, 1e-9), left
+
+    def _share(self, variances: np.ndarray) -> float:
+        return float(variances.sum() / (np.diag(self._whole)[self._size :].sum() / (len(self._y) - 1) or 1))
+
+    @property
+    def explained(self) -> float:
+        """The share of the target's variance that all the terms explain, less what chance would give."""
+        return max(1 - self._share(self._unexplained(np.arange(self._size))[0]), 0)
+
+    def curves(self, features: list[Bands]) -> dict[int, Curve]:
+        """A feature's own interactions stay out of its fit, so that its curve is their average."""
+        alike: dict[tuple[int, ...], list[int]] = {}
+        for bands in features:
+            own = [int(term) for pair, span in self._terms.pairs.items() if bands.column in pair for term in span]
+            alike.setdefault(tuple(own), []).append(bands.column)
+        everything = np.arange(self._size)
+        return {
+            column: curve
+            for own, columns in alike.items()
+            for column, curve in self._fit(np.delete(everything, list(own)), columns).items()
+        }
+
+    def _fit(self, used: np.ndarray, columns: list[int]) -> dict[int, Curve]:
+        heights, inverse = self._solve(self._whole, used), self._solve(self._whole, used, np.eye(len(used)))
+        noise, left = self._unexplained(used)
+        scores = [self._scores(place, used) for place in range(len(self._ways))]
+        freedom = max(min(round(left), *(way.count - 1 for way in self._ways)), 1)
+        curves = {}
+        for column in columns:
+            span, scale = np.searchsorted(used, self._terms.spans[column]), self._scale
+            influences = [
+                (scale * each @ inverse[:, span], way.ordered) for each, way in zip(scores, self._ways, strict=True)
+            ]
+            share = max(self._share(self._unexplained(np.delete(used, span))[0] - noise), 0)
+            curves[column] = Curve(
+                *(scale * heights[span], influences, inverse[np.ix_(span, span)], self._terms.overlaps[column]),
+                *(scale**2 * noise, freedom, min(share, 1)),
+            )
+        return curves
+
+    def _scores(self, place: int, used: np.ndarray) -> np.ndarray:
+        """Outputs × clusters × terms: the terms times the residuals of a fit that did not see the cluster."""
+        way, fold, matrix = self._ways[place], self._folds[place], self._terms.matrix
+        residuals, heights = self._y.copy(), np.zeros((self._size, self._y.shape[1]))
+        for k, part in enumerate(self._parts[place]):
+            heights[used] = self._solve(self._whole - part, used)
+            residuals[fold == k] -= matrix[fold == k] @ heights.astype(np.float32)
+        weighted = (residuals * self._weights[:, None]).astype(np.float32)
+        scores = np.array([cluster_sums(matrix, way.codes, way.count, each)[:, used] for each in weighted.T], float)
+        return scores - scores.mean(axis=1, keepdims=True)

@@ -1,0 +1,114 @@
+"""The shape of a number's curve, as far as tests bear it out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from featrank.design.uncertainty import Estimate
+from featrank.methods.effects.partial import FIXED, Curve
+
+ALPHA = 0.05
+# A turn smaller than this share of the curve's range is no change of shape, however sure it is.
+_LEAST_MOVE = 0.1
+# A turn that is this large and this many errors, yet not sure, makes the shape unclear.
+_HINT_MOVE, _HINT_ERRORS = 0.3, 2.0
+# A straight trend is tested too, since it shows in a faint curve before any two bands differ.
+_TREND_ALPHA = 0.005
+# A flat stretch has this share of the rows, surely moves by less than this share of the range, and has at most this
+# share of the slope of the rest. The last keeps the crowded end of a skewed number from looking flat.
+_FLAT_ROWS, _FLAT_MOVE, _FLAT_SLOPE = 0.25, 0.25, 0.2
+_NAMES = {(): "unclear", (1,): "rises", (-1,): "falls", (1, -1): "peak", (-1, 1): "valley"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The numbers are bands."""
+
+    name: str
+    lowest: int | None = None
+    highest: int | None = None
+    flat_until: int | None = None  # a threshold
+    flat_from: int | None = None  # a plateau
+
+
+def margin(estimate: Estimate, tries: int, alpha: float = ALPHA) -> np.ndarray:
+    """Half the width of intervals that hold for all of `tries` comparisons at once, by Bonferroni."""
+    return special.stdtrit(estimate.freedom, 1 - alpha / 2 / max(tries, 1)) * estimate.error
+
+
+def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> Shape:
+    """`free` lists the knots that can be compared with each other."""
+    if len(free) < 2:
+        return Shape("unclear")
+    means, outputs = curve.local_means[free], curve.heights.shape[1]
+    mass = curve.overlap.sum(axis=1)[free]
+    first, second = np.triu_indices(len(free), 1)
+    moves = curve.compare(means[second] - means[first], output)
+    size = np.abs(moves.mean)
+    sure = size > margin(moves, len(first) * outputs)
+    # A wild band at one end must not hide the turns of the others.
+    extent = size[sure].max() if sure.any() else size.max()
+    sure &= size >= _LEAST_MOVE * extent
+    hinted = sure | ((size > _HINT_ERRORS * moves.error) & (size >= _HINT_MOVE * extent))
+    turns, hints = (_turns(first[kept], second[kept], np.sign(moves.mean[kept])) for kept in (sure, hinted))
+    turns = turns or _trend(curve, means, mass, output)
+    if len(turns) < 3 and hints and hints != turns:
+        return Shape("unclear")
+    name, heights = _NAMES.get(turns, "irregular"), means @ curve.heights[:, output]
+    if not turns:
+        return Shape(name)
+    # A peak lies between the ends, and so does a valley.
+    inner = np.r_[np.nan, heights[1:-1], np.nan]
+    lowest, highest = (inner if name == turned else heights for turned in ("valley", "peak"))
+    shape = Shape(name, int(free[np.nanargmin(lowest)]), int(free[np.nanargmax(highest)]))
+    if len(turns) > 1:
+        return shape
+    bound = np.zeros((len(free), len(free)))
+    bound[first, second] = bound[second, first] = size + margin(moves, 1, 2 * ALPHA)
+    start = _flat(knots[free], heights, mass, bound)
+    end = _flat(knots[free][::-1], heights[::-1], mass[::-1], bound[::-1, ::-1])
+    if start and end and start + end >= len(free) - 1:
+        return shape
+    return replace(
+        shape, flat_until=int(free[start]) if start else None, flat_from=int(free[-1 - end]) if end else None
+    )
+
+
+def _turns(first: np.ndarray, second: np.ndarray, signs: np.ndarray) -> tuple[int, ...]:
+    """The longest run of moves up and down by turns, each starting where the last ended or later."""
+    runs = []
+    for sign in (1, -1):
+        run, reached = [], 0
+        while (possible := (signs == sign) & (first >= reached)).any():
+            run.append(sign)
+            reached, sign = second[possible].min(), -sign
+        runs.append(tuple(run))
+    # Moves that overlap, with neither one first, give no shape but an irregular one.
+    return max(runs, key=len) if len(runs[0]) != len(runs[1]) else runs[0] * 3
+
+
+def _trend(curve: Curve, means: np.ndarray, mass: np.ndarray, output: int) -> tuple[int, ...]:
+    ranks = np.cumsum(mass) - mass / 2
+    comparison = (mass * (ranks - np.average(ranks, weights=mass)))[None] @ means
+    trend = curve.compare(comparison, output)
+    clear = abs(trend.mean[0]) > margin(trend, curve.heights.shape[1], _TREND_ALPHA)[0]
+    return (int(np.sign(trend.mean[0])),) if clear and curve.inflation(comparison)[0] < FIXED else ()
+
+
+def _flat(knots: np.ndarray, heights: np.ndarray, mass: np.ndarray, bound: np.ndarray) -> int:
+    """The last knot of a flat stretch at the start; 0 without one."""
+    extent = np.ptp(heights)
+    for last in range(len(knots) - 2, 0, -1):
+        middle = np.average(heights[: last + 1], weights=mass[: last + 1])
+        move = abs(heights[last] - middle)
+        halfway = last + 1 + np.argmax(np.abs(heights[last + 1 :] - middle) >= extent / 2)
+        steep = abs(heights[halfway] - heights[last]) / abs(knots[halfway] - knots[last])
+        if (
+            mass[: last + 1].sum() >= _FLAT_ROWS * mass.sum()
+            and bound[: last + 1, : last + 1].max() < _FLAT_MOVE * extent
+            and move < _LEAST_MOVE * extent
+            and abs(heights[last] - heights[0]) / abs(knots[last] - knots[0]) < _FLAT_SLOPE * steep
+        ):
+            return last
+    return 0

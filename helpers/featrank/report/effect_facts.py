@@ -1,0 +1,125 @@
+"""What may be claimed of one feature's effect, as facts for the catalogue's topic `effects`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.dataset import Dataset, Feature
+from featrank.facts import Fact, fact
+from featrank.methods.effects.effect import Effect, Gap
+from featrank.methods.effects.tables import written
+
+
+def subject(data: Dataset, output: int) -> Fact:
+    """What an effect is an effect on: the target, or the chance of one class."""
+    classes = data.target.classes
+    of_class = classes[output if len(classes) > 2 else 1] if classes else None
+    return fact("effects.subject", target=data.target.name, of_class=of_class)
+
+
+def level(data: Dataset, value: float) -> Fact:
+    """A mean of the target."""
+    return fact("effects.level", value=value, is_share=bool(data.target.classes), unit=data.target.unit)
+
+
+def amount(data: Dataset, value: float, *, with_unit: bool = True) -> Fact:
+    """A change in the target."""
+    unit = data.target.unit if with_unit else None
+    return fact("effects.amount", value=value, is_share=bool(data.target.classes), unit=unit)
+
+
+def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str = "place") -> Fact:
+    """A band's knot, or with `whole` all that it holds. `name` is the phrase: `place`, `condition` or `tick`."""
+    kind, ends = band["kind"], []
+    if kind in ("level", "range"):
+        ends = list(dict.fromkeys([band["lower"], band["upper"]] if whole else [band["value"]]))
+    shown = [feature.label(end) for end in ends]
+    exact = [written(feature, end) for end in ends]
+    # Ends that round to the same text are written in full.
+    shown = exact if len(ends) == 2 and shown[0] == shown[1] else shown
+    return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact)
+
+
+@dataclass(frozen=True)
+class Told:
+    """An effect with its curves. Facts about it name the features that were `held` equal, so they can be checked."""
+
+    data: Dataset
+    effect: Effect
+    curves: pd.DataFrame  # of this feature, for every output
+
+    @property
+    def feature(self) -> Feature:
+        return self.data.features[self.data.position(self.effect.name)]
+
+    def bands(self, output: int | None = None) -> pd.DataFrame:
+        """The curve for the class that the feature moves most, or for `output`."""
+        return self.curves[self.curves["output"] == (self.effect.output if output is None else output)].set_index(
+            "band"
+        )
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether it is a number with more than two bands, whose shape says more than one gap does."""
+        return (self.bands()["kind"] == "range").sum() > 2
+
+    def _place(self, band: int | None, *, whole: bool = False, name: str = "place") -> Fact | None:
+        return None if band is None else place(self.feature, self.bands().loc[band], whole=whole, name=name)
+
+    def _claim(self, kind: str, plain: bool = False, **values: object) -> Fact:
+        effect = self.effect
+        basis = fact("effects.basis", held=effect.held, within=effect.within_periods, plain=plain)
+        about = {"feature": effect.name, "subject": subject(self.data, effect.output), "basis": basis}
+        return fact(f"effects.{kind}", **about, **values)
+
+    def direction(self, plain: bool = False) -> Fact | None:
+        """The tested shape, or failing that a clear gap."""
+        shape, gap = self.effect.shape, self.effect.telling_gap
+        if self.is_curve and shape.name != "unclear":
+            marks = ("lowest", "highest", "flat_until", "flat_from")
+            ticks = {mark: self._place(getattr(shape, mark), name="tick") for mark in marks}
+            return self._claim("shape", plain, shape=shape.name, **ticks)
+        if gap and gap.is_clear:
+            lower, higher = (gap.start, gap.end) if gap.size > 0 else (gap.end, gap.start)
+            return self._claim("higher", plain, higher=self._place(higher), lower=self._place(lower))
+        return None
+
+    def missing(self) -> Fact | None:
+        return self._claim("missing", higher=self.effect.missing > 0) if self.effect.missing else None
+
+    def contrast(self, plain: bool = False) -> list[Fact]:
+        """What is seen in two bands, and what is left of the gap between them."""
+        bands, gap = self.bands(), self.effect.telling_gap
+        if len(bands) < 2:
+            return [fact("effects.one_band", feature=self.effect.name)]
+        start, end = (gap.start, gap.end) if gap else sorted(bands["rows"].nlargest(2).index)
+        seen = self._claim(
+            "seen",
+            means=[level(self.data, bands.at[band, "seen"]) for band in (start, end)],
+            places=[self._place(band, whole=True) for band in (start, end)],
+        )
+        if gap is None:
+            return [seen, self._claim("fixed", plain)]
+        values = [gap.size, gap.low, gap.high]
+        if gap.high < 0:
+            values = [-gap.size, -gap.high, -gap.low]
+        left = self._claim(
+            "gap" if gap.is_clear else "no_gap",
+            plain,
+            start=self._place(start),
+            end=self._place(end),
+            higher=gap.size > 0,
+            size=amount(self.data, values[0]),
+            low=amount(self.data, values[1], with_unit=False),
+            high=amount(self.data, values[2], with_unit=not gap.is_clear),
+            level=None if plain else 95,
+        )
+        if not self._is_reversed(gap):
+            return [seen, left]
+        return [seen, left, fact("effects.reversed", seen=seen, left=left)]
+
+    def _is_reversed(self, gap: Gap) -> bool:
+        ends = self.bands().loc[[gap.start, gap.end]]
+        seen = float(np.diff(ends["seen"])[0])
+        return gap.is_clear and seen * gap.size < 0 and abs(seen) > 2 * np.hypot(*ends["seen_error"])

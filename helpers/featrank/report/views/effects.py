@@ -1,0 +1,233 @@
+"""The effects page."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from featrank.data.dataset import Dataset
+from featrank.errors import unknown
+from featrank.facts import Fact, fact
+from featrank.methods.effects import LEADING, EffectsResult, on_request, tables
+from featrank.report import canvas, charts, effect_facts, feature_charts, html
+from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label
+from featrank.report.effect_facts import Told
+from featrank.report.html import Html, bullets, paragraphs
+from featrank.report.two_way import TwoWay
+from featrank.report.views.base import View
+from featrank.wording import Sentence
+
+_SAID_FIRST = 3
+_PAIRS_SHOWN = 3
+# A page draws each class for this many of a feature's classes, those that it moves most.
+_CLASSES_SHOWN, _FIGURES_FOR_CLASSES = 6, 24
+
+
+def output_of(data: Dataset, of_class: str | None) -> int | None:
+    """The output that is a class's probability. With fewer than three classes there is only one."""
+    if of_class is None:
+        return None
+    classes = data.target.classes
+    known = classes if len(classes) > 2 else classes[1:]
+    if str(of_class) not in known:
+        raise unknown("class", of_class, known)
+    return known.index(str(of_class))
+
+
+class EffectsView(View[EffectsResult]):
+    """How much each signal moves the target, which way, and together with which other."""
+
+    @property
+    def features(self) -> list[str]:
+        """The features that were measured, best first."""
+        return list(self.result.effects)
+
+    @property
+    def unmeasured(self) -> list[str]:
+        """The other features, which `of` measures on request."""
+        return [name for name in self._data.names if name not in self.result.effects]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each measured feature's effect with its interval, its shape, and its shares of the target's variance."""
+        return self.result.table.loc[self.features]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """effects.csv: for each band, what is seen and what is left with the other signals held equal."""
+        curves = self.result.curves
+        return tables.curves_file(self._data, curves[curves["feature"].isin(self.features)])
+
+    @property
+    def interactions(self) -> pd.DataFrame:
+        """interactions.csv: the pairs that act together, largest first."""
+        return tables.pairs_file(self._data, self.result.interactions.loc[[pair.place for pair in self._pairs]])
+
+    def of(self, *features: str) -> "EffectsView":
+        """The same view of any features, signals or not, each with the signals held equal."""
+        names = [self._data.names[self._data.position(name)] for name in features]
+        return EffectsView(on_request(self._context, self.result, list(dict.fromkeys(names))), self._context)
+
+    def _told(self, name: str) -> Told:
+        result = self.result if name in self.result.effects else self.of(name).result
+        return Told(self._data, result.effects[str(name)], result.curves[result.curves["feature"] == str(name)])
+
+    @cached_property
+    def _pairs(self) -> list[TwoWay]:
+        pairs = self.result.interactions
+        wanted = pairs["found"] & (pairs["feature"].isin(self.features) | pairs["partner"].isin(self.features))
+        return [TwoWay(self._data, self.result, place) for place in pairs.index[wanted]]
+
+    def direction(self, name: str) -> Sentence:
+        """Which way a feature acts, by its tested shape."""
+        return self._say(self._told(name).direction() or fact("effects.unclear", feature=name))
+
+    def sentence(self, name: str, *, plain: bool = False) -> Sentence | None:
+        """What is seen and what is left; None if it was not measured. `plain` is short, with no statistical term."""
+        if name not in self.result.effects:
+            return None
+        told = self._told(name)
+        # One gap would hide that a curve turns.
+        has_more = (
+            told.effect.shape.name in ("peak", "valley", "irregular") if plain else told.effect.shape.name != "unclear"
+        )
+        shape = told.direction(plain) if told.is_curve and has_more else None
+        shape = shape and fact(shape.kind, **shape.values | {"basis": _unsaid(shape["basis"])})
+        return self._say.paragraph(*told.contrast(plain), shape, None if plain else told.missing())
+
+    def interaction_sentences(self, top: int = _PAIRS_SHOWN, *, plain: bool = False) -> list[Sentence]:
+        """The strongest pairs that act together."""
+        return [self._say.paragraph(*pair.facts(plain)) for pair in self._pairs[:top]]
+
+    def answer(self) -> Html:
+        say, params = self._say, self._context.params
+        if not self.features:
+            return self._leak_warning() + paragraphs(say("effects.no_signal"), style="lead")
+        first, *others = (self.sentence(name) for name in self.features[:_SAID_FIRST])
+        relative = params.relative and say("relative.applied", how=params.relative, target=self._data.target.name)
+        notes = paragraphs(say("effects.no_cause"), relative, style="note")
+        return self._leak_warning() + paragraphs(first, style="lead") + paragraphs(*others) + notes
+
+    def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure | None:  # type: ignore[override]
+        """Each effect in the target's unit, with its 95% interval."""
+        say, target = self._say, self._data.target
+        told = [each for each in map(self._told, self.features[:top]) if each.effect.gap]
+        if not told:
+            return None
+        gaps = [gap for each in told if (gap := each.effect.telling_gap)]
+        values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if target.classes else 1)
+        labels = []
+        for each, gap in zip(told, gaps, strict=True):
+            ends = [
+                say(effect_facts.place(each.feature, each.bands().loc[k], name="tick")) for k in (gap.start, gap.end)
+            ]
+            of_class = [f"[{target.classes[each.effect.output]}]"] if len(target.classes) > 2 else []
+            lines = [" → ".join(ends), *of_class]
+            labels.append("\n".join([self._sheet.label(each.effect.name, 26), *(label(line, 26, 2) for line in lines)]))
+        of_class = target.classes[1] if len(target.classes) == 2 else None
+        title = say(
+            "effects.axis", target=target.name, of_class=of_class, is_share=bool(target.classes), unit=target.unit
+        )
+        description = charts.in_words(title, pd.Series(values[:, 0], [each.effect.name for each in told]), say=say)
+        with drawing(ax, description, sheet=self._sheet, height=canvas.rows_height(labels) + 0.06 * len(told)) as ax:
+            ax.barh(range(len(told)), values[:, 0], 0.5, color=[BLUE if gap.is_clear else GREY for gap in gaps])
+            ax.hlines(range(len(told)), values[:, 1], values[:, 2], color=INK, linewidth=1)
+            charts.name_rows(ax, labels)
+            charts.value_axis(ax, title, 3)
+        return figure_of(ax)
+
+    def plot_curve(self, feature: str, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
+        """What is seen along a feature and what is left: for the class that it moves most, or for `of_class`."""
+        return feature_charts.target_against(self._told(feature), self._say, output_of(self._data, of_class), ax)
+
+    def plot_shares(self, *, ax: Axes | None = None) -> Figure | None:
+        """Each feature's share of the target's variance: by itself, and that no other signal explains."""
+        if not self.features:
+            return None
+        shares = 100 * self.table[["share_alone", "share_own"]].rename(
+            columns=lambda name: self._say(f"effects.{name}")
+        )
+        return charts.grouped_bars(shares, self._say("effects.shares_axis"), sheet=self._sheet, top=LEADING, ax=ax)
+
+    def plot_interaction(self, place: int = 0, *, ax: Axes | None = None) -> Figure | None:
+        """The two-way figure of a row of `interactions`; None if there is no such row."""
+        return self._pairs[place].plot(self._sheet, ax) if place < len(self._pairs) else None
+
+    def each(self) -> Html:
+        """Each feature's sentence and curves. With several classes, the leading features get a curve for each."""
+        pieces, room = [], _FIGURES_FOR_CLASSES
+        for name in self.features:
+            told = self._told(name)
+            moved = told.curves.groupby("output")["seen"].var().nlargest(_CLASSES_SHOWN if room > 0 else 0)
+            outputs = dict.fromkeys([told.effect.output, *moved.index])
+            room -= len(outputs)
+            figures = [feature_charts.target_against(told, self._say, output).svg() for output in outputs]
+            card = {"rank": None, "verdict": None, "ranks": {}, "sentences": [self.sentence(name)], "figures": figures}
+            pieces.append(html.piece("card", str(self.sentence(name)), say=self._say, name=name, **card))
+        return html.together(pieces) + html.download("effects.csv") if pieces else paragraphs(self._say("effects.none"))
+
+    def shares(self) -> Html:
+        """Importance as a share of the target's variance."""
+        say, figure = self._say, self.plot_shares()
+        if figure is None:
+            return paragraphs(say("effects.none"))
+        best = self.table["share_alone"].idxmax()
+        whole = fact("effects.explained", features=self.result.held, share=self.result.explained)
+        one = fact("effects.share", feature=best, share=self.table.at[best, "share_alone"])
+        return paragraphs(say.paragraph(whole, one)) + canvas.embedded(figure)
+
+    def pairs(self, top: int = _PAIRS_SHOWN) -> Html:
+        """The strongest interactions, each with its sentence and its two-way figure."""
+        say, tried = self._say, len(self.result.interactions)
+        if not self._pairs:
+            return paragraphs(say("effects.no_pair", tried=tried) if tried else say("effects.no_pair_tried"))
+        shown = [
+            paragraphs(say.paragraph(*pair.facts())) + canvas.embedded(pair.plot(self._sheet))
+            for pair in self._pairs[:top]
+        ]
+        table = self.interactions.set_index("feature")
+        table["size"] *= 100 if self._data.target.classes else 1
+        titles = {name: say(f"effects.{name}_column") for name in ("partner", "size", "q_value")}
+        return html.together(shown) + self._listing(table, titles, download="interactions.csv")
+
+    def cautions(self) -> Html:
+        """What limits these figures on this table."""
+        result, effects = self.result, self.result.effects
+        within = [name for name, effect in effects.items() if effect.within_periods]
+        unmeasured = [name for name in result.held if name not in (*effects, *self._context.controls)]
+        lists = {
+            "controls": self._context.controls,
+            "within": within,
+            "unmeasured": unmeasured,
+            "unheld": result.unheld,
+        }
+        said = [self._say(f"effects.{name}", features=names) for name, names in lists.items() if names and effects]
+        if result.rows < len(self._data) and effects:
+            said.append(self._say("effects.sampled", rows=result.rows, total=len(self._data)))
+        return bullets(said)
+
+    def listing(self) -> Html:
+        say, table = self._say, self.table
+        if table.empty:
+            return paragraphs(say("effects.none"))
+        table = table.copy()
+        table[["effect", "effect_low", "effect_high"]] *= 100 if self._data.target.classes else 1
+        for name in self.features:
+            told = self._told(name)
+            if gap := told.effect.gap:
+                ticks = [
+                    effect_facts.place(told.feature, told.bands().loc[k], name="tick") for k in (gap.start, gap.end)
+                ]
+                table.loc[name, ["effect_from", "effect_to"]] = [str(say(tick)) for tick in ticks]
+        titles = {
+            name: say(f"effects.{name}", is_share=bool(self._data.target.classes)) for name in table if name != "shape"
+        }
+        titles = {"shape": say("effects.shape_column")} | titles
+        formats = {"shape": lambda shape: say(f"effects.is_{shape}")}
+        return self._listing(table, titles, percents=["share_alone", "share_own"], formats=formats)
+
+
+def _unsaid(basis: Fact) -> Fact:
+    """The same basis, which the sentence before has just named."""
+    return fact("effects.same_basis", **basis.values)
