@@ -73,11 +73,22 @@ def _(case, count):
 @checks("roc_auc.chance")
 def _(case, features, reach, passed):
     assert passed == (case.study.roc_auc().table["roc_auc"] > reach).sum()
+    is_what_noise_reaches(case, features, reach)
+
+
+@checks("roc_auc.within_chance")
+def _(case, reach):
+    names = case.study.roc_auc().table.index
+    assert all(distance(case, name) <= reach + slack(case, name) for name in names)
+    is_what_noise_reaches(case, len(names), reach)
+
+
+def is_what_noise_reaches(case, features, reach):
     if is_plain(case):
-        random, rows = np.random.default_rng(0), len(case.y)
-        rarest = min(min(positive.sum(), (~positive).sum()) for positive in outcomes_of(case))
-        ranks = (random.choice(rows, rarest, replace=False).mean() for _ in range(100 * features))
-        noise = np.abs(np.fromiter(ranks, float) - (rows - 1) / 2) / (rows - rarest)
+        rows = len(case.y)
+        ranks = np.random.default_rng(0).permuted(np.tile(np.arange(rows), (100 * features, 1)), axis=1)
+        sides = [np.asarray(positive) for positive in outcomes_of(case)]
+        noise = np.mean([abs(ranks[:, side].mean(axis=1) - (rows - 1) / 2) / (~side).sum() for side in sides], axis=0)
         best = noise.reshape(100, features).max(axis=1)
         assert np.median(best) < reach < 1.5 * np.quantile(best, 0.95)
 
@@ -103,3 +114,16 @@ def _told(seed, task):
 scene(lambda seed: _told(seed, "regression"))
 scene(lambda seed: _told(seed, "binary"))
 scene(lambda seed: _told(seed, "multiclass"))
+
+
+@scene
+def _nothing_matters(seed):
+    table = with_task(small_table(80, seed), "binary")[["c", "kind", "label"]]
+    # Both classes get the same values, and then a nudge that is far below chance.
+    table["c"] = table.groupby("label").cumcount() + (table["label"] == "yes")
+    table["kind"] = (table.groupby("label").cumcount() % 4).map(dict(enumerate("pqrs")))
+    case = Case.of(table, target="label", seed=seed)
+    view = case.study.roc_auc()
+    assert "may be noise" in view.answer().text and view.table.at["kind", "roc_auc"] == 0
+    assert [bar.get_width() for bar in view.plot().axes[0].patches] == view.table["roc_auc"].tolist()
+    return case

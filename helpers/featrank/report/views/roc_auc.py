@@ -46,7 +46,14 @@ class RocAucView(View[RocAucResult]):
         else:
             sides = say("roc_auc.sides", positive=target.classes[1], **counts)
         leaders = say("roc_auc.leaders", leaders=self._leading())
-        return self._leak_warning() + paragraphs(leaders, style="lead") + paragraphs(sides)
+        reach = self._chance()
+        doubt = say("roc_auc.within_chance", reach=reach) if 0 < result.table["roc_auc"].max() <= reach else None
+        return (
+            self._leak_warning()
+            + paragraphs(doubt, style="warning")
+            + paragraphs(leaders, style="lead")
+            + paragraphs(sides)
+        )
 
     def _direction(self, name: str) -> str:
         """What gives a feature its score, for the class that it tells best."""
@@ -114,7 +121,7 @@ class RocAucView(View[RocAucResult]):
         return paragraphs(chance, say("roc_auc.below_half", names=below) if below else None)
 
     def _chance(self) -> float:
-        """About the largest |AUC − 0.5| among this many columns of noise, for the outcome that is hardest to judge."""
+        """About the largest score among this many columns of noise. Like the score, it is a mean over the outcomes."""
         weights = self._data.weights
 
         def error(positive: np.ndarray) -> float:
@@ -124,7 +131,7 @@ class RocAucView(View[RocAucResult]):
             )
 
         errors = [error(outcome) for outcome in self._scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
-        return min(0.5, max(errors, default=0.5) * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
+        return min(0.5, float(np.mean(errors or 0.5)) * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
 
     def listing(self) -> Html:
         """The table as a report shows it."""
