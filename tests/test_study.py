@@ -71,7 +71,8 @@ def test_every_view_displays_itself_and_draws_into_a_given_axes(task):
         time="day",
         **QUICK,
     )
-    views = [study.data(), study.merge(), study.feature("kind"), *map(study.method, METHODS)]
+    suited = [name for name in METHODS if name not in study._session.unsuited]
+    views = [study.data(), study.merge(), study.feature("kind"), *map(study.method, suited)]
     for view in [study, *views]:
         assert "featrank" in view._repr_html_()
     for view in views:

@@ -65,6 +65,7 @@ class Dataset:
     gap: int = 0
     group: np.ndarray | None = None
     fold: np.ndarray | None = None
+    fold_names: tuple[str, ...] = ()  # by the numbers in `fold`
     inputs: pd.DataFrame | None = None  # the features as the user's own model expects them
 
     def __len__(self) -> int:

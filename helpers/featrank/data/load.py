@@ -148,6 +148,8 @@ def _special_values(columns: dict[str, Column], special: dict[str, str]) -> dict
         values["weight"] = values["weight"] / values["weight"].mean()
     if "time" in values:
         values["time_is_date"] = columns[special["time"]].kind == "date"
+    if "fold" in values:
+        values["fold_names"] = tuple(map(columns[special["fold"]].label, np.unique(values["fold"])))
     for role in values.keys() & {"group", "fold"}:
         codes = pd.factorize(values[role], sort=role == "fold")[0]
         # A row without a group is tied to no other.

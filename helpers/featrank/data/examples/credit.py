@@ -18,7 +18,7 @@ def generate(rows: int = 8000) -> pd.DataFrame:
     - `income` lowers the risk, and is sometimes missing.
     - `branch`, with its 150 levels, `loan_term` and `postcode_density` are noise.
     """
-    random = np.random.default_rng(3)
+    random = np.random.default_rng(0)
     month = np.arange(rows) * MONTHS // rows
     late = month >= MONTHS - 5
     score, use, wealth = random.normal(size=(3, rows))

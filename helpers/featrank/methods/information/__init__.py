@@ -1,0 +1,84 @@
+"""Each feature as a credit analyst screens it: bins, weight of evidence, information value and stability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.dataset import even_sample
+from featrank.errors import InputError
+from featrank.facts import fact
+from featrank.methods.context import Context
+from featrank.methods.information.feature import SPREAD, Examined, examine
+from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
+from featrank.methods.information.samples import Samples
+from featrank.methods.information.special import special_codes
+from featrank.methods.result import Result
+from featrank.threads import in_parallel
+
+_FIRST_COLUMNS = (
+    *("verdict", "flags", "selected", "iv", "iv_heldout", "ks", "ks_sorted", "gini", "bins", "shape"),
+    *("psi", "psi_period", "shifted", "flip_period", "correlation", "correlated_with", "vif"),
+    *("missing_rate", "special_rate", *SPREAD),
+)
+
+
+@dataclass(frozen=True)
+class InformationResult(Result):
+    bins: pd.DataFrame  # bins.csv, with each bin's `low`, `high` and `levels`
+    periods: list[str]
+    development: list[str]  # those of the periods that the PSI compares with
+
+    @property
+    def ranked(self) -> pd.DataFrame:
+        return _best_first(self.table)
+
+    def files(self) -> dict[str, pd.DataFrame]:
+        # `bin` has the edges with all their digits, which a CSV file's numbers would lose.
+        bins = self.bins.drop(columns=["low", "high", "levels"])
+        return {"information.csv": self.ranked.reset_index(), "bins.csv": bins}
+
+
+def compute(context: Context) -> InformationResult:
+    data, design = context.data, context.design
+    if data.target.task != "binary":
+        raise InputError(fact("information.not_binary", target=data.target.name))
+    special, samples = special_codes(data, context.params.special_values), Samples(design)
+    drawn = even_sample(len(data), rows_to_compare(len(data.features)), context.params.seed)
+    vectors, weights = np.empty((len(data.features), len(drawn)), np.float32), data.weights[drawn]
+
+    def of_feature(column: int) -> Examined:
+        examined, coded = examine(design, samples, column, special[column], drawn)
+        vectors[column] = standardised(coded, weights)
+        return examined
+
+    examined = dict(zip(data.names, in_parallel(of_feature, range(len(data.features))), strict=True))
+    table = pd.DataFrame([each.figures for each in examined.values()], data.index)
+    marks = dict.fromkeys(context.leaks.reasons, "leak") | dict.fromkeys(context.controls, "control")
+    table["verdict"] = context.evidence.table["verdict"]
+    table["flags"] = [marks.get(name, "") for name in data.names]
+    table["selected"] = table.index.isin(context.selection.selected)
+    table = table.join(_overlap(table, vectors))
+    table = table[[name for name in dict.fromkeys([*_FIRST_COLUMNS, *table]) if name in table]]
+
+    order = _best_first(table).index
+    bins = pd.DataFrame([{"feature": name, **row} for name in order for row in examined[name].bins])
+    labels, inside = (samples.periods.labels, samples.periods.in_development) if samples.periods else ([], [])
+    development = [label for label, chosen in zip(labels, inside, strict=True) if chosen]
+    # It has no `lead`: these figures stand beside the verdicts, and cast no vote among the methods.
+    return InformationResult(table, None, len(data), None, bins, labels, development)
+
+
+def _best_first(table: pd.DataFrame) -> pd.DataFrame:
+    """By held-out IV, which does not flatter many levels."""
+    return table.sort_values(["iv_heldout", "iv"], ascending=False, kind="stable")
+
+
+def _overlap(table: pd.DataFrame, vectors: np.ndarray) -> pd.DataFrame:
+    """Each feature's closest better one, which is never a leak, and the VIF among the recommended."""
+    names = _best_first(table[table["flags"] != "leak"]).index
+    closest, correlation = closest_better(vectors[table.index.get_indexer(names)])
+    overlap = pd.DataFrame({"correlation": correlation, "correlated_with": names[closest]}, names)
+    overlap = overlap[correlation != 0].reindex(table.index).fillna({"correlated_with": ""})
+    chosen = table["selected"].to_numpy()
+    return overlap.assign(vif=pd.Series(variance_inflation(vectors[chosen]), table.index[chosen]))

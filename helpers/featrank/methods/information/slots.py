@@ -1,0 +1,76 @@
+"""A feature cut finely, without a look at the target. Bins are made by merging these slots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrank.data.dataset import Feature
+from featrank.data.matrix import POOLED
+
+# Three slots make a bin of the least size.
+SLOTS = 60
+# PSI goes by deciles, and for a category by its levels, in at most this many groups.
+DECILES = 10
+LEVEL_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Slots:
+    """The ordinary values' slots come first, then one for each special value, then one for the missing."""
+
+    codes: np.ndarray
+    ordinary: int
+    specials: list[str]
+    for_psi: np.ndarray  # each slot's bin for the PSI
+    gaps: np.ndarray | None = None  # for a number: the values of X on either side of each cut, (cuts, 2)
+    pooled: int | None = None  # for a category: the level into which the reading pooled rare ones
+
+    @property
+    def count(self) -> int:
+        return self.ordinary + len(self.specials) + 1
+
+
+def slots_of(feature: Feature, values: np.ndarray, special: dict[str, float], development: np.ndarray | None) -> Slots:
+    """`special` maps the user's codes to values of X, and `development` marks the rows whose deciles the PSI uses."""
+    apart = [*(values == code for code in special.values()), np.isnan(values)]
+    plain = ~np.logical_or.reduce(apart)
+    gaps = pooled = None
+    if feature.levels:
+        codes = np.where(plain, values, 0).astype(int)
+        rows = np.bincount(codes[plain], minlength=len(feature.levels))
+        for_psi = runs(rows, LEVEL_GROUPS)
+        pooled = len(rows) - 1 if feature.levels[-1] == POOLED else None
+    else:
+        ordered = np.sort(values[plain])
+        deciles = ordered[:0] if development is None else _cuts(np.sort(values[plain & development]), DECILES)
+        # Each cut becomes the number of rows at or below it, so that cuts in the same gap are one.
+        deciles, cuts = (np.searchsorted(ordered, each, "right") for each in (deciles, _cuts(ordered, SLOTS)))
+        cuts = np.union1d(cuts, deciles)
+        cuts = cuts[(cuts > 0) & (cuts < len(ordered))]
+        gaps = ordered[cuts[:, None] + [-1, 0]]
+        codes = np.searchsorted(gaps[:, 0], values)
+        for_psi = np.append(0, np.cumsum(np.isin(cuts, deciles)))
+    ordinary = len(for_psi)
+    for place, rows in enumerate(apart):
+        codes[rows] = ordinary + place
+    for_psi = np.append(for_psi, for_psi[-1] + 1 + np.arange(len(apart)))
+    return Slots(codes.astype(np.uint16), ordinary, list(special), for_psi, gaps, pooled)
+
+
+def runs(rows: np.ndarray, most: int) -> np.ndarray:
+    """Number neighbours alike, so that at most `most` runs with about as many rows each are left."""
+    if len(rows) <= most:
+        return np.arange(len(rows))
+    middles = (np.cumsum(rows) - rows / 2) / (rows.sum() + 1)
+    return np.unique((middles * most).astype(int), return_inverse=True)[1]
+
+
+def _cuts(ordered: np.ndarray, count: int) -> np.ndarray:
+    """The upper ends of about `count` equal slots. A value that would fill one gets a slot to itself."""
+    if np.count_nonzero(ordered[1:] != ordered[:-1]) < count:
+        ends = alone = np.unique(ordered)
+    else:
+        ends = ordered[np.arange(1, count) * len(ordered) // count - 1]
+        rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
+        alone = ends[rows > max(1, len(ordered) / count)]
+    return np.append(ends, np.nextafter(alone, np.float32(-np.inf)))

@@ -1,0 +1,47 @@
+"""`special_values`: the user's codes, such as −999, as values of X."""
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.dataset import Dataset, Feature
+from featrank.data.roles import matching
+from featrank.errors import InputError
+from featrank.facts import fact
+from featrank.methods.information.edges import as_stored
+
+
+def special_codes(data: Dataset, given: dict[str, list[str]] | list[str]) -> list[dict[str, float]]:
+    """For each feature: a code as the user wrote it → its value in X. A list holds for every column that it suits."""
+    by_column: dict[str, list[str]] = {}
+    for pattern, codes in given.items() if isinstance(given, dict) else ():
+        for name in matching([pattern], data.reading.columns["column"].tolist(), "special_values"):
+            by_column.setdefault(name, []).extend(codes)
+    found = []
+    for feature in data.features:
+        values: dict[float, str] = {}
+        for code in by_column.get(feature.name, []) if isinstance(given, dict) else given:
+            if (value := _stored(feature, code)) is not None:
+                values.setdefault(value, code)
+            elif isinstance(given, dict) and feature.name in given and not feature.levels:
+                raise InputError(fact("information.unfit_code", feature=feature.name, code=code))
+        found.append({code: value for value, code in values.items()})
+    return found
+
+
+def _stored(feature: Feature, code: str) -> float | None:
+    number = _number(code)
+    if feature.levels:
+        if code in feature.levels:
+            return feature.levels.index(code)
+        return next((k for k, level in enumerate(feature.levels) if _number(level) == number), None)
+    if feature.kind == "date":
+        moment = pd.to_datetime(code, format="ISO8601", errors="coerce")
+        number = np.nan if pd.isna(moment) else moment.timestamp() / 86_400
+    return as_stored(feature, number) if np.isfinite(number) else None
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        return np.nan
