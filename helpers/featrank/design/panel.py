@@ -21,8 +21,17 @@ MIN_PERIODS = 3
 MIN_OVERLAP_FALL = 0.15
 # Overlap makes the autocorrelation fall in a straight line. It has ended when a step is this share of the first.
 _FLAT_STEP = 0.4
+# That line starts from 1 at lag 0; a binary label's bends, so that its second step is 0.4 of the first. A target that
+# only follows slow features drops at once and then hardly falls.
+_LEAST_SECOND_STEP = 0.25
+# Changes in sums over h periods correlate at −0.5 at lag h, and at 0 elsewhere. This much counts as an echo.
+_LEAST_ECHO = 0.3
 # A year of trading days.
 _LONGEST_SPAN = 260
+# `group` names assets only if this share of the rows can be found again in the period before.
+_MIN_FOLLOWED_SHARE = 0.1
+# In place of an asset's row: it has none in that period, or it has several there or here.
+ABSENT, AMBIGUOUS = -1, -2
 
 
 def ranks_within_periods(design: Design) -> bool:
@@ -47,36 +56,42 @@ class Panel:
 
     @cached_property
     def _by_asset(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that are their asset's only one in their period, sorted by a key of asset and period."""
+        """Sorted keys of asset and period, and the row of each."""
         assert self.asset is not None
         # The room between assets keeps a step back in time from reaching another asset.
         keys = self.asset * 2 * len(self.periods) + self.periods.period
         keys, rows, counts = np.unique(keys, return_index=True, return_counts=True)
-        return keys[counts == 1], rows[counts == 1]
+        return keys, np.where(counts == 1, rows, AMBIGUOUS)
 
     @property
-    def followed(self) -> np.ndarray:
-        """Which rows can be followed through time: an asset that appears twice in a period cannot, there."""
-        return np.bincount(self._by_asset[1], minlength=len(self.y)) > 0
+    def ambiguous_rows(self) -> int:
+        """How many rows share both their asset and their period with another."""
+        return 0 if self.asset is None else len(self.y) - int((self._by_asset[1] >= 0).sum())
 
     def earlier(self, lag: int) -> np.ndarray:
-        """For each row, its asset's row `lag` periods before; −1 where there is none."""
+        """For each row, its asset's row `lag` periods before, or ABSENT, or AMBIGUOUS."""
         keys, rows = self._by_asset
-        earlier = np.full(len(self.y), -1)
-        if lag < len(self.periods):
-            places = np.searchsorted(keys, keys - lag)
-            earlier[rows] = np.where(keys[places] == keys - lag, rows[places], -1)
+        wanted = keys - min(lag, len(self.periods))
+        places = np.searchsorted(keys, wanted)
+        earlier = np.full(len(self.y), AMBIGUOUS)
+        earlier[rows[rows >= 0]] = np.where(keys[places] == wanted, rows[places], ABSENT)[rows >= 0]
         return earlier
+
+    @cached_property
+    def follows_assets(self) -> bool:
+        return self.asset is not None and bool((self.earlier(1) >= 0).mean() >= _MIN_FOLLOWED_SHARE)
 
     @cached_property
     def label_span(self) -> int:
         """How many periods a label seems to cover: 1 where the targets of neighbouring periods share nothing."""
         longest = min(_LONGEST_SPAN, len(self.periods) // 2)
-        if self.asset is None or (self.earlier(1) >= 0).mean() < 0.1:
-            return max(1, min(longest, self._span_of_means()))
+        if not self.follows_assets:
+            return self._span_of_means(longest)
         scores = self.periods.percentiles(self.y_ranks) - 0.5
         curve = [self._likeness(scores, lag) for lag in (1, 2)]
         first_step = curve[0] - curve[1]
+        if first_step < _LEAST_SECOND_STEP * (1 - curve[0]):
+            return 1
         while len(curve) <= longest and curve[-2] - curve[-1] > _FLAT_STEP * first_step > 0:
             curve.append(self._likeness(scores, len(curve) + 1))
         # What is left at the end belongs to the asset for good, and is no overlap.
@@ -88,13 +103,17 @@ class Panel:
         now, then = scores[earlier >= 0], scores[earlier[earlier >= 0]]
         return float(now @ then / (np.sqrt((now @ now) * (then @ then)) or 1))
 
-    def _span_of_means(self) -> int:
-        """Without assets only the periods' means can be followed. Sums over h periods correlate at 1 − 1/h."""
+    def _span_of_means(self, longest: int) -> int:
+        """Without assets only the periods' means can be followed: a shock that enters them leaves a span later."""
         means = self.periods.sums(self.y * self.weights) / self.periods.sums(self.weights)
-        if means.std() < 1e-6 * self.y.std() or not np.ptp(means):
+        changes = np.diff(means)
+        if longest < 2 or changes.std() <= 1e-6 * self.y.std():
             return 1
-        unlike = np.mean(np.diff(means) ** 2) / (2 * means.var())
-        return round(1 / unlike) if 1 - unlike > 4 / np.sqrt(len(means)) else 1
+        changes -= changes.mean()
+        echoes = np.array([changes[lag:] @ changes[:-lag] for lag in range(1, longest + 1)]) / (changes @ changes)
+        # A trend has no echo, and a season has one of each sign.
+        least = max(_LEAST_ECHO, 3.5 / np.sqrt(len(changes)))
+        return int(echoes.argmin()) + 1 if echoes.min() < -least and echoes.max() < least else 1
 
     @property
     def span(self) -> int:
