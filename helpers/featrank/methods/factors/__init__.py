@@ -1,0 +1,136 @@
+"""Factor analysis of a panel: how well each feature ranks the rows of a period, and whether it still does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrank.design import PANEL_ROWS
+from featrank.design.panel import Panel, constant_within_periods
+from featrank.design.pvalues import q_values
+from featrank.errors import InputError
+from featrank.facts import fact
+from featrank.methods.context import Context
+from featrank.methods.factors.figures import Figures, Meter
+from featrank.methods.result import Result
+from featrank.progress import tracked
+from featrank.threads import cores, in_parallel
+
+# Best first. The first three rank the target beyond chance, or did.
+STATUSES = ("works", "faded", "stands_in", "no_evidence", "control", "constant_within_periods", "unranked")
+# A factor stands in for the controls when they take its evidence, and leave less than this share of its IC.
+STANDS_IN_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class FactorsResult(Result):
+    ic: pd.DataFrame  # periods × features, indexed by `time`
+    spread: pd.DataFrame  # likewise
+    stretch_starts: list[int]  # the first period of each stretch
+    label_span: int  # how many periods a label seems to cover
+    between_periods: float  # the share of the target's variance that the periods' means account for
+    ambiguous_rows: int  # that share their asset and period with another
+    controls: list[str]
+
+    def having(self, *statuses: str) -> list[str]:
+        status = self.ranked["status"]
+        return list(status.index[status.isin(statuses)])
+
+    @property
+    def ranked(self) -> pd.DataFrame:
+        """By status, and then by the size of the IC: with controls, of what they leave of it."""
+        table = self.table
+        ic = table.get("ic_neutral", table["ic"]).fillna(table["ic"])
+        return table.iloc[np.lexsort((-ic.abs(), table["status"].map(STATUSES.index)))]
+
+    def flags(self) -> dict[str, list[str]]:
+        return {flag: self.having(flag) for flag in ("faded", "constant_within_periods")}
+
+    def files(self) -> dict[str, pd.DataFrame]:
+        return {"factors.csv": self.ranked.reset_index()}
+
+
+def compute(context: Context) -> FactorsResult:
+    data, fdr = context.data, context.params.fdr
+    if not context.design.is_panel:
+        raise InputError(fact("factors.needs_panel", least=PANEL_ROWS))
+    if data.target.task == "multiclass":
+        raise InputError(fact("factors.needs_order", target=data.target.name))
+    panel = Panel(data)
+    meter = Meter(panel, [data.position(name) for name in context.controls])
+    batches = np.array_split(np.arange(len(data.features)), -(-len(data.features) // (16 * cores())))
+    found = [each for batch in tracked(batches, "Measuring factors") for each in in_parallel(meter.measure, batch)]
+    measured = {name: figures for name, figures in zip(data.names, found, strict=True) if figures}
+
+    table = pd.DataFrame([each.numbers if each else {} for each in found], data.index, meter.columns, dtype=float)
+    table = table.replace([np.inf, -np.inf], np.nan).rename(columns={"p_value": "q_value", "p_neutral": "q_neutral"})
+    for column in table.columns.intersection(["q_value", "q_neutral"]):
+        table[column] = _q_values(table[column].drop(context.controls))
+    judged = {name: figures for name, figures in measured.items() if name not in context.controls}
+    changes, faded = _changes(judged, panel, fdr)
+    table = table.join(changes)
+    table.insert(0, "status", _statuses(table, faded, context))
+    # A category of two levels is ranked as 0 and 1, so the sign of its IC needs this.
+    table["high_level"] = [feature.levels[1] if len(feature.levels) == 2 else None for feature in data.features]
+
+    def by_period(series: dict[str, np.ndarray]) -> pd.DataFrame:
+        return pd.DataFrame(series, pd.Index(panel.times, name="time"), dtype=np.float32)
+
+    return FactorsResult(
+        *(table, None, len(data), None),
+        ic=by_period({name: figures.ic for name, figures in measured.items()}),
+        spread=by_period({name: figures.spread for name, figures in measured.items()}),
+        stretch_starts=np.unique(meter.stretch, return_index=True)[1].tolist(),
+        label_span=panel.label_span,
+        between_periods=_between_periods(panel),
+        ambiguous_rows=panel.ambiguous_rows,
+        controls=context.controls,
+    )
+
+
+def _q_values(p_values: pd.Series) -> pd.Series:
+    tested = p_values.dropna()
+    return pd.Series(q_values(tested.to_numpy(float)), tested.index, dtype=float)
+
+
+def _changes(judged: dict[str, Figures], panel: Panel, fdr: float) -> tuple[pd.DataFrame, list[str]]:
+    """The columns on change, and who has faded. Noise has a best step too, so only a tested one is described."""
+    changes = {name: figures.change for name, figures in judged.items() if figures.change}
+    q_change = _q_values(pd.Series({name: change.p_value for name, change in changes.items()}, dtype=float))
+    changed = {name: change for name, change in changes.items() if q_change[name] <= fdr}
+    columns = {
+        "q_change": q_change,
+        "changed_at": pd.Series(
+            {name: panel.data.time_label(panel.times[change.period]) for name, change in changed.items()}, dtype=object
+        ),
+        "ic_before": pd.Series({name: change.before for name, change in changed.items()}, dtype=float),
+        "ic_after": pd.Series({name: change.after for name, change in changed.items()}, dtype=float),
+    }
+    # To have faded is two claims, that it worked and that it changed, and is as sure as the weaker.
+    q_both = _q_values(pd.Series({name: max(each.p_value, each.p_before) for name, each in changes.items()}))
+    faded = [name for name, change in changed.items() if change.is_fall and q_both[name] <= fdr]
+    return pd.DataFrame({name: column.reindex(panel.data.index) for name, column in columns.items()}), faded
+
+
+def _statuses(table: pd.DataFrame, faded: list[str], context: Context) -> np.ndarray:
+    fdr = context.params.fdr
+    works, stands_in = table["q_value"] <= fdr, np.zeros(len(table), bool)
+    if "ic_neutral" in table:
+        little_left = table["ic_neutral"].abs() < STANDS_IN_SHARE * table["ic"].abs()
+        stands_in = works & (table["q_neutral"] > fdr) & little_left
+        works = table["q_neutral"].fillna(table["q_value"]) <= fdr
+    first_that_holds = {
+        "control": table.index.isin(context.controls),
+        "constant_within_periods": table.index.isin(constant_within_periods(context.data)),
+        "unranked": table["ic"].isna(),
+        "faded": table.index.isin(faded),
+        "stands_in": stands_in,
+        "works": works,
+    }
+    return np.select(list(first_that_holds.values()), list(first_that_holds), "no_evidence")
+
+
+def _between_periods(panel: Panel) -> float:
+    periods, weights = panel.periods, panel.weights
+    centred = panel.y - np.average(panel.y, weights=weights)
+    return float((periods.sums(weights * centred) ** 2 / periods.sums(weights)).sum() / (weights @ centred**2))

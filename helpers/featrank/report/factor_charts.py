@@ -1,0 +1,67 @@
+"""The figures of one factor."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from featrank.report import canvas, charts
+from featrank.report.canvas import BLUE, GREY, ORANGE, Figure, drawing, figure_of, label
+from featrank.wording import Wording
+
+_SIZE = {"width": canvas.SMALL["width"], "height": 2.2}
+# More points than this cannot be told apart in a small figure, and only make the page heavy.
+_MOST_POINTS = 400
+
+
+def columns(values: pd.Series, name: str, title: str, across: str, say: Wording, ax: Axes | None) -> Figure:
+    """A column for each of a few values, under the labels of their index."""
+    with drawing(
+        ax, charts.in_words(say("factors.of", name=name, title=title), values.dropna(), say=say), **_SIZE
+    ) as ax:
+        ax.bar(range(len(values)), values, 0.68, color=BLUE)
+        ax.set_xticks(range(len(values)), map(str, values.index))
+        ax.set_xlabel(across)
+        _finish(ax, title)
+    return figure_of(ax)
+
+
+def running_sum(spread: pd.Series, name: str, when: Callable[[float], str], say: Wording, ax: Axes | None) -> Figure:
+    title, total = say("factors.running_title"), spread.fillna(0).astype(float).cumsum()
+    shown = np.unique(np.linspace(0, len(total) - 1, _MOST_POINTS).round().astype(int))
+    ends = total.iloc[[0, len(total) // 2, -1]].rename(when)
+    with drawing(ax, charts.in_words(say("factors.of", name=name, title=title), ends, say=say), **_SIZE) as ax:
+        ax.plot(shown, total.iloc[shown], color=BLUE, linewidth=1.3)
+        _time_axis(ax, total.index, when)
+        _finish(ax, title)
+    return figure_of(ax)
+
+
+def ic_over_time(
+    ic: pd.Series, starts: Sequence[int], name: str, when: Callable[[float], str], say: Wording, ax: Axes | None
+) -> Figure:
+    """The IC of the periods, and its mean in each stretch, which begins at one of `starts`."""
+    title, edges = say("factors.over_time_title"), np.array([*starts, len(ic)])
+    means = ic.groupby(np.repeat(ic.index[starts], np.diff(edges))).mean()
+    shown = np.unique(np.linspace(0, len(ic) - 1, _MOST_POINTS).round().astype(int))
+    description = charts.in_words(say("factors.of", name=name, title=title), means.dropna().rename(when), say=say)
+    with drawing(ax, description, **_SIZE) as ax:
+        ax.plot(shown, ic.iloc[shown], color=GREY, linewidth=0.5)
+        ax.hlines(means, edges[:-1] - 0.5, edges[1:] - 0.5, color=ORANGE, linewidth=2.5, zorder=3)
+        _time_axis(ax, ic.index, when)
+        _finish(ax, title)
+    return figure_of(ax)
+
+
+def _time_axis(ax: Axes, times: pd.Index, when: Callable[[float], str]) -> None:
+    """Periods lie evenly, so a gap in the dates leaves none in the line."""
+    ax.set_xticks([0, len(times) - 1], [when(times[end]).replace(" ", "\n") for end in (0, -1)])
+    for text, side in zip(ax.get_xticklabels(), ("left", "right"), strict=True):
+        text.set_horizontalalignment(side)  # type: ignore[arg-type]
+
+
+def _finish(ax: Axes, title: str) -> None:
+    ax.axhline(0, color=canvas.SOFT, linewidth=0.8)
+    ax.set_title(label(title, canvas.columns_in(_SIZE["width"] - 0.7)), loc="left")
+    canvas.plain_numbers(ax.yaxis, 4)
