@@ -48,12 +48,14 @@ def demo_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def awkward_run(tmp_path_factory):
-    """A run whose names, labels and file name are markup, formulas, Chinese or very long."""
+    """The Chinese run, of every stage. Its names, labels and file name are markup, formulas, Chinese or very long."""
     name = "<img src=x onerror=alert(1)> {0} a$b$"
 
     def make(folder):
         awkward_table().to_csv(folder / f"{name}.csv", index=False)
-        done = featrank_command("run", f"{name}.csv", "--target", "结果<b>", "--set", "time=日期", cwd=folder)
+        keys = ["time=日期", "group=客户", "language=zh", "xgboost_params={n_estimators: 30, learning_rate: 0.2}"]
+        settings = [part for key in keys for part in ("--set", key)]
+        done = featrank_command("run", f"{name}.csv", "--target", "结果<b>", *settings, cwd=folder)
         assert done.returncode == 0, done.stderr
 
     return made_once(tmp_path_factory, "awkward", make) / "reports" / name

@@ -42,13 +42,18 @@ def with_task(table, task):
     return table.assign(label=pd.qcut(table["label"], len(classes), labels=classes).astype(str))
 
 
-def awkward_table(rows=600):
-    random = np.random.default_rng(0)
+def awkward_table():
+    """A panel with two classes, so that every stage runs. It has gaps, a copy, a constant and a leak."""
+    random, periods, members = np.random.default_rng(0), 24, 30
+    rows = periods * members
     table = pd.DataFrame(random.normal(size=(rows, len(AWKWARD_NAMES))).round(3), columns=AWKWARD_NAMES)
     score = table.sum(axis=1) + random.normal(size=rows)
-    table["@类别"] = np.where(score + 2 * random.normal(size=rows) > 0, "<script>alert(2)</script>", "甲$乙$")
-    table["日期"] = pd.date_range("2024-01-01", periods=rows).strftime("%Y-%m-%d")
-    table["结果<b>"] = pd.qcut(score, 3, labels=["<i>低</i>", "=SUM(A1)", "$x^$"]).astype(str)
+    table["@类别"] = np.where(score + 4 * random.normal(size=rows) > 0, "<script>alert(2)</script>", "甲$乙$")
+    table["年收入"] = (12 * table["月收入[元]"] + random.normal(size=rows)).round(2).mask(random.random(rows) < 0.1)
+    table["催收次数"] = np.where((score > 1) & (random.random(rows) < 0.4), random.integers(1, 9, rows), np.nan)
+    table["日期"] = pd.date_range("2022-01-01", periods=periods, freq="MS").strftime("%Y-%m-%d").repeat(members)
+    table["客户"], table["币种"] = [f"客户{row % members}" for row in range(rows)], "元"
+    table["结果<b>"] = np.where(score > 1, "$x^$", "<i>低</i>")
     return table
 
 

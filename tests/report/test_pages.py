@@ -7,12 +7,14 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 from featrank import Study
 from featrank.report.canvas import embedded
 from featrank.report.page import page as framed
+from featrank.stages import STAGES
 from featrank.store.tables import read_csv
-from tests.support import AWKWARD_NAMES, ROOT, ranking_of
+from tests.support import AWKWARD_NAMES, ROOT, ranking_of, statuses
 
 # Labels that reach outside their figure, or lie on top of each other.
 BAD_LABELS = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
@@ -29,6 +31,18 @@ BAD_LABELS = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
       ? [`overlap: ${texts[i].textContent} / ${texts[j].textContent}`] : []),
   ]);
 })"""
+TOO_WIDE_OR_SMALL = """() => [
+  ...(document.documentElement.scrollWidth > innerWidth ? ["the page scrolls sideways"] : []),
+  ...[...document.querySelectorAll("svg text")].filter((text) => text.checkVisibility()).flatMap((text) => {
+    const { a, b } = text.getScreenCTM();
+    const pixels = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
+    return pixels < 11 ? [`${pixels.toFixed(1)} px: ${text.textContent}`] : [];
+  }),
+]"""
+FIRST_SCREEN = """() => [...document.querySelectorAll("main :is(h1, p, li)")]
+  .filter((part) => part.getBoundingClientRect().bottom <= innerHeight)
+  .map((part) => [part.className, part.textContent])"""
+PHONE = {"width": 390, "height": 844}
 
 
 @pytest.fixture(params=["demo_run", "awkward_run"])
@@ -36,11 +50,11 @@ def run(request):
     return request.getfixturevalue(request.param)
 
 
-def test_every_page_stands_alone_fits_a_phone_and_links_somewhere(browser, run):
+def test_every_page_stands_alone_and_links_somewhere(browser, run):
     paths = [*run.glob("*.html"), run.parent / "index.html"]
-    assert len(paths) == 11
+    assert {path.name for path in paths} >= {"report.html", *(STAGES[name].page for name in statuses(run))}
     for path in paths:
-        page, noise = browser.new_page(viewport={"width": 390, "height": 800}), []
+        page, noise = browser.new_page(), []
         page.on(
             "request",
             lambda request, noise=noise: (
@@ -51,7 +65,6 @@ def test_every_page_stands_alone_fits_a_phone_and_links_somewhere(browser, run):
             page.on(event, lambda happened, noise=noise: noise.append(str(happened)))
         page.goto(path.as_uri())
         assert noise == [], path.name
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
         assert (
             page.locator("svg:not([role=img][aria-label]), svg[aria-label=''], img, script:not(body > script)").count()
             == 0
@@ -61,9 +74,40 @@ def test_every_page_stands_alone_fits_a_phone_and_links_somewhere(browser, run):
                 assert page.locator(link).count() == 1
             elif not link.startswith("data:"):
                 assert (path.parent / unquote(urlsplit(link).path)).is_file()
-        page.set_viewport_size({"width": 1100, "height": 800})
-        assert page.evaluate(BAD_LABELS) == [], path.name
         page.close()
+
+
+def test_on_a_phone_every_page_fits_and_its_figures_can_be_read(tab, run):
+    tab.set_viewport_size(PHONE)
+    faults = []
+    # report.html repeats the stages' pages.
+    for path in sorted({*run.glob("*.html"), run.parent / "index.html"} - {run / "report.html"}):
+        tab.goto(path.as_uri())
+        faults += [f"{path.name}: {fault}" for fault in tab.evaluate(TOO_WIDE_OR_SMALL) + tab.evaluate(BAD_LABELS)]
+    assert not faults, "\n".join(dict.fromkeys(faults))
+
+
+def test_on_a_phone_the_first_screen_holds_the_answer_and_the_leak(tab, awkward_run):
+    tab.set_viewport_size(PHONE)
+    faults = []
+    for stage in (STAGES[name] for name in statuses(awkward_run) if name != "data"):
+        tab.goto((awkward_run / stage.page).as_uri())
+        styles, text = zip(*tab.evaluate(FIRST_SCREEN), strict=True)
+        faults += [f"{stage.page}: no answer"] * ("lead" not in styles)
+        faults += [f"{stage.page}: no leak"] * (not any("催收次数" in part and "泄漏" in part for part in text))
+    assert not faults, "\n".join(faults)
+
+
+def test_each_file_of_a_stage_can_be_had_beside_a_table(run):
+    files = {"merge": ["feature_importances.csv"], "data": ["columns.csv"]}
+    faults = []
+    for name in statuses(run):
+        soup = BeautifulSoup((run / STAGES[name].page).read_text(encoding="utf-8"), "html.parser")
+        offered = {link["download"] for link in soup.select("main a[download]")}
+        faults += [
+            file for file in files.get(name, STAGES[name].files) if (run / file).exists() and file not in offered
+        ]
+    assert not faults, faults
 
 
 def test_the_table_sorts_and_filters_and_is_whole_without_scripts(browser, demo_run):

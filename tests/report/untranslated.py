@@ -1,4 +1,4 @@
-"""`python -m tests.report.untranslated 30_roc_auc` prints the notebook's cells that lack Chinese, ready to translate."""
+"""`python -m tests.report.untranslated 30_roc_auc` prints the notebook's cells that lack Chinese."""
 
 import json
 import sys

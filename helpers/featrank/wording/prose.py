@@ -21,7 +21,7 @@ def digest(source: str) -> str:
 def translations(language: Language) -> dict[str, str]:
     """Digest → Markdown."""
     found: dict[str, str] = {}
-    for file in (resources.files("featrank.wording") / "notebooks" / language).iterdir():
+    for file in sorted((resources.files("featrank.wording") / "notebooks" / language).iterdir(), key=str):
         _, *parts = re.split(r"^<!-- (\w{10}) .*-->$", file.read_text(encoding="utf-8"), flags=re.MULTILINE)
         found |= zip(parts[::2], map(str.strip, parts[1::2]), strict=True)
     return found
