@@ -20,7 +20,8 @@ from tests.benchmarks.measure import seconds
 TIMED_FACTORS = 3
 
 
-def main(periods=1000, assets=1000, factors=50):
+def timings(periods=1000, assets=1000, factors=50):
+    """featrank's seconds and alphalens's, once their figures have been seen to agree."""
     names = [f"factor {number}" for number in range(factors)]
     ics = dict(zip(names, np.linspace(0, 0.05, factors), strict=True))
     table = panels.panel(np.random.default_rng(0), assets, periods, **ics)
@@ -32,9 +33,14 @@ def main(periods=1000, assets=1000, factors=50):
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         expected = panels.by_alphalens(table, timed[0])  # which also imports it
         theirs = seconds(lambda: [panels.by_alphalens(table, name) for name in timed]) * factors / len(timed)
-    difference = max(abs(found.at[timed[0], name] - value) for name, value in expected.items())
+    np.testing.assert_allclose(found.loc[timed[0], list(expected)].astype(float), list(expected.values()), atol=1e-5)
+    return ours, theirs
+
+
+def main(periods=1000, assets=1000, factors=50):
+    ours, theirs = timings(periods, assets, factors)
     print(f"{periods:,} periods × {assets:,} assets × {factors} factors, on {cores()} cores")
-    print(f"featrank {ours:.2f} s, alphalens {theirs:.1f} s: {theirs / ours:.0f}×; largest difference {difference:.1e}")
+    print(f"featrank {ours:.2f} s, alphalens {theirs:.1f} s: {theirs / ours:.0f}×")
 
 
 if __name__ == "__main__":

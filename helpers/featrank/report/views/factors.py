@@ -18,7 +18,7 @@ CARDS = 6
 _FADED_IN_FULL = 3
 _COLOURS = {"works": BLUE, "faded": ORANGE, "stands_in": PURPLE, "no_evidence": GREY}
 _LISTED = (
-    *("status", "ic", "ic_neutral", "icir", "ic_positive", "t_value", "q_value"),
+    *("status", "ic", "icir", "ic_positive", "t_value", "q_value", "ic_neutral", "q_neutral"),
     *("spread", "rank_autocorrelation", "turnover"),
 )
 
@@ -124,12 +124,12 @@ class FactorsView(View[FactorsResult]):
     def card(self, feature: str) -> Html:
         """One factor's sentences and figures."""
         name = self._factor(feature)
-        plots = [self.plot_ic, self.plot_quantiles, self.plot_spread, *[self.plot_decay] * self._follows_assets]
+        pairs = [self.plot_ic, self.plot_spread], [self.plot_quantiles, *[self.plot_decay] * self._follows_assets]
         status = self._status(self.result.table.at[name, "status"])
         return (
             html.heading(self._say("factors.card", name=name, status=status, is_leak=name in self._sheet.leaks))
             + paragraphs(self._say.paragraph(*self._facts_of(name)))
-            + canvas.gallery(plot(name) for plot in plots)
+            + html.together(canvas.gallery(plot(name) for plot in pair) for pair in pairs)
         )
 
     def leaders(self, top: int = CARDS) -> list[str]:
