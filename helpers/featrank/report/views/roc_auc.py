@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.methods.roc_auc import RocAucResult, Scorer, roc_curve
+from featrank.methods.roc_auc import RocAucResult, Scorer, Sides, roc_curve
 from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
@@ -89,6 +89,14 @@ class RocAucView(View[RocAucResult]):
         scores, positive = self._scorer.scores(column)[:, outcome], self._scorer.outcomes[:, outcome] > 0
         return roc_curve(scores, positive, self._data.weights, missing_high)
 
+    def by_class(self, top: int = charts.TOP) -> pd.DataFrame:
+        """The AUC of the `top` features for each class against the rest. With two sides, there is one column."""
+        data, outcomes = self._data, self._scorer.outcomes.T > 0
+        sides, names = [Sides(positive, data.weight) for positive in outcomes], self.table.index[:top]
+        scores = (self._scorer.scores(data.position(name)).T for name in names)
+        aucs = [[side.auc(values)[0] for side, values in zip(sides, each, strict=True)] for each in scores]
+        return pd.DataFrame(aucs, names, data.target.classes if self._several else ["auc"])
+
     def plot_curves(self, *features: str, top: int = 5, ax: Axes | None = None) -> Figure:
         """The ROC curves of the named features, or else of the `top` ones that score at all."""
         say, table = self._say, self.table
@@ -143,7 +151,12 @@ class RocAucView(View[RocAucResult]):
             "auc": say("roc_auc.auc", several=self._several),
             "direction": say("roc_auc.direction"),
         }
-        return self._listing(table, titles, formats={"direction": self._in_words})
+        listing = self._listing(table, titles, formats={"direction": self._in_words})
+        if not self._several:
+            return listing
+        aucs = self.by_class()
+        caption = paragraphs(say("roc_auc.by_class", count=len(aucs)))
+        return listing + caption + self._listing(aucs, formats=dict.fromkeys(aucs, "{:.3f}".format))
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:
