@@ -42,6 +42,12 @@ TOO_WIDE_OR_SMALL = """() => [
 FIRST_SCREEN = """() => [...document.querySelectorAll("main :is(h1, p, li)")]
   .filter((part) => part.getBoundingClientRect().bottom <= innerHeight)
   .map((part) => [part.className, part.textContent])"""
+CONTENTS = """() => ({
+  strays: document.querySelectorAll(
+    "svg:not([role=img][aria-label]), svg[aria-label=''], img, script:not(body > script)").length,
+  links: [...document.querySelectorAll("a:not([href^='data:'])")].map((link) => link.getAttribute("href")),
+  ids: [...document.querySelectorAll("[id]")].map((part) => part.id),
+})"""
 PHONE = {"width": 390, "height": 844}
 
 
@@ -53,28 +59,23 @@ def run(request):
 def test_every_page_stands_alone_and_links_somewhere(browser, run):
     paths = [*run.glob("*.html"), run.parent / "index.html"]
     assert {path.name for path in paths} >= {"report.html", *(STAGES[name].page for name in statuses(run))}
+    page, noise = browser.new_page(), []
+    page.on(
+        "request",
+        lambda asked: asked.url.startswith("data:") or asked.is_navigation_request() or noise.append(asked.url),
+    )
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda happened: noise.append(str(happened)))
     for path in paths:
-        page, noise = browser.new_page(), []
-        page.on(
-            "request",
-            lambda request, noise=noise: (
-                request.url.startswith("data:") or request.is_navigation_request() or noise.append(request.url)
-            ),
-        )
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda happened, noise=noise: noise.append(str(happened)))
         page.goto(path.as_uri())
-        assert noise == [], path.name
-        assert (
-            page.locator("svg:not([role=img][aria-label]), svg[aria-label=''], img, script:not(body > script)").count()
-            == 0
-        )
-        for link in page.eval_on_selector_all("a", "links => links.map((link) => link.getAttribute('href'))"):
+        found = page.evaluate(CONTENTS)
+        assert noise == [] and found["strays"] == 0, path.name
+        for link in set(found["links"]):
             if link.startswith("#"):
-                assert page.locator(link).count() == 1
-            elif not link.startswith("data:"):
+                assert found["ids"].count(link[1:]) == 1
+            else:
                 assert (path.parent / unquote(urlsplit(link).path)).is_file()
-        page.close()
+    page.close()
 
 
 def test_on_a_phone_every_page_fits_and_its_figures_can_be_read(tab, run):
@@ -150,7 +151,8 @@ def test_the_report_holds_its_table_and_its_origin_and_the_folder_no_path(run):
         assert not any(str(place).encode() in path.read_bytes() for place in (run.parent, ROOT)), path
 
 
-def test_twenty_classes_and_many_long_names_fit_their_figures(browser, tmp_path):
+@pytest.fixture(scope="module")
+def crowded_page(tmp_path_factory):
     random = np.random.default_rng(0)
     table = pd.DataFrame(
         random.normal(size=(400, 20)),
@@ -164,8 +166,13 @@ def test_twenty_classes_and_many_long_names_fit_their_figures(browser, tmp_path)
     figures = [study.data().plot(), study.roc_auc().plot_curves(), study.shap().plot_beeswarm(), study.explain(0)]
     figures += [study.xgboost().plot(), study.impurity().plot_tree(), study.merge().plot_ranks()]
     pieces = [*map(embedded, figures), *(study.feature(name).card() for name in table.columns[:3])]
-    (tmp_path / "page.html").write_bytes(framed("shapes", "Figures", dict(enumerate(piece.markup for piece in pieces))))
-    page = browser.new_page()
-    page.goto((tmp_path / "page.html").as_uri())
-    assert page.evaluate(BAD_LABELS) == []
-    assert "top 15 of 20 features; 5 left out" in page.locator("svg text").all_text_contents()
+    path = tmp_path_factory.mktemp("crowded") / "page.html"
+    path.write_bytes(framed("shapes", "Figures", dict(enumerate(piece.markup for piece in pieces))))
+    return path
+
+
+def test_twenty_classes_and_many_long_names_fit_their_figures(tab, crowded_page):
+    tab.set_viewport_size(PHONE)
+    tab.goto(crowded_page.as_uri())
+    assert tab.evaluate(BAD_LABELS) + tab.evaluate(TOO_WIDE_OR_SMALL) == []
+    assert ">top 15 of 20 features; 5 left out<" in crowded_page.read_text(encoding="utf-8")

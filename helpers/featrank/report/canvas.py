@@ -42,6 +42,8 @@ _STYLE = {
     "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     **{"legend.handlelength": 1.2, "legend.columnspacing": 1.1, "legend.handletextpad": 0.5},
     "legend.borderaxespad": 0.1,
+    # A line of Chinese is taller than the Latin one that the layout allows for, which matters to a turned label.
+    "figure.constrained_layout.w_pad": 0.07,
     "grid.color": "#e8ebee",
     # Text is laid out in matplotlib's own font, which is wide, so the reader's fonts fit in its place.
     "font.family": "DejaVu Sans",
