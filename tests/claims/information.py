@@ -101,11 +101,13 @@ def _(case, leaders=()):
 
 
 @checks("information.sign")
-def _(case, target, positive, rate):
+def _(case, target, positive, rate, weighted):
     is_positive = case.table[target].astype(str) == positive
-    assert rate == pytest.approx(is_positive.mean())
+    weights = case.table[case.params.weight] if weighted else pd.Series(1.0, case.table.index)
+    assert weighted == bool(case.params.weight) and rate == pytest.approx(np.average(is_positive, weights=weights))
     first = _view(case).table.index[0]
-    rates = is_positive.groupby(bin_of(case.table[first], _view(case).bins(first))).mean()
+    places = bin_of(case.table[first], _view(case).bins(first))
+    rates = (is_positive * weights).groupby(places).sum() / weights.groupby(places).sum()
     assert list(rates > rate) == list(_view(case).bins(first)["woe"] > 0)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from featrank.data.roles import matching
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
@@ -33,8 +34,12 @@ def audit_trail(merged: Merged, context: Context) -> pd.DataFrame:
 
 def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
     evidence, selection = (merged.results.get(stage) for stage in ("evidence", "selection"))
+    weighed: dict[Any, Any]
+    chosen: dict[Any, Any]
     weighed, chosen = ({} if each is None else each.table.to_dict("index") for each in (evidence, selection))
     leaks = context.leaks.reasons if evidence or selection else {}
+    required = matching(context.params.keep, context.data.names, "keep") if selection else []
+    last_kept = max((row["order"] for row in chosen.values() if row["selected"]), default=0)
     constant = {feature.name for feature in context.data.features if feature.constant}
 
     def decide(name: str, role: str, note: str) -> Decision:
@@ -44,13 +49,15 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
             return Decision("role", "reading", fact("audit.has_role", role=role))
         if name in context.controls:
             return Decision("yes", "reading", fact("audit.named_in", key="controls"))
+        if name in required and chosen[name]["selected"]:
+            return Decision("yes", "selection", fact("audit.named_in", key="keep"))
         if name in constant:
             return Decision("no", "reading", fact("audit.constant"))
         if name in leaks:
             return Decision("no", "leaks", fact("audit.leak", why=leaks[name]))
         tested = _by_evidence(weighed[name], context.params.fdr) if weighed else None
         if chosen and (chosen[name]["selected"] or not tested or tested.kept == "yes"):
-            return _by_selection(chosen[name], selection)
+            return _by_selection(chosen[name], last_kept)
         return tested or Decision("open", "reading", fact("audit.not_judged"))
 
     columns = context.data.reading.columns[["column", "role", "note"]]
@@ -65,6 +72,6 @@ def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:
     return Decision("yes", "evidence", fact("audit.signal"), "q_value", row["q_value"], fdr)
 
 
-def _by_selection(row: dict[str, Any], selection: Any) -> Decision:
+def _by_selection(row: dict[str, Any], last_kept: float) -> Decision:
     kept, reason = ("yes", "audit.selected") if row["selected"] else ("no", "audit.not_needed")
-    return Decision(kept, "selection", fact(reason), "order", row["order"], selection.size)
+    return Decision(kept, "selection", fact(reason), "order", row["order"], last_kept)

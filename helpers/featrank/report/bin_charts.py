@@ -24,10 +24,12 @@ def woe_bars(bins: pd.DataFrame, heading: str, sheet: Sheet, ax: Axes | None = N
         ax.barh(range(len(bins)), bins["woe"], 0.7, color=np.where(bins["woe"] > 0, ORANGE, BLUE))
         charts.name_rows(ax, labels)
         charts.value_axis(ax, say("information.woe"), 3)
-        beside = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset fontsize", "ha": "right", "va": "center"}
+        edge = ax.get_yaxis_transform()
         for column, offset in _BESIDE.items():
             for row, text in enumerate([say(f"information.{column}"), *map(percent, bins[column])], -1):
-                ax.annotate(text, (1, row), (offset, 0), annotation_clip=False, **beside)
+                ax.annotate(
+                    text, (1, row), (offset, 0), edge, "offset fontsize", annotation_clip=False, ha="right", va="center"
+                )
     return figure_of(ax)
 
 

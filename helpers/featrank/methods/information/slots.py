@@ -45,7 +45,7 @@ def slots_of(feature: Feature, values: np.ndarray, special: dict[str, float], de
         deciles = ordered[:0] if development is None else _cuts(np.sort(values[plain & development]), DECILES)
         # Each cut becomes the number of rows at or below it, so that cuts in the same gap are one.
         deciles, cuts = (np.searchsorted(ordered, each, "right") for each in (deciles, _cuts(ordered, SLOTS)))
-        cuts = np.union1d(cuts, deciles)
+        cuts = np.union1d(cuts, deciles).astype(int)
         cuts = cuts[(cuts > 0) & (cuts < len(ordered))]
         gaps = ordered[cuts[:, None] + [-1, 0]]
         codes = np.searchsorted(gaps[:, 0], values)

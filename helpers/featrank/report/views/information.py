@@ -56,7 +56,13 @@ class InformationView(View[InformationResult]):
         ]
         lead = say("information.leaders", leaders=leaders) if leaders else say("information.no_leader")
         rate = self._data.weights @ self._data.y / self._data.weights.sum()
-        sign = say("information.sign", target=target.name, positive=target.classes[1], rate=rate)
+        sign = say(
+            "information.sign",
+            target=target.name,
+            positive=target.classes[1],
+            rate=rate,
+            weighted=self._data.weight is not None,
+        )
         return (
             self._leak_warning()
             + paragraphs(lead, style="lead")
@@ -170,7 +176,7 @@ class InformationView(View[InformationResult]):
         table = self.table
         table = table.assign(verdict=[self._status(row) for _, row in table[["verdict", "flags"]].iterrows()])
         columns = ("verdict", "selected", "iv_heldout", "iv", "ks", "gini", "psi", "shape", "missing_rate")
-        formats = {"shape": lambda shape: self._say(f"information.shape_{shape}")}
+        formats: dict[str, Any] = {"shape": lambda shape: self._say(f"information.shape_{shape}")}
         formats |= dict.fromkeys(["iv_heldout", "iv", "ks", "gini", "psi"], _three_decimals)
         return self._listing(
             table,
@@ -193,7 +199,7 @@ class InformationView(View[InformationResult]):
     def _bin_name(self, row: Any) -> Fact:
         """A bin as a page names it. A long list of levels is cut short."""
         if row["kind"] == "missing":
-            return fact("terms.missing")
+            return fact("information.missing_bin")
         if row["kind"] == "levels":
             shown = [fact("information.rare_levels") if level == POOLED else level for level in row["levels"][:2]]
             return fact("information.levels_bin", shown=shown, more=len(row["levels"]) - len(shown))
