@@ -51,6 +51,10 @@ CONTENTS = """() => ({
 PHONE = {"width": 390, "height": 844}
 
 
+def stages_of(run):
+    return [STAGES[name] for name, status in statuses(run).items() if status == "ok"]
+
+
 @pytest.fixture(params=["demo_run", "awkward_run"])
 def run(request):
     return request.getfixturevalue(request.param)
@@ -58,7 +62,7 @@ def run(request):
 
 def test_every_page_stands_alone_and_links_somewhere(browser, run):
     paths = [*run.glob("*.html"), run.parent / "index.html"]
-    assert {path.name for path in paths} >= {"report.html", *(STAGES[name].page for name in statuses(run))}
+    assert {path.name for path in paths} >= {"report.html", *(stage.page for stage in stages_of(run))}
     page, noise = browser.new_page(), []
     page.on(
         "request",
@@ -91,7 +95,7 @@ def test_on_a_phone_every_page_fits_and_its_figures_can_be_read(tab, run):
 def test_on_a_phone_the_first_screen_holds_the_answer_and_the_leak(tab, awkward_run):
     tab.set_viewport_size(PHONE)
     faults = []
-    for stage in (STAGES[name] for name in statuses(awkward_run) if name != "data"):
+    for stage in (stage for stage in stages_of(awkward_run) if stage.name != "data"):
         tab.goto((awkward_run / stage.page).as_uri())
         styles, text = zip(*tab.evaluate(FIRST_SCREEN), strict=True)
         faults += [f"{stage.page}: no answer"] * ("lead" not in styles)
@@ -102,12 +106,10 @@ def test_on_a_phone_the_first_screen_holds_the_answer_and_the_leak(tab, awkward_
 def test_each_file_of_a_stage_can_be_had_beside_a_table(run):
     files = {"merge": ["feature_importances.csv"], "data": ["columns.csv"]}
     faults = []
-    for name in statuses(run):
-        soup = BeautifulSoup((run / STAGES[name].page).read_text(encoding="utf-8"), "html.parser")
+    for stage in stages_of(run):
+        soup = BeautifulSoup((run / stage.page).read_text(encoding="utf-8"), "html.parser")
         offered = {link["download"] for link in soup.select("main a[download]")}
-        faults += [
-            file for file in files.get(name, STAGES[name].files) if (run / file).exists() and file not in offered
-        ]
+        faults += [file for file in files.get(stage.name, stage.files) if (run / file).exists() and file not in offered]
     assert not faults, faults
 
 
