@@ -6,17 +6,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from featrank.errors import InputError, StageError
-from featrank.facts import fact
+from featrank.facts import Fact, fact
 from featrank.params.files import parse_yaml, resolve
 from featrank.params.workspace import create_workspace, workspace_of
 from featrank.runner.batch import run_batch
 from featrank.runner.jobs import Job
 from featrank.version import __version__
+
+if TYPE_CHECKING:
+    from featrank.wording import Language
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -42,8 +45,20 @@ def main(
     """
     # A scheduler's way of stopping a job gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Where JupyterLab has installed it, jsonschema spends a second on grammars for links, which no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # for Chinese names in a log that is not UTF-8
+
+
+def _said(said: Fact, language: "Language" = "en") -> str:
+    from featrank.wording import wording  # `--help` never needs the catalogue
+
+    return wording(language)(said)
+
+
+def _complain(cause: Fact, language: "Language" = "en") -> None:
+    typer.echo(f"featrank: {_said(cause, language)}", err=True)
 
 
 @contextmanager
@@ -51,10 +66,10 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, StageError) as error:
-        typer.echo(f"featrank: {error}", err=True)
+        _complain(error.fact)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     except KeyboardInterrupt:
-        typer.echo("featrank: interrupted. The same command finishes the job.", err=True)
+        _complain(fact("runner.interrupted"))
         raise typer.Exit(130) from None
 
 
@@ -113,16 +128,17 @@ def _request(source: str, overrides: dict[str, Any], force: bool, named: bool) -
 
 def _finish(requests: list[Job], parallel: int = 1, scheduler: str | None = None) -> None:
     outcomes = run_batch(requests, parallel, scheduler)
-    several = len(outcomes) > 1
+    several, language = len(outcomes) > 1, requests[-1].params.language
     for cause in (cause for outcome in outcomes for cause in outcome.causes(named=several)):
-        typer.echo(f"featrank: {cause}", err=True)
+        _complain(cause, language)
     if several:
-        typer.echo(f"{sum(outcome.ok for outcome in outcomes)} of {len(outcomes)} runs finished.")
+        finished = sum(outcome.ok for outcome in outcomes)
+        typer.echo(_said(fact("runner.finished", finished=finished, runs=len(outcomes)), language))
     folders = {outcome.folder.parent if several else outcome.folder for outcome in outcomes if not outcome.refusal}
     for index in (folder / "index.html" for folder in sorted(folders) if (folder / "index.html").is_file()):
-        typer.echo(f"Report: {index}")
+        typer.echo(_said(fact("runner.report", page=str(index)), language))
     if not all(outcome.ok for outcome in outcomes):
-        raise typer.Exit(1 if any(outcome.failures for outcome in outcomes) else 2)
+        raise typer.Exit(1 if any(outcome.failed for outcome in outcomes) else 2)
 
 
 @app.command()
@@ -137,10 +153,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a workspace with notebooks/, params/ and reports/."""
     with _plain_errors():
         kept = create_workspace(folder)
-    typer.echo(
-        f"The workspace is {folder}." + f" {len(kept)} files were there already, and are unchanged." * bool(kept)
-    )
-    typer.echo("In it, try `featrank run params/demo.yaml` or `jupyter lab notebooks`.")
+    typer.echo(_said(fact("runner.workspace", folder=str(folder), kept=len(kept))))
 
 
 @app.command()
@@ -154,4 +167,4 @@ def compare(
 
     with _plain_errors():
         write_comparison(before, after, out)
-    typer.echo(f"Report: {out.absolute()}")
+    typer.echo(_said(fact("runner.report", page=str(out.absolute()))))

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from featrank.facts import Fact, fact
 
 
-class InputError(ValueError):
-    """A mistake in the table or the parameters. The message names the cause and the fix, and `kind` is its type."""
+class _Worded(Exception):
+    """An error that holds a fact, and so has a `kind` and can be said in any language."""
 
     @property
     def fact(self) -> Fact:
@@ -23,12 +23,16 @@ class InputError(ValueError):
 
         return str(wording()(self.fact))
 
+
+class InputError(_Worded, ValueError):
+    """A mistake in the table or the parameters. The message names the cause and the fix, and `kind` is its type."""
+
     def _render_traceback_(self) -> list[str]:
         """Make IPython show the message alone: the traceback would only hide it."""
         return [f"InputError: {self}"]
 
 
-class StageError(RuntimeError):
+class StageError(_Worded, RuntimeError):
     """A stage of a run failed. The run's folder holds the other stages and the failed notebook."""
 
 

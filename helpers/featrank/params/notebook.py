@@ -17,6 +17,8 @@ MARK = "# Only this cell sets keys."
 _PAPERMILL_MARK = "# Parameters\n"
 # The runner names its params file in this variable of the kernel's environment.
 RUN_PARAMS = "FEATRANK_RUN_PARAMS"
+# It sets this one while it makes the summary ahead of the slower stages.
+RUN_EARLY = "FEATRANK_RUN_EARLY"
 _SEEN = "_featrank_parameters"
 
 
@@ -68,7 +70,12 @@ def _assigned(source: str) -> list[str]:
 
 def under_runner() -> bool:
     """Whether this kernel runs a notebook for `featrank run`."""
-    return RUN_PARAMS in os.environ
+    return bool(os.environ.get(RUN_PARAMS))
+
+
+def is_early() -> bool:
+    """Whether this kernel makes a summary of a run whose other stages are still to come."""
+    return bool(os.environ.get(RUN_EARLY))
 
 
 def notebook_values(namespace: Mapping[str, Any]) -> dict[str, Any]:

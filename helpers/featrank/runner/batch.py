@@ -58,10 +58,9 @@ def run(
 def raise_for(outcomes: list[Outcome]) -> None:
     """Raise what went wrong, if anything did."""
     causes = [cause for outcome in outcomes for cause in outcome.causes(named=len(outcomes) > 1)]
-    if any(outcome.failures for outcome in outcomes):
-        raise StageError("\n".join(causes))
     if causes:
-        raise InputError(outcomes[0].refusal if len(outcomes) == 1 else fact("runner.several", causes=causes))
+        error = StageError if any(outcome.failed for outcome in outcomes) else InputError
+        raise error(causes[0] if len(causes) == 1 else fact("runner.several", causes=causes))
 
 
 def run_batch(requests: list[Job], parallel: int = 1, scheduler: str | None = None) -> list[Outcome]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -65,7 +66,7 @@ def _outcome(job: Job, future: Any) -> Outcome:
     try:
         return future.result()
     except Exception as error:  # it killed every worker that tried it, or the scheduler is gone
-        return Outcome(job.params.folder, failures={"run": f"{type(error).__name__}: {error}"})
+        return Outcome.crashed(job, error)
 
 
 def _host(address: str) -> str:
@@ -77,10 +78,8 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
 
     # Defined here so that it travels by value, and runs on a worker that has no featrank.
     def look(paths: list[str]) -> tuple[str | None, list[str]]:
-        import os
-
         try:
-            from featrank import __version__ as version
+            from featrank.version import __version__ as version
         except ImportError:
             return None, []
         return version, [path for path in paths if not os.path.exists(path)]  # noqa: PTH110
@@ -105,8 +104,15 @@ def _run_on_worker(job: Job, sharing: dict[str, int], topic: str) -> Outcome:
     from distributed import get_worker
 
     worker = get_worker()
-    kernel = Kernel(max(1, cores() // sharing.get(_host(worker.address), 1)))
+    kernel = Kernel(max(1, _cores_of(worker) // sharing.get(_host(worker.address), 1)))
     try:
         return run_job(job, kernel, lambda event: worker.log_event(topic, astuple(event)))
     finally:
         kernel.close()
+
+
+def _cores_of(worker: Any) -> int:
+    """A nanny sets OMP_NUM_THREADS=1 for Dask's usual tasks, one to a core. That is no limit of the user's."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT if worker.nanny and os.environ.get("OMP_NUM_THREADS") == "1" else cores()

@@ -11,6 +11,7 @@ from featrank.params.workspace import notebook_path, workspace_of
 from featrank.report.page import page
 from featrank.report.views.compare import compare, run_links
 from featrank.runner.engine import first_error
+from featrank.runner.jobs import raised
 from featrank.runner.kernel import Kernel
 from featrank.runner.render import article
 from featrank.store.files import writing_to
@@ -33,7 +34,7 @@ def write_comparison(before: Path, after: Path, file: Path) -> None:
     finally:
         kernel.close()
     if error := first_error(notebook):
-        raise StageError(f"The compare notebook failed. {error.ename}: {error.evalue}")
+        raise StageError(fact("runner.compare_failed", cause=raised(error.ename, error.evalue)))
     title, body = wording(language)("compare.title"), article(notebook, language)
     links = run_links(before, after, file, language)
     with writing_to(file.parent):

@@ -31,6 +31,9 @@ def showing_progress(runs: int) -> Iterator[Listener]:
                 return
             if event.run in running:
                 live.remove_task(running.pop(event.run))
+            if event.state == "early":
+                console.print(f"{event.run}: {event.text}")
+                return
             line += f" {event.state}" + f" in {event.seconds:.1f} s" * (event.state != "unchanged")
             if event.stage == "merge" and runs > 1:
                 finished.add(event.run)

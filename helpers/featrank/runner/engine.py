@@ -12,7 +12,11 @@ from nbclient.exceptions import DeadKernelError
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
+from featrank.facts import fact
 from featrank.progress import METADATA_KEY
+from featrank.wording import wording
+
+DEAD_KERNEL = fact("runner.dead_kernel")
 
 _QUIET = logging.getLogger("featrank.kernel")
 _QUIET.addHandler(logging.NullHandler())
@@ -43,9 +47,9 @@ class _RunningKernel(Engine):
             started = [
                 cell for cell in nb_man.nb.cells if cell.cell_type == "code" and cell.metadata.papermill.start_time
             ]
-            death = "The kernel died, perhaps for lack of memory. Lower `max_rows` or `--jobs`."
+            death = str(wording()(DEAD_KERNEL))
             started[-1].outputs.append(
-                nbformat.v4.new_output("error", ename="DeadKernelError", evalue=death, traceback=[death])
+                nbformat.v4.new_output("error", ename=DeadKernelError.__name__, evalue=death, traceback=[death])
             )
 
 

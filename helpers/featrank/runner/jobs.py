@@ -12,6 +12,7 @@ from featrank.stages import STAGES
 
 # More runs than this from one `by` means that the column is no category.
 MAX_BY_VALUES = 500
+RAISED = "runner.raised"
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,44 @@ class Job:
 class Outcome:
     folder: Path
     refusal: Fact | None = None  # why it could not start or go on
-    failures: dict[str, str] = field(default_factory=dict)  # stage → cause
+    failures: dict[str, Fact] = field(default_factory=dict)  # stage → cause
+    crash: Fact | None = None  # what failed outside any stage
+
+    @classmethod
+    def crashed(cls, job: Job, error: BaseException) -> "Outcome":
+        return cls(job.params.folder, crash=raised(type(error).__name__, str(error)))
+
+    @property
+    def failed(self) -> bool:
+        """Whether something went wrong that is no mistake in the input."""
+        return bool(self.failures or self.crash)
 
     @property
     def ok(self) -> bool:
-        return not (self.refusal or self.failures)
+        return not (self.refusal or self.failed)
 
-    @property
-    def crash(self) -> Fact | None:
-        """What failed outside any stage."""
-        return fact("terms.verbatim", text=self.failures["run"]) if "run" in self.failures else None
-
-    def causes(self, *, named: bool) -> list[str]:
-        """One message for each thing that went wrong."""
-        messages = [str(InputError(self.refusal))] if self.refusal else []
+    def causes(self, *, named: bool) -> list[Fact]:
+        """One fact for each thing that went wrong."""
+        causes = [self.refusal] if self.refusal else []
         for stage, cause in self.failures.items():
-            notebook = f" (see {self.folder / 'notebooks' / STAGES[stage].notebook})" if stage in STAGES else ""
-            messages.append(f"{stage} failed. {cause.strip().splitlines()[0]}{notebook}")
-        return [f"{self.folder.name}: {message}" if named else message for message in messages]
+            notebook = self.folder / "notebooks" / STAGES[stage].notebook
+            causes.append(fact("runner.stage_failed", stage=stage, cause=cause, notebook=str(notebook)))
+        if self.crash:
+            causes.append(fact("runner.crashed", cause=self.crash))
+        return [fact("runner.in_run", run=self.folder.name, cause=cause) if named else cause for cause in causes]
+
+
+def raised(error: str, message: str) -> Fact:
+    """An error of Python's or of a library's, by its type and the first line of its message."""
+    return fact(RAISED, error=error, message=message.strip().partition("\n")[0])
 
 
 @dataclass(frozen=True)
 class Event:
-    """A stage is `running` (with a progress text), or ended as `ok`, `unchanged` or `failed`."""
+    """A stage is `running` (with a progress text), or ended as `ok`, `unchanged` or `failed`.
+
+    The merge is also `early`, with a text that says where its page is.
+    """
 
     run: str
     stage: str

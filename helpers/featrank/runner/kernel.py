@@ -12,14 +12,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from featrank.errors import Interrupted
+from featrank.errors import InputError, Interrupted
 from featrank.facts import Fact
-from featrank.params.notebook import RUN_PARAMS
+from featrank.params.notebook import RUN_EARLY, RUN_PARAMS
+from featrank.runner.jobs import raised
 from featrank.store.manifest import fact_from_json
 
 _START_SECONDS = 120
-# The kernel does this while the runner reads the table.
-_WARM_UP = "import featrank.study, featrank.report.views.data"
+# The kernel does this while the runner reads the table. Frozen, the libraries' objects cost no later collection.
+_WARM_UP = (
+    "import gc; gc.disable(); import featrank.study, featrank.report.views.data, xgboost; gc.freeze(); gc.enable()"
+)
 # Between notebooks the names go, and the imported modules stay.
 _RESET = (
     "get_ipython().reset(); __import__('gc').collect(); __import__('os').chdir({folder!r}); "
@@ -83,14 +86,17 @@ class Kernel:
         folder: Path,
         on_progress: Callable[[str], None],
         params_file: Path | None = None,
+        *,
+        early: bool = False,
     ) -> Any:
         """Run a notebook in `folder` and return it executed. A failure is marked in it, not raised.
 
-        The study of a notebook takes `params_file`, whatever its cells say.
+        The study of a notebook takes `params_file`, whatever its cells say. An `early` merge writes no file.
         """
         from featrank.runner.engine import execute
 
-        reset = _RESET.format(folder=str(folder), environment={RUN_PARAMS: str(params_file)} if params_file else {})
+        environment = {RUN_PARAMS: str(params_file or ""), RUN_EARLY: "1" * early}
+        reset = _RESET.format(folder=str(folder), environment=environment)
         try:
             self._get_ready(reset)
         except (RuntimeError, TimeoutError):  # it died while it was idle, or lost a port to another kernel
@@ -100,8 +106,15 @@ class Kernel:
         self.check_not_killed()
         return executed
 
-    def last_refusal(self) -> Fact | None:
-        """The fact behind the InputError that stopped the last notebook."""
+    def cause_of(self, error: Any) -> Fact:
+        """The fact behind the error output that stopped the last notebook."""
+        from featrank.runner.engine import DEAD_KERNEL
+
+        if error.ename == "DeadKernelError":
+            return DEAD_KERNEL
+        return (error.ename == InputError.__name__ and self._last_refusal()) or raised(error.ename, error.evalue)
+
+    def _last_refusal(self) -> Fact | None:
         from jupyter_core.utils import run_sync
 
         ask = run_sync(self._client.execute_interactive)

@@ -78,14 +78,21 @@ def article(notebook: Any, language: Language = "en") -> Markup:
         return Markup(_exporter().from_notebook_node(shown, {"failed": wording(language)("page.failed_here")})[0])
 
 
-def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str]) -> dict[str, bytes]:
-    """A page for each of `stages`, and report.html with them all. They link to the files that are there now."""
+def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str], early_summary: Any = None) -> dict[str, bytes]:
+    """A page for each of `stages`, and report.html with them all. They link to the files that are there now.
+
+    An `early_summary` stands for the merge notebook of an unfinished run, which gets no report.html.
+    """
     language = folder.fingerprints.params.language
     say = wording(language)
     order = [STAGES[name] for name in sorted(stages, key=lambda name: (name != "merge", STAGES[name].number))]
     titles = {stage.name: say.term(stage.name, "stages") for stage in order}
+    unsaved = {"merge": early_summary}
     articles = {
-        stage.name: article(nbformat.read(folder.path / "notebooks" / stage.notebook, 4), language) for stage in order
+        name: article(
+            unsaved.get(name) or nbformat.read(folder.path / "notebooks" / STAGES[name].notebook, 4), language
+        )
+        for name in titles
     }
     tables = [RANKING, COLUMNS, *(file for stage in order for file in stage.files), _WORKBOOK, SELECTED]
     files = Downloads(folder.path, tables, say)
@@ -94,13 +101,16 @@ def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str]) -> dict[
     links = [(titles[stage.name], stage.page) for stage in order]
     if (folder.path / _BRIEF).exists():
         links.insert(1, (say("page.brief"), _BRIEF))
-    footer = [Markup('<a href="{0}">{0}</a>').format(REPORT), *map(files.link, files.names)]
+    whole = [] if early_summary else [Markup('<a href="{0}">{0}</a>').format(REPORT)]
+    footer = [*whole, *map(files.link, files.names)]
     pages = {
         stage.page: framed(
             titles[stage.name], {stage.name: files.placed(articles[stage.name])}, links=dict(links), downloads=footer
         )
         for stage in order
     }
+    if early_summary:
+        return pages
 
     # report.html is mailed alone, so it holds its files. Those that stand beside a table are not held twice.
     elsewhere = [name for name in files.names if not any(files.is_placed(name, body) for body in articles.values())]

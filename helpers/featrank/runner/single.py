@@ -8,16 +8,16 @@ from typing import Any
 from filelock import Timeout
 
 from featrank.errors import InputError, Interrupted
-from featrank.facts import fact
+from featrank.facts import Fact, fact
 from featrank.params.files import as_yaml
 from featrank.params.fingerprint import Fingerprints, content_hash, digest
 from featrank.params.workspace import notebook_path
-from featrank.runner.jobs import Event, Job, Outcome
+from featrank.runner.jobs import RAISED, Event, Job, Outcome
 from featrank.runner.kernel import Kernel
 from featrank.stages import LEAK_KEYS, METHODS, STAGES
 from featrank.store.cache import Cache
 from featrank.store.files import CANNOT_WRITE
-from featrank.store.folder import NOTEBOOK_PARAMS, REPORT, RunFolder
+from featrank.store.folder import NOTEBOOK_PARAMS, RANKING, REPORT, RunFolder
 from featrank.store.manifest import Manifest, StageRecord, skipped
 from featrank.store.results import Results
 
@@ -25,6 +25,8 @@ Listener = Callable[[Event], None]
 
 # The user's text reaches a notebook in a file, never as code. The saved notebook names the copy beside it.
 _INJECTED = {"params": Path(NOTEBOOK_PARAMS).name}
+# This stage runs first, so that the summary need not wait for the others.
+_VERDICTS = "evidence"
 
 
 def run_job(job: Job, kernel: Kernel, listen: Listener) -> Outcome:
@@ -36,7 +38,7 @@ def run_job(job: Job, kernel: Kernel, listen: Listener) -> Outcome:
     except Interrupted:
         raise
     except Exception as error:
-        return Outcome(job.params.folder, failures={"run": f"{type(error).__name__}: {error}"})
+        return Outcome.crashed(job, error)
 
 
 class _Run:
@@ -54,28 +56,36 @@ class _Run:
                     return self._run()
             except Timeout:
                 self._kernel.check_not_killed()
-                self._tell("data", "running", text="waiting for another run into this folder")
+                self._tell("data", "running", text=self._say(fact("runner.waiting")))
 
     def _tell(self, stage: str, state: str, seconds: float = 0.0, text: str = "") -> None:
         self._listen(Event(self._params.name, stage, state, seconds, text))
+
+    def _say(self, said: Fact) -> str:
+        from featrank.wording import wording  # a run with nothing to do never needs the catalogue
+
+        return str(wording(self._params.language)(said))
 
     def _run(self) -> Outcome:
         self._folder.check_usable()
         manifest = self._folder.manifest()
         if manifest is None or not self._is_finished(manifest):
             manifest = self._begin()
-        failures = {}
-        for stage in self._stages(manifest):
+        failures, stages = {}, self._stages(manifest)
+        for place, stage in enumerate(stages):
             if self._is_done(stage, manifest):
                 self._tell(stage, "unchanged")
             elif cause := self._execute(stage):
                 failures[stage] = cause
+            if stage == _VERDICTS and not failures:
+                self._summarise_early([name for name in stages[place + 1 : -1] if self._results.state(name) != "ok"])
         return Outcome(self._folder.path, failures=failures)
 
     def _stages(self, manifest: Manifest) -> list[str]:
         """A result that the folder has already is merged too, so it needs its page."""
         asked = [] if self._job.only_pages else self._params.methods
         methods = [name for name in METHODS if name in asked or self._results.state(name) == "ok"]
+        methods.sort(key=lambda name: name != _VERDICTS)
         return ["data", *(name for name in methods if name not in manifest.get("unsuited", [])), "merge"]
 
     def _is_finished(self, manifest: Manifest) -> bool:
@@ -120,7 +130,7 @@ class _Run:
 
     def _begin(self) -> Manifest:
         """Read and check the table, and only then touch the folder."""
-        self._tell("data", "running", text="reading the table")
+        self._tell("data", "running", text=self._say(fact("runner.reading")))
         self._kernel.launch()
         from featrank.preparation import read_into_cache
 
@@ -144,7 +154,7 @@ class _Run:
             cache.forget_other_data()
         return manifest
 
-    def _execute(self, stage: str) -> str | None:
+    def _execute(self, stage: str) -> Fact | None:
         """Run one notebook and save it. Return the cause if it failed."""
         import nbformat
 
@@ -156,9 +166,11 @@ class _Run:
         if Fingerprints.of_files(self._params).run != self._fingerprints.run:
             raise InputError(fact("runner.table_changed"))
         error = first_error(notebook)
-        refusal = error and error.ename == InputError.__name__ and self._kernel.last_refusal()
-        if refusal and refusal.kind == CANNOT_WRITE:
-            raise InputError(refusal)
+        cause = error and self._kernel.cause_of(error)
+        if cause and cause.kind == CANNOT_WRITE:
+            raise InputError(cause)
+        if cause and cause.kind != RAISED:
+            error.evalue = self._say(cause)
         if error and stage in METHODS:
             self._results.remove(stage)
         self._folder.write({f"notebooks/{STAGES[stage].notebook}": nbformat.writes(notebook).encode()})
@@ -172,10 +184,29 @@ class _Run:
             record["error"] = error.ename
         self._record(stage, record)
         self._tell(stage, record["status"], record["seconds"])
-        return error and f"{error.ename}: {error.evalue}"
+        return cause
 
-    def _executed(self, stage: str) -> Any:
+    def _summarise_early(self, pending: list[str]) -> None:
+        """Write the summary and the pages so far. The tables wait, since their being there means a finished run."""
+        if not pending or (self._folder.path / RANKING).exists():
+            return
+        from featrank.runner.early import early_pages
+        from featrank.runner.engine import first_error
+
+        started = time.perf_counter()
+        notebook = self._executed("merge", early=True)
+        if first_error(notebook):  # the last stage meets it again, and tells of it
+            return
+        pages: dict[str, bytes | None] = {}
+        with self._folder.editing(pages) as manifest:
+            pages |= early_pages(self._folder, manifest, self._shown(manifest), notebook, pending)
+        index = self._folder.path / STAGES["merge"].page
+        self._tell("merge", "early", time.perf_counter() - started, self._say(fact("runner.early", page=str(index))))
+
+    def _executed(self, stage: str, *, early: bool = False) -> Any:
         import nbformat
+
+        from featrank.runner.early import opening
 
         source = self._source(stage)
         try:
@@ -187,11 +218,12 @@ class _Run:
         # A workspace's notebook runs in its own folder, as in JupyterLab, where the paths in its cells start.
         home = source.parent if source.parent.parent == self._job.workspace else self._folder.path / "notebooks"
         return self._kernel.execute(
-            notebook,
+            opening(notebook) if early else notebook,
             _INJECTED,
             home,
             lambda text: self._tell(stage, "running", text=text),
             self._folder.path / NOTEBOOK_PARAMS,
+            early=early,
         )
 
     def _record(self, stage: str, record: StageRecord) -> None:

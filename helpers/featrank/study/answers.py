@@ -8,6 +8,7 @@ import pandas as pd
 from featrank.errors import InputError, unknown
 from featrank.facts import fact
 from featrank.methods.context import Context
+from featrank.params.notebook import is_early
 from featrank.stages import METHODS
 from featrank.study.session import Session
 from featrank.wording import wording
@@ -125,7 +126,7 @@ class Answers:
     def merge(self) -> "MergeView":
         """The methods together. In a notebook: those that have been run on these data and parameters."""
         view = self._merge_view()
-        if self._session.recorder:
+        if self._session.recorder and not is_early():
             self._session.recorder.merge(view)
         return view
 

@@ -9,6 +9,7 @@ from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
+from featrank.params.notebook import under_runner
 from featrank.preparation import unsuited
 from featrank.stages import METHODS, STAGES
 from featrank.store.folder import BRIEF, COLUMNS, PAGES, RANKING, REPORT, SELECTED, WORKBOOK, Files, RunFolder
@@ -50,7 +51,8 @@ class Recorder:
                 self.folder.holds(name, files[name]) for name in files.keys() - {BRIEF, WORKBOOK}
             )
             lost_pages = outdated and (self.folder.path / REPORT).exists()
-            if outdated:
+            # The runner's early summary says that it is one, and stays until the runner replaces it.
+            if lost_pages or (outdated and not under_runner()):
                 files |= dict.fromkeys(PAGES)
             self._describe(manifest)
             manifest["parameters"]["language"] = params.language

@@ -14,6 +14,7 @@ from featrank.merge.ranking import Merged, merge
 from featrank.methods.result import Result
 from featrank.params.fingerprint import Fingerprints
 from featrank.params.model import Params
+from featrank.params.notebook import is_early
 from featrank.preparation import checked_context, fingerprints_of, on_disk, own_model, read, unsuited
 from featrank.stages import METHODS, STAGES
 from featrank.store.folder import RunFolder
@@ -83,7 +84,7 @@ class Session:
             return self.merged()
         stored, suited = self.recorder.results, [name for name in METHODS if name not in self.unsuited]
         results = {name: self.result(name) for name in suited if stored.state(name) == "ok"}
-        absent = {name: stored.why_absent(name) for name in suited if name not in results}
+        absent = {name: stored.why_absent(name) for name in suited if name not in results and not is_early()}
         wanted = {name: str(why) for name, why in absent.items() if name in self.params.methods or why != "missing"}
         return merge(self.context.data, results, wanted)
 
