@@ -7,10 +7,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import shutil
+import signal
+import subprocess
 
 import pytest
 from filelock import FileLock
+from typer.testing import CliRunner
 
+from featrank.cli import app
+from featrank.runner.kernel import Kernel
 from tests.support import awkward_table, featrank_command, small_table
 
 
@@ -24,6 +29,41 @@ def table_file(tmp_path):
     path = tmp_path / "small.csv"
     small_table().to_csv(path, index=False)
     return path
+
+
+class _LastingKernel(Kernel):
+    """Starting a kernel and importing its libraries is most of a small run, so tests share one."""
+
+    def close(self):
+        if self._manager and self._manager.provisioner.process.poll() is not None:
+            super().close()
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    lasting = _LastingKernel(threads=1)
+    yield lasting
+    Kernel.close(lasting)
+
+
+@pytest.fixture
+def warm(kernel, monkeypatch):
+    """Runs of this process, one at a time, use the shared kernel."""
+    for module in ("local", "comparing"):
+        monkeypatch.setattr(f"featrank.runner.{module}.Kernel", lambda threads: kernel)
+
+
+@pytest.fixture
+def command(warm):
+    """`featrank_command` in this process and on the shared kernel."""
+
+    def run(*arguments):
+        handler = signal.getsignal(signal.SIGTERM)
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        signal.signal(signal.SIGTERM, handler)
+        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+    return run
 
 
 def made_once(tmp_path_factory, name, make):

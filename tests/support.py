@@ -69,12 +69,24 @@ def ranking_of(folder):
     return pd.read_csv(folder / "feature_importances.csv", keep_default_na=False, na_values={"rank_ic": [""]})
 
 
-def plant_cell(workspace, notebook, source):
-    """Give a workspace its own copy of a notebook, with one more cell after the parameters."""
-    content = nbformat.read(ROOT / "notebooks" / notebook, 4)
-    content.cells.insert(2, nbformat.v4.new_code_cell(source))
+def short_workspace(workspace):
+    """Notebooks that stop at their answer, for tests of which stages run and what they write. Figures are slow."""
     for folder in ("notebooks", "params"):
         (workspace / folder).mkdir(exist_ok=True)
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        content = nbformat.read(path, 4)
+        del content.cells[_study_cell(content) + 1 :]
+        nbformat.write(content, workspace / "notebooks" / path.name)
+
+
+def _study_cell(notebook):
+    return next(place for place, cell in enumerate(notebook.cells) if "from_notebook" in cell.source)
+
+
+def plant_cell(workspace, notebook, source):
+    """Put one more cell after the parameters of a workspace's notebook."""
+    content = nbformat.read(workspace / "notebooks" / notebook, 4)
+    content.cells.insert(_study_cell(content), nbformat.v4.new_code_cell(source))
     nbformat.write(content, workspace / "notebooks" / notebook)
 
 

@@ -1,8 +1,7 @@
 """Many runs, here and on a cluster."""
 
-import os
 import socket
-import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import psutil
@@ -10,13 +9,17 @@ import pytest
 from distributed import Client, LocalCluster
 
 import featrank
+from featrank.params.files import resolve
+from featrank.runner.cluster import run_on_cluster
+from featrank.runner.jobs import Job
+from featrank.runner.kernel import Kernel
+from featrank.threads import at_most
 from tests.support import (
-    COMMAND,
-    featrank_command,
     manifest_of,
     pausing_cell,
     plant_cell,
     ranking_of,
+    short_workspace,
     small_table,
     wait_until,
 )
@@ -26,7 +29,7 @@ BATCH = ["run", "params/one.yaml", "params/broken.yaml", "params/two.yaml", "--m
 
 @pytest.fixture
 def reports(tmp_path):
-    (tmp_path / "params").mkdir()
+    short_workspace(tmp_path)
     for seed, name in enumerate(["one", "two", "broken"]):
         (tmp_path / "params" / f"{name}.yaml").write_text(f"data: {name}.csv")
         (tmp_path / f"{name}.csv").write_text("" if name == "broken" else small_table(seed=seed).to_csv(index=False))
@@ -50,11 +53,15 @@ def assert_only_the_broken_one_failed(reports, status, errors):
     assert "broken.csv is empty" in index and 'href="./two/index.html"' in index and "<svg" in index
 
 
-def test_a_broken_table_costs_only_itself_and_only_it_is_redone(reports):
-    done = featrank_command(*BATCH, "--jobs", 2, env=os.environ | {"OMP_NUM_THREADS": "2"})
+def test_a_broken_table_costs_only_itself_and_only_it_is_redone(reports, command, kernel, monkeypatch):
+    kernels = [Kernel(threads=1), kernel]
+    monkeypatch.setattr("featrank.runner.local.Kernel", lambda threads: kernels.pop() if kernels else kernel)
+    with at_most(2):
+        done = command(*BATCH, "--jobs", 2)
+    assert not kernels
     assert_only_the_broken_one_failed(reports, done.returncode, done.stderr)
     small_table().to_csv("broken.csv", index=False)
-    done = featrank_command(*BATCH)
+    done = command(*BATCH)
     assert done.returncode == 0
     assert {line.split(":")[0] for line in done.stdout.splitlines() if " ok in " in line} == {"broken"}
     assert "is empty" not in (reports / "index.html").read_text(encoding="utf-8")
@@ -64,14 +71,15 @@ def test_a_broken_table_costs_only_itself_and_only_it_is_redone(reports):
     ("text", "message"),
     [("data: [", "not valid YAML"), ("dta: x.csv", "no key “dta”"), ("data: sub/One.csv", "Two runs would write")],
 )
-def test_a_fault_in_a_params_file_refuses_the_batch(tmp_path, reports, text, message):
+def test_a_fault_in_a_params_file_refuses_the_batch(tmp_path, reports, command, text, message):
     (tmp_path / "params" / "two.yaml").write_text(text)
-    done = featrank_command(*BATCH)
+    done = command(*BATCH)
     assert done.returncode == 2 and message in done.stderr
     assert not reports.exists()
 
 
-def test_a_run_for_each_target_and_each_value(tmp_path):
+def test_a_run_for_each_target_and_each_value(tmp_path, warm):
+    short_workspace(tmp_path)
     table = small_table().assign(market=lambda table: (table.kind == "red").map({True: "日本", False: "a/b"}))
     out = featrank.run(table, name="t", target=["label", "a"], by="market", methods=["roc_auc"])
     assert {path.name for path in out.glob("t-*")} == {"t-label-日本", "t-label-a_b", "t-a-日本", "t-a-a_b"}
@@ -82,41 +90,55 @@ def test_a_run_for_each_target_and_each_value(tmp_path):
     pd.testing.assert_frame_equal(ranking_of(out / "t-label-a_b"), expected, check_dtype=False, rtol=1e-8)
 
 
-def test_a_cluster_gives_the_same_tables_although_a_worker_is_killed(tmp_path, reports, cluster):
+def test_a_cluster_gives_the_same_tables_although_a_worker_is_killed(tmp_path, reports, command, cluster):
     marker = tmp_path / "paused"
     plant_cell(tmp_path, "30_roc_auc.ipynb", pausing_cell(marker))
-    process = subprocess.Popen(
-        [*COMMAND, *BATCH, "--scheduler", cluster.scheduler_address],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    psutil.Process(int(wait_until(lambda: marker.exists() and marker.read_text()))).parent().kill()
-    lines, errors = process.communicate()
-    assert_only_the_broken_one_failed(reports, process.returncode, errors)
-    assert "roc_auc     ok" in lines
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(
+            lambda: psutil.Process(int(wait_until(lambda: marker.exists() and marker.read_text()))).parent().kill()
+        )
+        done = command(*BATCH, "--scheduler", cluster.scheduler_address)
+    assert_only_the_broken_one_failed(reports, done.returncode, done.stderr)
+    assert "roc_auc     ok" in done.stdout
 
 
-def test_workers_with_another_version_or_other_files_are_refused(reports, cluster):
+def test_runs_on_a_cluster_share_the_cores_of_their_machine(reports, cluster):
+    def pretend():
+        import dask.system
+
+        import featrank.runner.cluster
+
+        dask.system.CPU_COUNT = 12
+        featrank.runner.cluster.run_job = lambda job, kernel, listen: kernel.threads
+
+    with Client(cluster) as client:
+        client.run(pretend)
+    jobs = [Job(resolve({"data": "demo"}, reports.parent), reports.parent)]
+    assert run_on_cluster(jobs, cluster.scheduler_address, print) == [12]
+    assert run_on_cluster(jobs * 3, cluster.scheduler_address, print) == [6] * 3
+
+
+def test_workers_with_another_version_or_other_files_are_refused(reports, command, cluster):
     def hide_files():
         import os
 
         os.path.exists = lambda path, exists=os.path.exists: "reports" not in str(path) and exists(path)
 
     def age():
-        import featrank
+        import featrank.version
 
-        featrank.__version__ = "0.0.1"
+        featrank.version.__version__ = "0.0.1"
 
     with Client(cluster) as client:
         for spoil, message in ((hide_files, "cannot see"), (age, "has featrank 0.0.1")):
             client.run(spoil, workers=list(client.nthreads())[:1])
-            done = featrank_command(*BATCH, "--scheduler", cluster.scheduler_address)
+            done = command(*BATCH, "--scheduler", cluster.scheduler_address)
             assert done.returncode == 2 and message in done.stderr
     assert not (reports / "one").exists()
 
 
-def test_a_scheduler_that_does_not_answer(reports):
+def test_a_scheduler_that_does_not_answer(reports, command, monkeypatch):
+    monkeypatch.setattr("featrank.runner.cluster.CONNECT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        done = featrank_command(*BATCH, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}", timeout=120)
+        done = command(*BATCH, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert done.returncode == 2 and done.stderr.startswith("featrank: No Dask scheduler answers")
