@@ -1,7 +1,6 @@
 """From what the user gave to checked data, before any model is fitted."""
 
 import hashlib
-import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -9,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from featrank.data.dataset import Dataset
 from featrank.data.load import load
-from featrank.data.reading.frames import as_arrow
-from featrank.data.reading.raw import named
+from featrank.data.reading.frames import as_file, as_frame
 from featrank.data.roles import matching, units
 from featrank.data.target import auc_cut
+from featrank.data.user_table import with_inputs
 from featrank.design import PANEL_ROWS
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
@@ -35,13 +33,7 @@ def split_frame(values: Mapping[str, Any]) -> tuple[dict[str, Any], pd.DataFrame
     data = values.get("data")
     if data is None or isinstance(data, str | int | os.PathLike):
         return dict(values), None
-    return {**values, "data": None}, data
-
-
-def _as_file(frame: pd.DataFrame) -> tuple[bytes, str]:
-    table = as_arrow(frame)
-    pq.write_table(table.rename_columns(named(table.column_names).names), content := io.BytesIO())
-    return content.getvalue(), ".parquet"
+    return {**values, "data": None}, as_frame(data)
 
 
 def fingerprints_of(params: Params, frame: pd.DataFrame | None) -> Fingerprints:
@@ -71,7 +63,7 @@ def on_disk(params: Params, frame: pd.DataFrame | None) -> Params:
     """The same parameters with files in the cache for a table or a model that is only in memory."""
     files = {}
     if frame is not None:
-        files["data"] = keep_input(Path(params.out), *_as_file(frame))
+        files["data"] = keep_input(Path(params.out), *as_file(frame))
     if params.model is not None and not isinstance(params.model, str):
         from featrank.models.content import model_hash
         from featrank.models.model_files import saved_model
@@ -96,7 +88,8 @@ def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: 
         from featrank.models.explain import input_names
 
         columns = input_names(model)
-    return remember("table", [], lambda: load(params, frame, columns))
+    data = remember("table", [], lambda: load(params, frame, columns))
+    return data if model is None else with_inputs(params, frame, data)
 
 
 def checked_context(data: Dataset, params: Params, remember: Remember, model: Any) -> Context:

@@ -1,71 +1,85 @@
 """What the user is told of the reading: the table of columns, notes and warnings."""
 
 import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from featrank.data.columns import Column
-from featrank.data.dataset import Dataset
-from featrank.data.matrix import sentinel_hint
-from featrank.data.reading.raw import RawTable
-from featrank.data.rows import count_duplicates
-from featrank.params.model import Params
-from featrank.words import counted, listed, percent
+from featrank.data.missing import likely_sentinel
+from featrank.facts import Fact, fact
 
-# Duplicates are worth a warning from this share of the rows.
-_DUPLICATES_WARNING_SHARE = 0.05
+_PROSE = ("columns.free_text", "columns.identifier", "columns.named_identifier")
+# With this share of Chinese names, the table's readers are likely to read Chinese.
+_MIN_CHINESE_SHARE = 0.3
+_HAN, _KANA_OR_HANGUL = re.compile("[\u4e00-\u9fff]"), re.compile("[\u3040-\u30ff\uac00-\ud7af]")
 
 
-def remarks_on(column: Column) -> list[str]:
-    return [*column.warnings, *filter(None, [sentinel_hint(column)])]
+@dataclass(frozen=True)
+class Reading:
+    """What was read, what was left out, and what the user should know. A subset has that of its whole table."""
+
+    columns: pd.DataFrame  # column, role, kind and missing
+    column_notes: dict[str, list[Fact]]
+    dropped: dict[str, Fact]
+    rows_in_source: int
+    rows_used: int
+    duplicate_rows: int
+    scope: list[Fact]  # which of the source's rows the results speak of
+    notes: list[Fact]
+    warnings: list[Fact]
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns["column"].tolist()
+
+    def table(self, say: Callable[[Fact], str]) -> pd.DataFrame:
+        """columns.csv: `columns` with a note on each."""
+        notes = (self.column_notes[name] for name in self.names)
+        return self.columns.assign(note=[str(say(fact("columns.notes", notes=each))) for each in notes])
+
+    def language_hint(self, language: str) -> Fact | None:
+        count = sum(bool(_HAN.search(name)) for name in self.names)
+        is_chinese = count >= _MIN_CHINESE_SHARE * len(self.names) and not _KANA_OR_HANGUL.search("".join(self.names))
+        return fact("data.chinese_names", count=count) if is_chinese and language != "zh" else None
 
 
-def as_warnings(remarks: dict[str, list[str]]) -> list[str]:
-    """One sentence for each remark, or for several columns whose remarks differ only in a count."""
-    alike: dict[str, list[tuple[str, str]]] = {}
-    for name, texts in remarks.items():
-        for text in texts:
-            alike.setdefault(re.sub(r" in [\d,]+ of its rows", "", text), []).append((name, text))
-    return [
-        f"In {listed(name for name, _ in found)}, {found[0][1] if len(found) == 1 else shared}."
-        for shared, found in alike.items()
-    ]
+def warnings_on(column: Column) -> list[Fact]:
+    if column.kind != "number" or (code := likely_sentinel(column.values)) is None:
+        return list(column.warnings)
+    count = (column.values == code).sum()
+    return [*column.warnings, fact("columns.sentinel", columns=[column.name], count=count, code=f"{code:g}")]
 
 
-def columns_table(
-    raw: RawTable, columns: dict[str, Column], roles: dict[str, str], notes: dict[str, list[str]]
-) -> pd.DataFrame:
+def merged(facts: Iterable[Fact]) -> list[Fact]:
+    """One fact for those that differ only in their `columns` and their `count`."""
+    alike: dict[str, list[Fact]] = {}
+    for each in facts:
+        shared = {key: value for key, value in each.values.items() if key not in ("columns", "count")}
+        alike.setdefault(repr((each.kind, shared)), []).append(each)
+    found = []
+    for group in alike.values():
+        values = group[0].values | {"columns": [name for each in group for name in each["columns"]]}
+        if "count" in values:
+            values["count"] = sum(each["count"] for each in group)
+        found.append(Fact(group[0].kind, values))
+    return found
+
+
+def columns_table(columns: Iterable[Column], roles: dict[str, str], dropped: dict[str, Fact]) -> pd.DataFrame:
     rows = []
-    for name, column in columns.items():
-        role = roles.get(name, "feature")
-        if name in raw.header.unnamed and column.missing == len(column.values):
-            continue  # padding, not a column
-        prose = role == "dropped" and column.levels and any("identifier" in n or "free text" in n for n in notes[name])
-        plain = f"{counted(len(column.levels), 'level')}" if column.levels else f"read as {column.kind}s"
-        note = "; ".join(notes[name]) or (plain if role == "feature" else f"named as `{role}`")
-        rows.append((name, role, "text" if prose else column.kind, column.missing, note))
-    return pd.DataFrame(rows, columns=["column", "role", "kind", "missing", "note"])
+    for column in columns:
+        why = dropped.get(column.name)
+        kind = "text" if why and column.levels and why.kind in _PROSE else column.kind
+        rows.append((column.name, "dropped" if why else roles.get(column.name, "feature"), kind, column.missing))
+    return pd.DataFrame(rows, columns=["column", "role", "kind", "missing"])
 
 
-def source_notes(raw: RawTable, params: Params) -> list[str]:
-    notes = [f"Only rows in which “{name}” is “{value}” are used." for name, value in params.where.items()]
-    if raw.header.skipped:
-        notes.append(f"Skipped {counted(raw.header.skipped, 'row')} above the header; `header` overrides that.")
-    if raw.rows_in_source > len(raw.cells):
-        notes.append(f"Sampled {len(raw.cells):,} of {raw.rows_in_source:,} rows, as `max_rows` asks.")
-    return notes
-
-
-def duplicates_warning(data: Dataset) -> str | None:
-    share = data.reading.duplicate_rows / len(data)
-    if share < _DUPLICATES_WARNING_SHARE:
-        return None
-    # Columns with few values make equal rows without any copying.
-    shuffled = np.random.default_rng(0).permuted(data.X, axis=0)
-    if count_duplicates(shuffled, data.y) > data.reading.duplicate_rows / 4:
-        return None
-    return (
-        f"{counted(data.reading.duplicate_rows, 'row')} ({percent(share)}) repeat another row in every feature and the "
-        "target. If they are copies, they flatter held-out scores and the evidence: remove them."
-    )
+def plain_note(column: Column, role: str | None) -> Fact:
+    """What is said of a column about which there is nothing else to say."""
+    if role:
+        return fact("columns.role", role=role)
+    if column.levels:
+        return fact("columns.levels", column=column.name, count=len(column.levels))
+    return fact("columns.read_as", of=f"{column.kind}s")

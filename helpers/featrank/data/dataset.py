@@ -1,55 +1,22 @@
 """The prepared data that every method starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from featrank.data.columns import Kind
-from featrank.data.dates import date_label
+from featrank.data.account import Reading
+from featrank.data.dates import as_moments, date_label
+from featrank.data.feature import Feature
 from featrank.data.target import Target
 from featrank.errors import unknown
 from featrank.objective import Objective, objective_for
-from featrank.words import number
+
+__all__ = ["Dataset", "Feature", "even_sample"]
 
 # A sample keeps this share of its rows for classes that are rare, split evenly among the classes.
 RARE_CLASS_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    kind: Kind
-    levels: list[str] = field(default_factory=list)
-    unit: str = ""
-    constant: bool = False
-    # The user's value is X × scale + offset. They differ from 1 and 0 only where float32 would lose the values.
-    offset: float = 0.0
-    scale: float = 1.0
-
-    def original(self, values: np.ndarray) -> np.ndarray:
-        return values.astype(float) * self.scale + self.offset
-
-    def label(self, value: float) -> str:
-        """A value of X as the user knows it."""
-        if np.isnan(value):
-            return "missing"
-        if self.levels:
-            return self.levels[int(value)]
-        value = float(value) * self.scale + self.offset
-        return date_label(round(value)) if self.kind == "date" else number(value, 4)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What was read, what was left out, and what the user should know."""
-
-    columns: pd.DataFrame  # columns.csv
-    rows_in_source: int
-    duplicate_rows: int
-    notes: list[str]
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,7 +33,8 @@ class Dataset:
     group: np.ndarray | None = None
     fold: np.ndarray | None = None
     fold_names: tuple[str, ...] = ()  # by the numbers in `fold`
-    inputs: pd.DataFrame | None = None  # the features as the user's own model expects them
+    rows: np.ndarray | None = None  # each row's position in the user's table
+    inputs: pd.DataFrame | None = None  # for the user's own model: the features as pandas gives them
 
     def __len__(self) -> int:
         return len(self.y)
@@ -102,7 +70,7 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """These rows, with their weights scaled to a mean of 1 again."""
-        per_row = {key: getattr(self, key) for key in ("y", "weight", "time", "group", "fold")}
+        per_row = {key: getattr(self, key) for key in ("y", "weight", "time", "group", "fold", "rows")}
         taken = {key: values[rows] for key, values in per_row.items() if values is not None}
         if "weight" in taken:
             taken["weight"] = taken["weight"] / taken["weight"].mean()
@@ -147,7 +115,7 @@ class Dataset:
                     np.nan_to_num(values, nan=-1).astype(int), feature.levels
                 )
             elif feature.kind == "date":
-                columns[feature.name] = pd.to_datetime(feature.original(values), unit="D")
+                columns[feature.name] = as_moments(feature.original(values))
             else:
                 columns[feature.name] = (
                     values if (feature.offset, feature.scale) == (0, 1) else feature.original(values)
@@ -155,6 +123,16 @@ class Dataset:
         classes = self.target.classes
         columns[self.target.name] = pd.Categorical.from_codes(self.y.astype(int), classes) if classes else self.y
         return pd.DataFrame(columns)
+
+    def inputs_as_read(self) -> pd.DataFrame:
+        """`inputs`, with numbers and dates where pandas sees text such as “$1,200”."""
+        assert self.inputs is not None
+        inputs = self.inputs.copy(deep=False)
+        for position, (feature, dtype) in enumerate(zip(self.features, inputs.dtypes, strict=True)):
+            if not feature.levels and pd.api.types.is_string_dtype(dtype):
+                values = feature.original(self.X[:, position])
+                inputs.isetitem(position, as_moments(values) if feature.kind == "date" else values)
+        return inputs
 
 
 def even_sample(rows: int, most: int, seed: int) -> np.ndarray:

@@ -16,16 +16,17 @@ _MONTH_NAMED = (
 )
 _QUARTER = r"^(?P<year>\d{4})[- ]?[Qq](?P<quarter>[1-4])$"
 _TRIAL = 200
+_REAL_DATES = ("1001-01-01", "2998-12-31")
+_COMPACT_NEVER = (10101, 29991231, 30000101, 30001231, 47121231, 99990101, 99991231)
 
 
 class DayOrMonthFirst(Exception):
     """Every date in the column can be read both ways. The argument is one of them."""
 
 
-def as_days(moments: pd.Series) -> np.ndarray:
-    return ((pd.to_datetime(moments, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(
-        float, na_value=np.nan
-    )
+def as_days(moments: np.ndarray) -> np.ndarray:
+    """Days since 1970 of NumPy's dates, in any unit."""
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def parse_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray | None:
@@ -48,10 +49,9 @@ def parse_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray | None:
 
 def _year_last(texts: pd.Series, day_first: bool | None) -> np.ndarray:
     parts = texts.str.extract(_YEAR_LAST)
-    short = parts["year"].str.len() == 2
     # Two-digit years turn at 69, as POSIX has them.
-    century = (parts["year"] < "69").map({True: "20", False: "19"}).astype(parts["year"].dtype)
-    parts["year"] = parts["year"].mask(short.fillna(False), century + parts["year"])
+    years = parts["year"].str.replace(r"^([0-5]\d|6[0-8])$", r"20\1", regex=True)
+    parts["year"] = years.str.replace(r"^(\d\d)$", r"19\1", regex=True)
     by_day, by_month = _assembled(parts, "b", "a"), _assembled(parts, "a", "b")
     if day_first is not None:
         return by_day if day_first else by_month
@@ -65,36 +65,60 @@ def _year_last(texts: pd.Series, day_first: bool | None) -> np.ndarray:
 
 
 def _assembled(parts: pd.DataFrame, month: str, day: str) -> np.ndarray:
-    days = parts[day].fillna("").replace("", "1")
-    date = parts["year"] + "-" + parts[month].str.pad(2, fillchar="0") + "-" + days.str.pad(2, fillchar="0")
-    clock = parts["clock"].str.lstrip(" T,").str.replace(r"^(\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
-    texts = (date + " " + clock).str.strip()
-    parsed = _parsed(texts, "ISO8601")
-    # Only clocks such as 9:05 PM need the slow parser, and it must not swap a month and a day.
-    slow = np.isnan(parsed) & ~np.isnan(_parsed(date, "ISO8601"))
-    parsed[slow] = _parsed(texts[slow], "mixed")
-    return parsed
+    days = _calendar(_whole(parts["year"]), _whole(parts[month]), _whole(parts[day].replace("", "1")))
+    clocks = parts["clock"].fillna("").str.lstrip(" T,").str.replace(r"^(\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
+    codes, distinct = pd.factorize(clocks)
+    texts = ("1970-01-01 " + pd.Series(distinct)).str.strip()
+    within = _parsed(texts, "ISO8601")
+    # Only clocks such as 9:05 PM need the slow parser.
+    within[np.isnan(within)] = _parsed(texts[np.isnan(within)], "mixed")
+    return days + within[codes]
+
+
+def _whole(digits: pd.Series) -> np.ndarray:
+    return digits.fillna("0").astype("int64[pyarrow]").to_numpy(np.int64)
+
+
+def _calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Days since 1970, NaN where there is no such day. pandas 2 knows only the years from 1678 to 2261."""
+    first = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    date = first.astype("datetime64[D]") + (day - 1)
+    exists = (year > 0) & (month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == first)
+    return np.where(exists, date.astype(float), np.nan)
 
 
 def _quarters(texts: pd.Series) -> np.ndarray:
     parts = texts.str.extract(_QUARTER)
-    months = parts["quarter"].map({"1": "-01", "2": "-04", "3": "-07", "4": "-10"}).astype(parts["year"].dtype)
-    return _parsed(parts["year"] + months, "ISO8601")
+    return _calendar(_whole(parts["year"]), 3 * _whole(parts["quarter"]) - 2, np.ones(len(parts), int))
 
 
 def _parsed(texts: pd.Series, spelling: str) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # of unknown time zones, which come back as missing
-        return as_days(pd.to_datetime(texts.astype(object), format=spelling, errors="coerce", utc=True)).copy()
+        moments = pd.to_datetime(texts.astype(object), format=spelling, errors="coerce", utc=True)
+    return as_days(moments.dt.tz_localize(None).to_numpy())
 
 
 def compact_dates(values: np.ndarray) -> np.ndarray | None:
     """Days since 1970 if every number reads as a date such as 20240131."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not 19000101 <= low <= high <= 21001231:
+    if not 19000101 <= np.fmax.reduce(values) <= max(_COMPACT_NEVER):
         return None
-    distinct, positions = np.unique(values, return_inverse=True)
-    days = _parsed(pd.Series([f"{value:.10g}" for value in distinct]), "%Y%m%d")
-    return days[positions] if (np.isnan(days) == np.isnan(distinct)).all() else None
+    present = ~np.isnan(values)
+    ordinary = values[present & ~np.isin(values, _COMPACT_NEVER)]
+    if not len(ordinary) or ordinary.min() < 19000101 or ordinary.max() > 21001231 or (ordinary % 1).any():
+        return None
+    whole = np.nan_to_num(values).astype(np.int64)
+    days = _calendar(whole // 10000, whole // 100 % 100, whole % 100)
+    return None if np.isnan(days[present]).any() else days
+
+
+def stand_for_none(days: np.ndarray) -> np.ndarray:
+    """Which are dates such as 9999-12-31 and 0001-01-01, which warehouses write where there is none."""
+    first, last = as_days(np.array(_REAL_DATES, "datetime64[D]"))
+    return (days < first) | (days > last)
+
+
+def as_moments(days: np.ndarray) -> np.ndarray:
+    return np.round(days * 86400).astype("timedelta64[s]") + np.datetime64(0, "s")
 
 
 def date_label(days: float) -> str:

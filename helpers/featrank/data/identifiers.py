@@ -23,11 +23,11 @@ def has_id_name(name: str) -> bool:
 
 
 def why_not_a_feature(column: Column, unnamed_first: bool) -> str | None:
-    """The reason to leave a column out, if it identifies rows or is prose."""
+    """The kind of fact that says why to leave a column out, if it identifies rows or is prose."""
     if _SAVED_INDEX.fullmatch(column.name) or unnamed_first:
         filled = column.values[~np.isnan(column.values)]
         if column.kind != "date" and (filled % 1 == 0).all():
-            return "a saved row index"
+            return "columns.saved_index"
     if column.kind == "category":
         return _why_not_words(column)
     if column.kind == "number" and not (column.values[:100] % 1 > 0).any():
@@ -41,10 +41,10 @@ def _why_not_words(column: Column) -> str | None:
         return None
     distinct = len(column.levels) / filled
     if distinct > 0.5 and np.mean([len(level) for level in column.levels[:1000]]) > MAX_LABEL_LENGTH:
-        return "free text"
+        return "columns.free_text"
     if distinct > MAX_DISTINCT_SHARE:
-        return "an identifier: nearly every row has its own value"
-    return "an identifier, by its name and its many values" if distinct > 0.3 and has_id_name(column.name) else None
+        return "columns.identifier"
+    return "columns.named_identifier" if distinct > 0.3 and has_id_name(column.name) else None
 
 
 def _why_not_integers(column: Column) -> str | None:
@@ -53,9 +53,9 @@ def _why_not_integers(column: Column) -> str | None:
         return None
     distinct = len(np.unique(filled))
     if distinct == len(filled) and np.ptp(filled) < 1.05 * len(filled):
-        return "a row number"
+        return "columns.row_number"
     # Filtered rows leave holes in a count.
     if distinct == len(filled) and (steps := np.diff(filled)).min() > 0 and np.mean(steps == 1) > 0.5:
-        return "a row number"
+        return "columns.row_number"
     by_name = has_id_name(column.name) and not column.name.lower().endswith("index")
-    return "an identifier, by its name and its many values" if by_name and distinct > 0.3 * len(filled) else None
+    return "columns.named_identifier" if by_name and distinct > 0.3 * len(filled) else None

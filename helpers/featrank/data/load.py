@@ -1,26 +1,27 @@
-"""From a raw table to a Dataset: which rows count, and which columns are features."""
+"""From a source's cells to a Dataset: which rows count, and which columns are features."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from featrank.data import account
-from featrank.data.columns import Column, Words, interpret, prepare, proven_decimal
-from featrank.data.dataset import Dataset, Reading
+from featrank.data.columns import Column
+from featrank.data.dataset import Dataset
+from featrank.data.kinds import typed_columns
 from featrank.data.matrix import encode_features
-from featrank.data.reading.raw import RawTable
-from featrank.data.reading.source import read_table
+from featrank.data.reading.gathering import RawTable, gather
+from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.source import opened
 from featrank.data.roles import matching, reasons_to_drop, special_columns
 from featrank.data.rows import count_duplicates, without_clutter
 from featrank.data.structure import structure_warnings
 from featrank.data.target import encode_target
 from featrank.errors import InputError, unknown
+from featrank.facts import Fact, fact
 from featrank.params.model import Params
 from featrank.threads import in_parallel
-from featrank.words import counted, listed, number
 
 # With fewer rows nothing can be held out.
 MIN_ROWS = 6
@@ -28,117 +29,101 @@ MIN_ROWS = 6
 
 def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[str] | None = None) -> Dataset:
     """Read and prepare the table. `model_columns` are the inputs of the user's own model, if there is one."""
-    raw = read_table(params, frame)
-    special = special_columns(params, raw.header.names)
-    cells, notes = without_clutter(raw.cells)
+    options = ReadOptions.of(params)
+    with opened(params.data, frame, options) as source:
+        header = source.header
+        special = special_columns(params, header.names, source.elsewhere)
+        raw = gather(source, params.where, params.max_rows, params.seed)
+    cells, is_data, clutter = without_clutter(raw.cells)
     if not len(cells):
-        raise InputError("The table has a header and no rows. Check that it was saved whole.")
-    every_row = _interpreted(raw, cells, params)
-    for name in special.values():
-        _refuse_if_doubtful(every_row[name])
+        raise InputError(fact("reading.no_rows"))
+    every_row = typed_columns(cells, options, source.separator)
     rows, left_out = _usable_rows(every_row, special)
-    columns = every_row if rows.all() else {name: column.take(rows) for name, column in every_row.items()}
-    for name in matching(params.categorical, raw.header.names, "categorical"):
-        if name not in special.values() or name == special["target"]:
-            columns[name] = replace(columns[name].as_category(), warnings=())
+    columns = dict(every_row) if rows.all() else {name: column.take(rows) for name, column in every_row.items()}
+    roles = {name: role for role, name in reversed(special.items())}
+    for name in matching(params.categorical, header.names, "categorical"):
+        if roles.get(name, "target") == "target":
+            columns[name] = replace(columns[name].as_category(), notes=(), warnings=())
 
     if model_columns is not None:
-        # LightGBM keeps names with underscores for spaces.
-        spaced = {name.replace(" ", "_"): name for name in columns}
-        model_columns = [name if name in columns else spaced.get(name, name.strip()) for name in model_columns]
-    others = [column for name, column in columns.items() if name not in special.values()]
-    dropped = reasons_to_drop(others, raw.header, params, model_columns)
+        # pandas has names of its own for repeats and blanks, and LightGBM puts underscores for spaces.
+        spelled = {name.replace(" ", "_"): name for name in columns} | {str(v): k for k, v in header.labels.items()}
+        model_columns = [name if name in columns else spelled.get(name, name.strip()) for name in model_columns]
+    others = [column for name, column in columns.items() if name not in roles]
+    dropped = reasons_to_drop(others, header, params, model_columns)
     used = _features(others, dropped, model_columns)
-    features, X, column_notes = encode_features(used)
+    features, X, encoding_notes = encode_features(used)
     if all(feature.constant for feature in features):
-        raise InputError(
-            f"No feature is left that varies: {listed(c.name for c in used)} never change. Add columns that do."
-        )
-    target, y, hint = encode_target(columns[special["target"]], params)
+        raise InputError(fact("data.nothing_varies", names=[column.name for column in used]))
+    target, y, hint = encode_target(columns[special["target"]], params.task, params.positive)
 
-    in_use = [*used, *(columns[name] for name in special.values())]
-    remarks = dict(zip((c.name for c in in_use), in_parallel(account.remarks_on, in_use), strict=True))
-    roles = {name: role for role, name in reversed(special.items())} | dict.fromkeys(dropped, "dropped")
-    for name, column in columns.items():
-        parts = [raw.header.notes.get(name), dropped.get(name), *column.notes, *column_notes.get(name, [])]
-        column_notes[name] = [*filter(None, parts), *remarks.get(name, [])]
-    table = account.columns_table(raw, columns, roles, column_notes)
-    table.loc[table["role"].isin(special), "missing"] = [
-        every_row[name].missing for name in table["column"][table["role"].isin(special)]
-    ]
-
-    duplicates = count_duplicates(X, y)
-    notes = [*account.source_notes(raw, params), *notes, *left_out]
-    reading = Reading(table, raw.rows_in_source, duplicates, notes, [])
-    data = Dataset(features, X, target, y, reading, gap=params.gap, **_special_values(columns, special))
-    if params.model is not None:
-        inputs = {c.name: _as_model_input(cells[c.name].filter(rows), every_row[c.name], rows) for c in used}
-        data = replace(data, inputs=pd.DataFrame(inputs))
-    warnings = [
-        hint,
-        *account.as_warnings(remarks),
-        account.duplicates_warning(data),
-        *structure_warnings(data, others),
-    ]
-    return replace(data, reading=replace(reading, warnings=list(filter(None, warnings))))
-
-
-def _interpreted(raw: RawTable, cells: pa.Table, params: Params) -> dict[str, Column]:
-    prepared = in_parallel(lambda name: prepare(name, cells[name], params), raw.header.names)
-    decimal = proven_decimal(prepared)
-    return {
-        column.name: interpret(column, params, decimal, raw.separator) if isinstance(column, Words) else column
-        for column in prepared
-    }
+    in_use = [*used, *(columns[name] for name in roles)]
+    remarks = dict(zip((column.name for column in in_use), in_parallel(account.warnings_on, in_use), strict=True))
+    # A column with neither a name nor a value is padding.
+    listed = [c for c in columns.values() if c.name not in header.unnamed or c.missing < len(c.values)]
+    column_notes = {}
+    for column, name in ((column, column.name) for column in listed):
+        notes = [header.notes.get(name), dropped.get(name), *column.notes, *encoding_notes.get(name, [])]
+        notes += remarks.get(name, [])
+        column_notes[name] = [note for note in notes if note] or [account.plain_note(column, roles.get(name))]
+    reading = account.Reading(
+        # A column with a role has lost the rows in which it is missing, so its gaps are counted before that.
+        columns=account.columns_table((every_row[c.name] if c.name in roles else c for c in listed), roles, dropped),
+        column_notes=column_notes,
+        dropped={name: why for name, why in dropped.items() if name in column_notes},
+        rows_in_source=raw.rows_in_source,
+        rows_used=len(y),
+        duplicate_rows=count_duplicates(X, y),
+        scope=_scope(raw, params.where),
+        notes=[*source.notes, *clutter, *left_out],
+        warnings=[],
+    )
+    per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special)}
+    data = Dataset(features, X, target, y, reading, gap=params.gap, **per_row)
+    warnings = [hint] if hint else []
+    warnings += account.merged(remark for each in remarks.values() for remark in each)
+    return replace(data, reading=replace(reading, warnings=warnings + structure_warnings(data, others)))
 
 
-def _refuse_if_doubtful(column: Column) -> None:
-    if column.doubt:
-        raise InputError(column.doubt)
+def _scope(raw: RawTable, where: dict[str, str]) -> list[Fact]:
+    scope = [fact("data.where", column=name.strip(), value=value) for name, value in where.items()]
+    if raw.rows_matching > len(raw.cells):
+        scope.append(fact("data.sampled", count=len(raw.cells), total=raw.rows_matching))
+    return scope
 
 
-def _usable_rows(columns: dict[str, Column], special: dict[str, str]) -> tuple[np.ndarray, list[str]]:
+def _usable_rows(columns: dict[str, Column], special: dict[str, str]) -> tuple[np.ndarray, list[Fact]]:
     keep = np.ones(len(columns[special["target"]].values), bool)
     notes = []
     for role, name in special.items():
         column = columns[name]
+        if column.doubt:
+            raise InputError(column.doubt)
         if role in ("time", "weight") and column.levels:
-            raise InputError(
-                f"`{role}` needs {'dates or numbers' if role == 'time' else 'numbers'}, and “{name}” holds "
-                f"words such as {listed(column.levels, 3)}. Choose another column, or convert it."
-            )
+            raise InputError(fact(f"data.{role}_words", column=name, examples=column.levels[:3]))
         if role == "weight" and (column.values < 0).any():
-            raise InputError(
-                f"“{name}” holds negative weights, down to {number(np.nanmin(column.values))}. "
-                "Make them 0 or more, or choose another `weight`."
-            )
+            raise InputError(fact("data.negative_weights", column=name, lowest=np.nanmin(column.values)))
         lacking = keep & (~(column.values > 0) if role == "weight" else np.isnan(column.values))
         if role != "group" and lacking.any():
             keep &= ~lacking
-            notes.append(f"Left out {counted(int(lacking.sum()), 'row')} without a {role} (“{name}”).")
+            notes.append(fact("data.rows_without", count=lacking.sum(), role=role, column=name))
     if keep.sum() < MIN_ROWS:
-        raise InputError(
-            f"Only {counted(int(keep.sum()), 'row')} can be used, and at least {MIN_ROWS} are needed. "
-            f"{' '.join(notes) or 'Check that the table was saved whole.'}"
-        )
+        raise InputError(fact("data.too_few_rows", count=keep.sum(), least=MIN_ROWS, why=notes))
     return keep, notes
 
 
-def _features(others: list[Column], dropped: dict[str, str], model_columns: list[str] | None) -> list[Column]:
+def _features(others: list[Column], dropped: dict[str, Fact], model_columns: list[str] | None) -> list[Column]:
     used = {column.name: column for column in others if column.name not in dropped}
     for name in model_columns or []:
+        if name in dropped:
+            raise InputError(fact("data.model_needs", column=name, why=dropped[name]))
         if name not in used:
-            if name in dropped:
-                raise InputError(f"The model needs “{name}”, which is {dropped[name]}. Keep it as a feature.")
-            raise unknown("feature column", name, [c.name for c in others], fix="The model was fitted with it.")
+            raise unknown("feature column", name, [column.name for column in others], fix=fact("data.fitted_with"))
     if not used:
-        reasons = "; ".join(f"“{name}” is {reason.split(';')[0]}" for name, reason in list(dropped.items())[:3])
-        raise InputError(
-            f"No feature is left: {reasons or 'the table has no other column'}. "
-            "Check `features`, `drop` and `separator`."
-        )
+        raise InputError(fact("data.no_feature", why=account.merged(dropped.values())[:3]))
     for column in used.values():
-        _refuse_if_doubtful(column)
+        if column.doubt:
+            raise InputError(column.doubt)
     return [used[name] for name in model_columns or used]
 
 
@@ -157,19 +142,5 @@ def _special_values(columns: dict[str, Column], special: dict[str, str]) -> dict
         values[role] = codes
     for role in values.keys() & {"time", "group", "fold"}:
         if np.ptp(values[role]) == 0:
-            raise InputError(
-                f"“{special[role]}” has one value, so as `{role}` it lets no row be held out. Leave `{role}` out."
-            )
+            raise InputError(fact("data.role_constant", column=special[role], role=role))
     return values
-
-
-def _as_model_input(cells: pa.ChunkedArray, column: Column, rows: np.ndarray) -> Any:
-    """A column as pandas would have given it to the user's model: typed cells stay as they are."""
-    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
-        return cells.to_pandas()
-    values = column.values[rows]
-    if not column.levels:
-        return values if column.kind == "number" else cells.to_pandas()
-    is_boolean = {level.lower() for level in column.levels} <= {"true", "false"} and not column.missing
-    levels = [level.lower() == "true" for level in column.levels] if is_boolean else [*column.levels, np.nan]
-    return np.array(levels, bool if is_boolean else object)[np.nan_to_num(values, nan=-1).astype(int)]

@@ -17,6 +17,12 @@ _PARTS = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY}?) ?(?P<inner>[-+(]?)(?P<digits>{_DIGITS})"
     rf"(?P<minus>-?) ?(?P<unit>(?:{_UNIT})??)(?P<close>\)?)$"
 )
+_MAGNITUDES = {"万亿": 1e12, "千万": 1e7, "百万": 1e6, "万": 1e4, "萬": 1e4, "亿": 1e8, "億": 1e8}
+# These are magnitudes only as the whole unit: 千克 is a kilogram.
+_THOUSANDS = {"千": "", "千元": "元"}
+_LETTERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
+# A stock code has this many digits, and a measure with a unit in capitals seldom has, in every row.
+_CODE_DIGITS = 6
 # How many values are tried before a long column of words is given up.
 _TRIAL = 500
 
@@ -33,7 +39,7 @@ class Numerals:
     """The distinct values of a column, split into what makes a number. `digits` is blank where none is."""
 
     digits: pd.Series
-    negative: np.ndarray
+    factors: np.ndarray  # the sign, times a magnitude such as 万
     unit: str
     fits: dict[str, np.ndarray]  # decimal mark → which values are numbers with it
     other_units: tuple[str, ...] = ()
@@ -52,12 +58,21 @@ class Numerals:
         marked = self.digits[(self.fits["."] | self.fits[","]) & self.digits.str.contains("[.,]").to_numpy(bool)]
         return None if marked.empty else str(marked.iloc[0])
 
+    @property
+    def is_money(self) -> bool:
+        return bool(re.fullmatch(rf"{_CURRENCY}|[美港日欧]?元", self.unit))
+
+    @property
+    def groups_thousands(self) -> bool:
+        """Whether 41,250 stands beside 950. As decimals they would be 41,25 and 950, or else 41,250 and 950,000."""
+        return bool(self.digits.str.fullmatch(r"[1-9]\d{0,2}").any() and self.digits.str.contains(r",\d\d0$").any())
+
     def values(self, decimal: str) -> np.ndarray:
         fits = self.fits[decimal]
         plain = self.digits[fits].str.replace("[,' ]" if decimal == "." else "[.' ]", "", regex=True)
         values = np.full(len(fits), np.nan)
         values[fits] = plain.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float)
-        return np.where(self.negative, -values, values)
+        return values * self.factors
 
 
 def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
@@ -71,11 +86,11 @@ def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
     unit = ""
     others: tuple[str, ...] = ()
     if texts.str.fullmatch(_PLAIN).all():
-        digits, negative = texts.str.lstrip("+-"), texts.str.startswith("-").to_numpy(bool)
+        digits, factors = texts.str.lstrip("+-"), np.where(texts.str.startswith("-").to_numpy(bool), -1.0, 1.0)
     else:
-        digits, negative, unit, others = _split_decorated(texts, counts)
+        digits, factors, unit, others = _split_decorated(texts, counts)
     fits = {mark: digits.str.fullmatch(_spelling(mark)).to_numpy(bool) for mark in ".,"}
-    return Numerals(digits, negative, unit, fits, others)
+    return Numerals(digits, factors, unit, fits, others)
 
 
 def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, np.ndarray, str, tuple[str, ...]]:
@@ -84,6 +99,8 @@ def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, n
     parts = texts.str.extract(_PARTS).fillna("")
     bracketed = (parts["open"] == "(") | (parts["inner"] == "(")
     whole = (bracketed == (parts["close"] == ")")) & parts["digits"].str.contains(r"\d")
+    whole &= ~_are_codes(parts, whole)
+    magnitudes, parts["unit"] = _magnitudes(parts)
     units = (parts["currency"] + " " + parts["unit"]).str.strip()
     tally = pd.Series(counts)[whole.to_numpy(bool)].groupby(units[whole].to_numpy(object)).sum()
     tally = tally.sort_values(ascending=False, kind="stable")
@@ -96,4 +113,36 @@ def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, n
     bare_zero = (units == "") & (parts["digits"] == "0")
     digits = parts["digits"].where(whole & (units.isin(accepted) | bare_zero), "")
     negative = bracketed | (parts[["sign", "inner", "minus"]] == "-").any(axis=1)
-    return (digits, negative.to_numpy(bool), unit, tuple(name for name in tally.index if name not in {*accepted, ""}))
+    others = tuple(name for name in tally.index if name not in {*accepted, ""})
+    return digits, np.where(negative.to_numpy(bool), -magnitudes, magnitudes), unit, others
+
+
+def _are_codes(parts: pd.DataFrame, whole: pd.Series) -> pd.Series:
+    """Which values are codes with a suffix, such as 600519.SH and 0700 HK."""
+    digits, unit = parts["digits"], parts["unit"]
+    suffixed = whole & unit.str.match("[A-Za-z]") & ~unit.str.fullmatch(_CURRENCY)
+    in_capitals = digits[suffixed & unit.str.match("[A-Z]{2}")]
+    one_width = in_capitals.str.isdigit().all() and in_capitals.str.len().nunique() == 1
+    if one_width and in_capitals.str.match(rf"(?:0\d{{3}}|\d{{{_CODE_DIGITS}}})").any():
+        return suffixed
+    return suffixed & digits.str.endswith(".")
+
+
+def _magnitudes(parts: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
+    """What each value's unit multiplies it by, and the rest of the unit: 万元 is 10,000 and 元."""
+    codes, units = pd.factorize(parts["unit"])
+    # Without a currency or a decimal, 12B and 3K may be seats.
+    letters = {unit.upper() for unit in units if unit in _LETTERS}
+    abridged = (parts["currency"] != "").any() or (len(letters) > 1 and parts["digits"].str.contains(r"\.").any())
+
+    def split(unit: str) -> tuple[float, str]:
+        if abridged and unit in _LETTERS:
+            return _LETTERS[unit], ""
+        if unit in _THOUSANDS:
+            return 1e3, _THOUSANDS[unit]
+        return next(
+            ((size, unit[len(word) :]) for word, size in _MAGNITUDES.items() if unit.startswith(word)), (1, unit)
+        )
+
+    sizes, rests = zip(*map(split, units), strict=True)
+    return np.array(sizes, float)[codes], pd.Series(pd.array(rests, parts["unit"].dtype).take(codes), parts.index)

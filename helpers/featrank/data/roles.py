@@ -7,9 +7,11 @@ from featrank.data.columns import Column
 from featrank.data.identifiers import why_not_a_feature
 from featrank.data.reading.raw import Header
 from featrank.errors import InputError, unknown
+from featrank.facts import Fact, fact
 from featrank.params.model import Params
 
 ROLE_KEYS = ("target", "time", "group", "weight", "fold")
+_DEFAULT_TARGET = Params.model_fields["target"].default
 
 
 def matching(patterns: Sequence[str], names: Sequence[str], key: str) -> list[str]:
@@ -26,20 +28,26 @@ def matching(patterns: Sequence[str], names: Sequence[str], key: str) -> list[st
     return [name for name in names if name in found]
 
 
-def special_columns(params: Params, names: list[str]) -> dict[str, str]:
-    """Role → the column that the user gave it."""
+def special_columns(params: Params, names: list[str], elsewhere: Fact | None) -> dict[str, str]:
+    """Role → the column that the user gave it. `elsewhere` says where else a missing one may be."""
     if isinstance(params.target, list) or params.by:
-        raise InputError("A list of targets, or `by`, makes several runs. Use `featrank run` or `featrank.run`.")
+        raise InputError(fact("data.several_runs"))
     special = {key: name.strip() for key in ROLE_KEYS if (name := getattr(params, key)) is not None}
     for key, name in special.items():
         if name not in names:
-            raise unknown("column", name, names, fix=f"Set `{key}` to one of the table's columns.")
+            if key == "target" and name == _DEFAULT_TARGET and name not in map(str.casefold, names):
+                raise InputError(fact("data.no_target", default=name, known=names, elsewhere=elsewhere))
+            raise unknown("column", name, names, fix=fact("data.set_to_column", key=key, elsewhere=elsewhere))
         # Folds by group or by period are a fair wish; any other double role is a slip.
         other = next(role for role in special if special[role] == name)
         if other != key and not (key == "fold" and other in ("time", "group")):
-            raise InputError(f"“{name}” is both `{other}` and `{key}`. Give each its own column.")
+            raise InputError(fact("data.two_roles", column=name, first=other, second=key))
+    for key in ("controls", "keep"):
+        for role, name in special.items():
+            if name in getattr(params, key):
+                raise InputError(fact("data.role_and_feature", column=name, role=role, key=key))
     if params.gap and "time" not in special:
-        raise InputError("`gap` counts periods of `time`, and no `time` is set. Set `time`, or leave `gap` out.")
+        raise InputError(fact("data.gap_without_time"))
     if isinstance(params.na_values, dict):
         for name in params.na_values.keys() - set(names):
             raise unknown("column", name, names, key="na_values")
@@ -48,33 +56,39 @@ def special_columns(params: Params, names: list[str]) -> dict[str, str]:
 
 def reasons_to_drop(
     columns: list[Column], header: Header, params: Params, model_columns: list[str] | None
-) -> dict[str, str]:
+) -> dict[str, Fact]:
     """Column → why it is no feature, for those of `columns` that are left out."""
-    dropped = set(matching(params.drop, header.names, "drop"))
-    chosen = set(header.names if params.features is None else matching(params.features, header.names, "features"))
-    insisted = {*(params.features or []), *matching(params.categorical, header.names, "categorical")}
-    needed = set(model_columns or [])
-    reasons = {}
-    for column in columns:
+
+    def named_in(key: str) -> set[str]:
+        patterns = [name for name in getattr(params, key) if name in header.names or name not in params.feature_groups]
+        return set(matching(patterns, header.names, key))
+
+    kept = named_in("controls") | named_in("keep")
+    by_name = {name.strip(): key for key in ("keep", "controls") for name in getattr(params, key)}
+    # A column's own name counts for more than a pattern.
+    dropped = {name for name in named_in("drop") if name not in by_name or name in params.drop}
+    chosen = kept | (set(header.names) if params.features is None else named_in("features"))
+    insisted = {*(params.features or []), *named_in("categorical"), *kept}
+    needed, where = set(model_columns or []), {name.strip() for name in params.where}
+
+    def reason(column: Column) -> str | None:
         name = column.name
         if name in dropped:
-            reason = "named in `drop`"
-        elif name not in chosen:
-            reason = "not in `features`"
-        elif model_columns is not None and name not in needed:
-            reason = "not an input of the model"
-        elif name in needed:
-            reason = None
-        elif name in params.where:
-            reason = f"“{params.where[name]}” in all of this run's rows"
-        elif column.missing == len(column.values):
-            reason = "empty"
-        elif name in insisted:
-            reason = None
-        elif reason := why_not_a_feature(column, name in header.unnamed and name == header.names[0]):
-            reason += "; name it in `features` or `categorical` to keep it"
-        if reason:
-            reasons[name] = reason
+            return "columns.in_drop"
+        if name not in chosen:
+            return "columns.not_in_features"
+        if model_columns is not None:
+            return None if name in needed else "columns.not_in_model"
+        if name in where and name not in kept:
+            return "columns.in_where"
+        if column.missing == len(column.values):
+            return "columns.empty"
+        unnamed_first = name in header.unnamed and name == header.names[0]
+        return None if name in insisted else why_not_a_feature(column, unnamed_first)
+
+    reasons = {column.name: fact(kind, columns=[column.name]) for column in columns if (kind := reason(column))}
+    for name in (name for name in by_name if name in reasons):
+        raise InputError(fact("data.cannot_stay", column=name, key=by_name[name], why=reasons[name]))
     return reasons
 
 
@@ -85,12 +99,10 @@ def units(params: Params, names: list[str]) -> dict[str, list[int]]:
     for group, patterns in params.feature_groups.items():
         members = matching(patterns, names, "feature_groups")
         if group in position and group not in members:
-            raise InputError(f"The feature group “{group}” has the name of another feature. Rename the group.")
+            raise InputError(fact("data.group_name_taken", group=group))
         for name in members:
             if owner.setdefault(name, group) != group:
-                raise InputError(
-                    f"“{name}” is in both “{owner[name]}” and “{group}” of `feature_groups`. Keep it in one."
-                )
+                raise InputError(fact("data.two_groups", column=name, first=owner[name], second=group))
     grouped: dict[str, list[int]] = {}
     for name in names:
         grouped.setdefault(owner.get(name, name), []).append(position[name])

@@ -8,24 +8,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featrank.data.reading.raw import as_labels
-from featrank.words import counted
+from featrank.data.reading.raw import as_labels, is_text
+from featrank.facts import Fact, fact
 
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean|合计|总计|合計|總計|平均):?")
 # Notes and totals under a table take a few rows.
 _FOOTER_ROWS = 12
 
 
-def without_clutter(cells: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Leave out empty rows, repeats of the header, and totals and notes at the end. Say what was."""
+def without_clutter(cells: pa.Table) -> tuple[pa.Table, np.ndarray, list[Fact]]:
+    """Leave out empty rows, repeats of the header, and totals and notes at the end. Say which rows stay."""
     keep = ~_all_cells(cells, lambda name: "")
     repeated = _all_cells(cells, lambda name: name, first=2)
     keep &= ~repeated
     footer = _footer(cells, np.flatnonzero(keep))
     keep[footer] = False
-    notes = [f"Left out {counted(int(repeated.sum()), 'repeat')} of the header."] * bool(repeated.any())
-    notes += [f"Left out {counted(len(footer), 'row')} of totals or notes at the end."] * bool(footer)
-    return cells if keep.all() else cells.filter(keep), notes
+    notes = [fact("data.repeated_header", count=repeated.sum())] * bool(repeated.any())
+    notes += [fact("data.footer", count=len(footer))] * bool(footer)
+    return cells if keep.all() else cells.filter(keep), keep, notes
 
 
 def _all_cells(cells: pa.Table, text_of: Callable[[str], str], first: int | None = None) -> np.ndarray:
@@ -33,7 +33,7 @@ def _all_cells(cells: pa.Table, text_of: Callable[[str], str], first: int | None
     found = np.ones(len(cells), bool)
     for name in cells.column_names[:first]:
         column, text = cells[name], text_of(name)
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        if is_text(column.type):
             found &= pc.equal(as_labels(column), text).to_numpy()
         else:
             found &= column.is_null().to_numpy() & (text == "")

@@ -1,4 +1,4 @@
-"""Warning of rows that look ordered or grouped when the user did not say so."""
+"""Warning of rows that repeat, or that look ordered or grouped when the user did not say so."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,8 @@ import pandas as pd
 from featrank.data.columns import Column
 from featrank.data.dataset import Dataset, even_sample
 from featrank.data.identifiers import has_id_name
+from featrank.data.rows import count_duplicates
+from featrank.facts import Fact, fact
 
 # A likeness of the target below this does little harm to scores and standard errors.
 MIN_LIKENESS = 0.1
@@ -14,22 +16,28 @@ MIN_Z = 4.5
 # Fewer levels than this are an ordinary category.
 MIN_GROUPS = 20
 _MAX_ROWS = 100_000
+# Duplicates are worth a warning from this share of the rows.
+_MIN_DUPLICATE_SHARE = 0.05
 
 
-def structure_warnings(data: Dataset, columns: list[Column]) -> list[str]:
+def structure_warnings(data: Dataset, columns: list[Column]) -> list[Fact]:
     """`columns` are those with no special role, dropped ones too."""
-    warnings = []
+    ties = None
     if data.group is None and (name := _grouping_column(data, columns)):
-        warnings.append(
-            f"Rows that share a value of “{name}” have alike targets. If they belong together (one customer, "
-            "one patient), set `group` to it: otherwise scores are flattered and noise may pass as a finding."
-        )
-    if data.time is None and data.group is None and not warnings and (order := _ordering(data, columns)):
-        warnings.append(
-            f"Rows that are neighbours in {order} have alike targets, so they look ordered. Set `time` (or "
-            "`group`) to the column that ties them: otherwise scores are flattered and noise may pass as a finding."
-        )
-    return warnings
+        ties = fact("data.grouped", column=name)
+    elif data.time is None and data.group is None:
+        ties = _ordering(data, columns)
+    return [warning for warning in (_copies(data), ties) if warning]
+
+
+def _copies(data: Dataset) -> Fact | None:
+    count = data.reading.duplicate_rows
+    if count < _MIN_DUPLICATE_SHARE * len(data):
+        return None
+    # Columns with few values make equal rows without any copying.
+    if count_duplicates(np.random.default_rng(0).permuted(data.X, axis=0), data.y) > count / 4:
+        return None
+    return fact("data.copies", count=count, share=count / len(data))
 
 
 def _scores(data: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -40,16 +48,17 @@ def _scores(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return (ranks - ranks.mean()) / (ranks.std() or 1)
 
 
-def _ordering(data: Dataset, columns: list[Column]) -> str | None:
-    orders = {f"“{c.name}”": np.argsort(c.values, kind="stable") for c in [c for c in columns if c.kind == "date"][:3]}
+def _ordering(data: Dataset, columns: list[Column]) -> Fact | None:
+    dates = [column for column in columns if column.kind == "date"][:3]
+    orders: dict[str | None, np.ndarray] = {date.name: np.argsort(date.values, kind="stable") for date in dates}
     steps = np.diff(data.y)
     # A table that is sorted by its target says nothing of how the rows came about.
     if not ((steps >= 0).all() or (steps <= 0).all() or np.count_nonzero(steps) < 2 * len(data.target.classes)):
-        orders["the table"] = np.arange(len(data))
+        orders[None] = np.arange(len(data))
     for name, order in orders.items():
         scores = _scores(data, order[:_MAX_ROWS])
         if np.mean(scores[1:] * scores[:-1]) > max(MIN_LIKENESS, MIN_Z / np.sqrt(len(scores))):
-            return name
+            return fact("data.ordered", column=name)
     return None
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.columns import TRUE_WORDS, Column
+from featrank.data.feature import are_years
 from featrank.errors import InputError, unknown
+from featrank.facts import Fact, fact
 from featrank.objective import Task
-from featrank.params.model import Params
-from featrank.words import listed, number
 
 # Boosting fits one tree per class and round, so time grows with the classes.
 MAX_CLASSES = 200
@@ -24,55 +24,44 @@ class Target:
     task: Task
     classes: list[str] = field(default_factory=list)  # binary: the negative, then the positive
     unit: str = ""
+    is_year: bool = False
 
 
-def encode_target(column: Column, params: Params) -> tuple[Target, np.ndarray, str | None]:
-    """Return the target, its values (class positions for classes), and a hint for the user."""
+def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Target, np.ndarray, Fact | None]:
+    """Return the target, its values (class positions for classes), and a hint. `asked` is the key `task`."""
     name, values = column.name, column.values
     distinct = np.unique(values)
     if len(distinct) < 2:
-        raise InputError(
-            f"The target “{name}” has one value, {column.label(distinct[0])}, so there is nothing to explain. "
-            "Set `target` to a column that varies."
-        )
-    task = params.task
+        raise InputError(fact("data.target_constant", target=name, value=column.label(distinct[0])))
+    task = asked
     if task == "auto":
         task = "binary" if len(distinct) == 2 else "multiclass" if column.levels else "regression"
     if task == "regression":
         if column.levels:
-            raise InputError(
-                f"The target “{name}” holds words such as {listed(column.levels, 3)}, so `task` cannot be "
-                "regression. Leave `task` out, or list the words that mean “missing” in `na_values`."
-            )
-        if params.positive is not None:
-            raise InputError(f"`positive` needs a binary target, and “{name}” is a number. Use `auc_threshold`.")
-        coded = params.task == "auto" and len(distinct) <= _MAX_CLASS_CODES and not (distinct % 1).any()
-        hint = (
-            f"“{name}” has {len(distinct)} whole values and is treated as a number. If they are classes, set "
-            "`task: multiclass`."
-        )
-        unit = "days since 1970" if column.kind == "date" else column.unit
-        return Target(name, task, unit=unit), values.astype(float), hint if coded else None
+            raise InputError(fact("data.target_words", target=name, examples=column.levels[:3]))
+        if positive is not None:
+            raise InputError(fact("data.positive_of_number", target=name))
+        hint, is_date = None, column.kind == "date"
+        if is_date:
+            hint = fact("data.target_date", target=name)
+        elif asked == "auto" and len(distinct) <= _MAX_CLASS_CODES and not (distinct % 1).any():
+            hint = fact("data.target_codes", target=name, count=len(distinct))
+        is_year = not is_date and are_years(name, distinct)
+        return Target(name, "regression", [], "d" if is_date else column.unit, is_year), values.astype(float), hint
     if len(distinct) > MAX_CLASSES or len(distinct) > max(2, len(values) / 2):
-        why = f" {column.warnings[0].capitalize()}." if column.warnings else ""
-        raise InputError(
-            f"The target “{name}” has {len(distinct):,} classes in {len(values):,} rows. The limit is "
-            f"{MAX_CLASSES}, and half the rows.{why} Merge rare classes, or set another `target` or `task`."
-        )
-    if task == "binary" and len(distinct) > 2 and params.positive is None:
-        raise InputError(
-            f"The target “{name}” has {len(distinct)} values, so `task` cannot be binary. Leave `task` out, or "
-            "set `positive` to the class to tell from the rest."
-        )
+        counts = {"count": len(distinct), "rows": len(values), "limit": MAX_CLASSES}
+        raise InputError(fact("data.too_many_classes", target=name, why=next(iter(column.warnings), None), **counts))
+    if task == "binary" and len(distinct) > 2 and positive is None:
+        raise InputError(fact("data.not_binary", target=name, count=len(distinct)))
     labels = {value: column.label(value) for value in distinct}
-    if len(distinct) == 2 or params.positive is not None:
-        positive = _positive(labels, values, params.positive)
-        rest = [label for value, label in labels.items() if value != positive]
-        negative = rest[0] if len(rest) == 1 else f"not {labels[positive]}"
-        return Target(name, "binary", [negative, labels[positive]]), (values == positive).astype(float), None
+    if len(distinct) == 2 or positive is not None:
+        chosen = _positive(labels, values, positive)
+        rest = [label for value, label in labels.items() if value != chosen]
+        negative = rest[0] if len(rest) == 1 else f"≠ {labels[chosen]}"
+        return Target(name, "binary", [negative, labels[chosen]]), (values == chosen).astype(float), None
     order = sorted(distinct, key=lambda value: labels[value].casefold()) if column.levels else list(distinct)
     positions = np.argsort(order)[np.searchsorted(distinct, values)]
-    return Target(name, task, [labels[value] for value in order]), positions.astype(float), None
+    return Target(name, "multiclass", [labels[value] for value in order]), positions.astype(float), None
 
 
 def class_meaning(label: str) -> str:
@@ -95,10 +84,7 @@ def positive_rows(y: Any) -> np.ndarray:
     """Which rows of a bare binary target are positive, by the rule for a table's."""
     codes, distinct = pd.factorize(pd.Series(np.asarray(y).ravel()))
     if len(distinct) != 2 or (codes < 0).any():
-        raise InputError(
-            f"`y` must have two values and none missing, and has {len(distinct)} values and {(codes < 0).sum()} "
-            "missing."
-        )
+        raise InputError(fact("data.y_not_binary", count=len(distinct), missing=(codes < 0).sum()))
     return codes == _positive({code: str(value) for code, value in enumerate(distinct)}, codes, None)
 
 
@@ -108,9 +94,5 @@ def auc_cut(y: np.ndarray, threshold: float | None) -> float:
         median = float(np.median(y))
         return median if median < y.max() else float(y[y < median].max())
     if not y.min() <= threshold < y.max():
-        raise InputError(
-            f"`auc_threshold` is {threshold:g}, which leaves no row "
-            f"{'above' if threshold >= y.max() else 'at or below'} it: the target runs from {number(y.min())} to "
-            f"{number(y.max())}. Choose a value between those."
-        )
+        raise InputError(fact("data.cut_outside", cut=threshold, low=y.min(), high=y.max()))
     return threshold

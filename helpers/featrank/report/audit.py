@@ -42,9 +42,9 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
     last_kept = max((row["order"] for row in chosen.values() if row["selected"]), default=0)
     constant = {feature.name for feature in context.data.features if feature.constant}
 
-    def decide(name: str, role: str, note: str) -> Decision:
+    def decide(name: str, role: str) -> Decision:
         if role == "dropped":
-            return Decision("no", "reading", fact("terms.verbatim", text=note))
+            return Decision("no", "reading", context.data.reading.dropped[name])
         if role != "feature":
             return Decision("role", "reading", fact("audit.has_role", role=role))
         if name in context.controls:
@@ -60,8 +60,8 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
             return _by_selection(chosen[name], last_kept)
         return tested or Decision("open", "reading", fact("audit.not_judged"))
 
-    columns = context.data.reading.columns[["column", "role", "note"]]
-    return {name: decide(name, role, note) for name, role, note in columns.itertuples(index=False)}
+    columns = context.data.reading.columns[["column", "role"]]
+    return {name: decide(name, role) for name, role in columns.itertuples(index=False)}
 
 
 def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:

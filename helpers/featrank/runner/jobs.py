@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from featrank.errors import InputError, unknown
+from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.params.fingerprint import digest
 from featrank.params.model import Params, folder_name
@@ -126,15 +126,9 @@ def _names(stem: str, parts: list[str]) -> dict[str, str]:
 
 
 def _values(params: Params, column: str) -> list[str]:
-    from featrank.data.reading.raw import as_labels  # slow to import, and few runs have `by`
-    from featrank.data.reading.source import read_table
-    from featrank.data.rows import without_clutter
+    from featrank.data.user_table import by_values  # slow to import, and few runs have `by`
 
-    raw = read_table(params)
-    if column not in raw.header.names:
-        raise unknown("column", column, raw.header.names, key="by")
-    # Rows without a value get a run of their own, so that none is lost.
-    values = sorted(as_labels(without_clutter(raw.cells)[0][column]).unique().to_pylist())
+    values = by_values(params, column)
     if len(values) > MAX_BY_VALUES:
         raise InputError(fact("runner.too_many_values", column=column, count=len(values), limit=MAX_BY_VALUES))
     return values

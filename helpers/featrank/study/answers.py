@@ -72,7 +72,7 @@ class Answers:
     def _data_view(self) -> "DataView":
         from featrank.report.views.data import DataView
 
-        return DataView(self._context.data)
+        return DataView(self._context)
 
     def impurity(self) -> "ImpurityView":
         """How much purer a feature's splits make a tree and a forest."""

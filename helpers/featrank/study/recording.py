@@ -118,7 +118,7 @@ class Recorder:
 
 
 def _columns(data: Dataset) -> bytes:
-    return as_csv(data.reading.columns)
+    return as_csv(data.reading.table(wording()))
 
 
 def _summarise(manifest: Manifest, view: "MergeView") -> None:

@@ -3,182 +3,184 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
-from typing import IO
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from featrank.data.missing import MISSING_WORDS, is_missing
+from featrank.data.missing import MISSING_WORDS
+from featrank.data.reading.archives import Opener
 from featrank.data.reading.header import HEAD_ROWS, find_header
-from featrank.data.reading.raw import Header, RawTable, gather, text_batches
+from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.raw import Source, text_batches
+from featrank.data.reading.sniffing import find_separator, plainly_numeric
 from featrank.errors import InputError
-from featrank.params.model import Params
+from featrank.facts import fact
 
-SEPARATORS = (",", ";", "\t", "|")
 # Below this size Python's parser, which forgives more and names lines, is quick enough.
 SMALL_FILE_BYTES = 500_000
 # A line of the widest table allowed is shorter than this.
 MAX_LINE_CHARACTERS = 5_000_000
 _HEAD_CHARACTERS = 4_000_000
 _BLOCK_BYTES = 16 << 20
-# Longer integers are ids, which a float would round.
-_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d*)?([eE][-+]?\d+)?")
-_COMMA_NUMBER = re.compile(r"[^\d]{0,3}[\d.]+,\d[\d.,]*[^\d]{0,4}")
-_SURE_POINT = re.compile(r"-?(\d+\.(\d{1,2}|\d{4,})|0\.\d+)([eE][-+]?\d+)?")
+_NULLS = sorted({spell(word) for word in MISSING_WORDS for spell in (str, str.upper)} | {" "})
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
-Opener = Callable[[], IO[bytes]]
+
+def open_delimited(open_bytes: Opener, size: int, options: ReadOptions) -> Source:
+    """Open a text table. `size` is its unpacked length in bytes."""
+    text = _Text(open_bytes, size, options)
+    return Source(text.header, text.batches, text.frame, text.notes, typed=False, separator=text.separator)
 
 
-def read_delimited(open_bytes: Opener, size: int, params: Params) -> RawTable:
-    """Read a text table. `size` is its unpacked length in bytes."""
-    try:
-        return _read(open_bytes, size, params)
-    except UnicodeError:
-        raise _wrong_encoding(params) from None
+class _Text:
+    def __init__(self, open_bytes: Opener, size: int, options: ReadOptions) -> None:
+        self._open, self._size, self._options = open_bytes, size, options
+        self._head_lines = self._first_lines()
+        self.separator = options.separator or find_separator(self._head_lines)
+        self._spaced_head = self._spaces_quotes(self._head_lines)
+        reader = csv.reader(self._head_lines, delimiter=self.separator, skipinitialspace=self._spaced_head)
+        head, line_after = [], [0]
+        for row in reader:
+            head.append(row)
+            line_after.append(reader.line_num)
+        self.header, start, self.notes = find_header(head, options)
+        self._skip = line_after[start]
+        self._numeric = plainly_numeric(self.header.names, head[start:], self.separator, options)
 
+    def batches(self) -> Iterator[pa.Table]:
+        given = 0
+        for attempt in self._arrow_attempts():
+            with suppress(pa.ArrowInvalid):
+                seen = 0
+                for batch in attempt:
+                    seen += len(batch)
+                    if seen > given:  # an earlier attempt may have got this far
+                        yield batch.slice(len(batch) - (seen - given))
+                        given = seen
+                return
+        yield from text_batches(islice(self._python_rows(), given, None), self.header.names)
 
-def _wrong_encoding(params: Params) -> InputError:
-    return InputError(
-        f"The table is not {params.encoding} text. Set `encoding` to the one that it was saved in: likely "
-        "gb18030 (Chinese), big5, shift_jis, cp949, cp1252 (Western) or utf-16 (Excel's “Unicode text”)."
-    )
+    def frame(self, names: list[str]) -> pd.DataFrame:
+        options = self._options
+        with self._stream() as text:
+            for _ in range(self._skip):
+                text.readline()
+            if not self._skip and text.read(1) != "\ufeff":
+                text.seek(0)
+            return pd.read_csv(
+                text,
+                sep=self.separator,
+                names=self.header.names,
+                usecols=names,
+                index_col=False,
+                skipinitialspace=self._spaced,
+                decimal=options.decimal or ".",
+                na_values={name: options.missing_in(name) for name in names},
+                engine="c" if self.separator.isascii() else "python",
+                **{"low_memory": False} if self.separator.isascii() else {},
+            )[names]
 
+    def _stream(self, newline: str | None = None) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._open(), encoding=self._options.encoding, newline=newline)
 
-def _read(open_bytes: Opener, size: int, params: Params) -> RawTable:
-    lines = _first_lines(open_bytes, params)
-    separator = params.separator or _find_separator(lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    head, line_after = [], [0]
-    for row in reader:
-        head.append(row)
-        line_after.append(reader.line_num)
-    header, start = find_header(head, params)
-    spaced_quotes = any(f'{separator} "' in line for line in lines)
-    if size > SMALL_FILE_BYTES and not spaced_quotes and separator.isascii():
-        numeric = _plainly_numeric(header, head[start:], separator, params)
+    def _lines(self) -> Iterator[str]:
+        with self._stream(newline="") as text:
+            line = text.readline(MAX_LINE_CHARACTERS).removeprefix("\ufeff")
+            while line:
+                if len(line) >= MAX_LINE_CHARACTERS - 1:
+                    raise InputError(fact("reading.line_too_long", limit=MAX_LINE_CHARACTERS))
+                yield line
+                line = text.readline(MAX_LINE_CHARACTERS)
+
+    def _first_lines(self) -> list[str]:
+        lines, characters = [], 0
+        for line in islice(self._lines(), HEAD_ROWS + (self._options.header or 0)):
+            if "\0" in line:
+                raise UnicodeError
+            lines.append(line)
+            characters += len(line)
+            if characters > _HEAD_CHARACTERS and len(lines) > 3:
+                break
+        return lines
+
+    def _spaces_quotes(self, lines: Iterable[str]) -> bool:
+        """Whether spaces come before quotes. Only then are they layout, and not part of a value."""
+        spaced = re.compile(rf'{re.escape(self.separator)} +"(?!"[^{re.escape(self.separator)}\s])')
+        return self.separator == " " or any(' "' in line and spaced.search(line) for line in lines)
+
+    @cached_property
+    def _spaced(self) -> bool:
+        return self._spaces_quotes(self._lines())
+
+    def _arrow_attempts(self) -> Iterator[Iterator[pa.Table]]:
+        """With the columns that begin as numbers, then with those that stay so. The rest is for Python to judge."""
+        if self._size <= SMALL_FILE_BYTES or self._spaced_head or not self.separator.isascii():
+            return
         # Each line of the head shows how short a row is, and so how many rows the file can hold.
-        shortest = min((len(line) for line in lines[line_after[start] :] if line.strip()), default=1)
-        fits = size / shortest <= params.max_rows
-        for _ in range(4):
-            try:
-                batches = _arrow_batches(open_bytes, header, line_after[start], separator, numeric, fits, params)
-                return gather(header, batches, params, separator)
-            except pa.ArrowInvalid as error:
-                # A word in a number column: read that column as text. Anything else is for Python to judge.
-                column = re.search(r"column #(\d+).*conversion error to double", str(error))
-                if not column:
-                    break
-                numeric.discard(header.names[int(column[1])])
-    rows = _python_rows(open_bytes, len(header.names), start, separator, params)
-    return gather(header, text_batches(rows, header.names), params, separator)
+        shortest = min((len(line) for line in self._head_lines[self._skip :] if line.strip()), default=1)
+        fits = self._size / shortest <= self._options.max_rows
+        yield self._arrow_batches(self._numeric, at_once=fits)
+        with suppress(pa.ArrowInvalid):
+            for batch in self._arrow_batches(set(), at_once=False):
+                self._numeric = {name for name in self._numeric if _are_floats(batch[name])}
+            yield self._arrow_batches(self._numeric, at_once=fits)
 
+    def _arrow_batches(self, numeric: set[str], at_once: bool) -> Iterator[pa.Table]:
+        names = self.header.names
+        settings = {
+            "read_options": arrow_csv.ReadOptions(
+                column_names=names, skip_rows=self._skip, encoding=self._options.encoding, block_size=_BLOCK_BYTES
+            ),
+            "parse_options": arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            "convert_options": arrow_csv.ConvertOptions(
+                column_types={name: pa.float64() if name in numeric else pa.string() for name in names},
+                null_values=_NULLS,
+            ),
+        }
+        with self._open() as stream:
+            # Reading at once uses every core; streaming bounds the memory.
+            batches = [arrow_csv.read_csv(stream, **settings)] if at_once else arrow_csv.open_csv(stream, **settings)
+            last = None
+            for last in batches:
+                yield pa.table(last)
+        with suppress(IndexError, TypeError):
+            if last is not None and re.search(r"[\r\n]", last.column(last.num_columns - 1)[-1].as_py()):
+                raise pa.ArrowInvalid("a quote that is never closed may have swallowed the last rows")
 
-def _lines(open_bytes: Opener, params: Params) -> Iterator[str]:
-    with io.TextIOWrapper(open_bytes(), encoding=params.encoding, newline="") as text:
-        line = text.readline(MAX_LINE_CHARACTERS).removeprefix("\ufeff")
-        while line:
-            if len(line) >= MAX_LINE_CHARACTERS - 1:
-                raise InputError(f"A line of the table is past the limit of {MAX_LINE_CHARACTERS:,} characters.")
-            yield line
-            line = text.readline(MAX_LINE_CHARACTERS)
+    def _python_rows(self) -> Iterator[list[str]]:
+        width, ended, last = len(self.header.names), False, ""
 
+        def lines() -> Iterator[str]:
+            nonlocal ended, last
+            for text in islice(self._lines(), self._skip, None):
+                yield (last := text)
+            ended = True
 
-def _first_lines(open_bytes: Opener, params: Params) -> list[str]:
-    lines, characters = [], 0
-    for line in islice(_lines(open_bytes, params), HEAD_ROWS + (params.header or 0)):
-        if "\0" in line:
-            raise _wrong_encoding(params)
-        lines.append(line)
-        characters += len(line)
-        if characters > _HEAD_CHARACTERS and len(lines) > 3:
-            break
-    return lines
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The separator that cuts the most lines into the same number of fields."""
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        return declared[1]
-
-    def regularity(separator: str) -> tuple[int, bool, int]:
-        rows = csv.reader(lines[:60], delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        width, count = widths.most_common(1)[0] if widths else (0, 0)
-        # Decimal commas cut every row evenly too, but semicolons and tabs are seldom there by chance.
-        return count, count > 0 and separator != ",", width
-
-    return max(SEPARATORS, key=regularity)
-
-
-def _plainly_numeric(header: Header, rows: list[list[str]], separator: str, params: Params) -> set[str]:
-    """The columns that Arrow may parse as floats, which takes a fraction of the memory of text."""
-    if params.decimal == ",":
-        return set()
-    columns = zip(*(row for row in rows if len(row) == len(header.names)), strict=True)
-    cells = {
-        name: [cell.strip() for cell in column if not is_missing(cell)]
-        for name, column in zip(header.names, columns, strict=False)
-    }
-    numeric = {name for name in cells if cells[name] and all(map(_PLAIN_NUMBER.fullmatch, cells[name]))}
-    if separator == ";" or any(
-        _COMMA_NUMBER.fullmatch(cell) for name in cells.keys() - numeric for cell in cells[name]
-    ):
-        # Here 1.234 may be a thousand and more, which only the text of the whole column can tell.
-        numeric = {name for name in numeric if any(map(_SURE_POINT.fullmatch, cells[name]))}
-    return numeric - {*params.where, params.by, params.group}
-
-
-def _arrow_batches(
-    open_bytes: Opener, header: Header, skip: int, separator: str, numeric: set[str], fits: bool, params: Params
-) -> Iterator[pa.Table]:
-    options = {
-        "read_options": arrow_csv.ReadOptions(
-            column_names=header.names, skip_rows=skip, encoding=params.encoding, block_size=_BLOCK_BYTES
-        ),
-        "parse_options": arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-        "convert_options": arrow_csv.ConvertOptions(
-            column_types={name: pa.float64() if name in numeric else pa.string() for name in header.names},
-            null_values=sorted({spell(word) for word in MISSING_WORDS for spell in (str, str.upper)} | {" "}),
-        ),
-    }
-    with open_bytes() as stream:
-        # Reading at once uses every core; streaming bounds the memory.
-        batches = [arrow_csv.read_csv(stream, **options)] if fits else arrow_csv.open_csv(stream, **options)
-        last = None
-        for last in batches:
-            yield pa.table(last)
-    with suppress(IndexError, TypeError):
-        if last is not None and re.search(r"[\r\n]", last.column(last.num_columns - 1)[-1].as_py()):
-            raise pa.ArrowInvalid("a quote that is never closed may have swallowed the last rows")
-
-
-def _python_rows(open_bytes: Opener, width: int, skip: int, separator: str, params: Params) -> Iterator[list[str]]:
-    ended = False
-
-    def lines() -> Iterator[str]:
-        nonlocal ended
-        yield from _lines(open_bytes, params)
-        ended = True
-
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for position, row in enumerate(reader):
-            if ended:  # the reader ran out of lines in the middle of this row
-                raise csv.Error
-            if position >= skip and row:
+        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=self._spaced)
+        line = self._skip + 1
+        try:
+            for row in reader:
+                if ended:  # the reader ran out of lines in the middle of this row
+                    raise csv.Error
                 if len(row) > width and any(cell.strip() for cell in row[width:]):
-                    raise InputError(
-                        f"Line {line} has {len(row)} fields, and the header has {width}. Put quotes around "
-                        "values that hold the separator, or set `separator` or `header`."
-                    )
-                yield row if len(row) == width else (row + [""] * width)[:width]
-            line = reader.line_num + 1
-    except csv.Error:
-        raise InputError(f"Line {line} opens a quote that is never closed. Close it, or remove it.") from None
+                    raise InputError(fact("reading.too_many_fields", line=line, fields=len(row), width=width))
+                if len(row) > 1 or last.strip(" \t\r\n"):  # a blank line is no row, as in pandas
+                    yield row if len(row) == width else (row + [""] * width)[:width]
+                line = self._skip + reader.line_num + 1
+        except csv.Error:
+            raise InputError(fact("reading.open_quote", line=line)) from None
+
+
+def _are_floats(column: pa.ChunkedArray) -> bool:
+    try:
+        pc.cast(pc.utf8_trim(column.filter(pc.invert(pc.is_in(column, pa.array(_NULLS)))), " \t"), pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True

@@ -1,55 +1,90 @@
-"""Reading typed tables: DataFrames and Parquet files."""
+"""Tables in memory: reading one, and putting one into a file that keeps its types."""
 
-from pathlib import Path
+import io
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pyarrow import feather
 
-from featrank.data.reading.raw import CELLS_PER_BATCH, RawTable, gather, named
+from featrank.data.reading.raw import Source, check_width, named
 from featrank.errors import InputError
-from featrank.params.model import Params
+from featrank.facts import fact
+
+_NOT_FOR_ARROW = (pa.ArrowException, TypeError, OverflowError)
 
 
-def as_arrow(frame: pd.DataFrame) -> pa.Table:
-    """A DataFrame's columns, and its index where that has a name, with names as text."""
+def as_frame(table: Any) -> pd.DataFrame:
+    """A pandas, Polars or Arrow table as a DataFrame."""
+    frame = table.collect() if hasattr(table, "collect_schema") and hasattr(table, "sink_parquet") else table
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        if hasattr(frame, "to_pandas"):
+            check_width(len(getattr(frame, "columns", ())))
+            frame = frame.to_pandas()
+        elif hasattr(frame, "__arrow_c_stream__"):
+            frame = pa.table(frame).to_pandas()
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"`data` must be a path or a pandas DataFrame, not a {type(frame).__name__}.")
-    index = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    columns = [frame.index.get_level_values(name).to_series() for name in index]
-    columns += [column for _, column in frame.items()]
-    if not columns:
-        raise InputError("The table is empty: the DataFrame has no columns.")
-    return pa.table([_column(column) for column in columns], names=[_name(column.name) for column in columns])
+        raise InputError(fact("reading.not_a_table", type=type(table).__name__))
+    check_width(frame.shape[1])
+    return frame
 
 
-def _name(label: object) -> str:
-    return " ".join(str(part) for part in label if part != "") if isinstance(label, tuple) else str(label)
+def open_frame(frame: pd.DataFrame) -> Source:
+    """A DataFrame's columns, after the levels of its index that have a name."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    header = named([*levels, *frame.columns])
+    if not header.names:
+        raise InputError(fact("reading.no_columns"))
+    places = {name: place - len(levels) for place, name in enumerate(header.names)}
+
+    def column(name: str) -> pd.Series:
+        if places[name] >= 0:
+            return frame.iloc[:, places[name]]
+        return frame.index.get_level_values(levels[places[name]]).to_series(index=frame.index)
+
+    def columns(names: list[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: column(name).reset_index(drop=True) for name in names}).set_axis(frame.index)
+
+    return Source(header, lambda: [pa.table({name: as_cells(column(name)) for name in places})], columns)
 
 
-def _column(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+def as_cells(column: pd.Series) -> pa.Array:
+    """A column in one of Arrow's own types."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
+    column = _storable(column)
+    array = pa.array(column, from_pandas=True)
+    if isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):  # intervals
+        array = pa.array(_as_text(column), pa.string(), from_pandas=True)
+    return array
+
+
+def _storable(column: pd.Series) -> pd.Series:
+    """The column itself if Arrow can hold it. Mixed objects become their text."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind in "biufmM":
+        return column
     try:
-        array = pa.array(column, from_pandas=True)
-        if not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
-            return array
-    except (pa.ArrowException, TypeError, OverflowError):
-        pass
-    # Mixed objects and intervals are read as their text would be.
-    return pa.array(column.astype(object).map(str).where(column.notna(), None), pa.string(), from_pandas=True)
+        pa.array(column, from_pandas=True)
+    except _NOT_FOR_ARROW:
+        return _as_text(column)
+    return column
 
 
-def read_frame(frame: pd.DataFrame, params: Params) -> RawTable:
-    table = as_arrow(frame)
-    header = named(table.column_names)
-    return gather(header, [table.rename_columns(header.names)], params)
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype(object).map(str).where(column.notna(), None)
 
 
-def read_parquet(path: Path, params: Params) -> RawTable:
-    with pq.ParquetFile(path) as file:
-        header = named(file.schema_arrow.names)
-        batches = file.iter_batches(batch_size=max(1000, 10 * CELLS_PER_BATCH // max(1, len(header.names))))
-        return gather(header, (pa.table(batch.columns, names=header.names) for batch in batches), params)
+def as_file(frame: pd.DataFrame) -> tuple[bytes, str]:
+    """The content and the suffix of a file for a DataFrame. Parquet would lose its integer categories."""
+    plain = frame.columns.is_unique and all(isinstance(label, str) for label in frame.columns)
+    labels = list(frame.columns) if plain else named(list(frame.columns)).names
+    columns = [_storable(column.reset_index(drop=True)) for _, column in frame.items()]
+    index = frame.index
+    if not isinstance(index, pd.RangeIndex):
+        levels = [_storable(pd.Series(index.get_level_values(level))) for level in range(index.nlevels)]
+        index = pd.MultiIndex.from_arrays(levels, names=index.names) if len(levels) > 1 else pd.Index(levels[0])
+    stored = pd.DataFrame(dict(zip(labels, columns, strict=True)), index=range(len(frame)), copy=False)
+    feather.write_feather(stored.set_axis(index), content := io.BytesIO())
+    return content.getvalue(), ".feather"

@@ -1,54 +1,104 @@
 """Choosing the reader for a table."""
 
-import gzip
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import feather
 
 from featrank.data.examples import built_in_table
-from featrank.data.reading import archives
-from featrank.data.reading.delimited import read_delimited
-from featrank.data.reading.frames import read_frame, read_parquet
-from featrank.data.reading.raw import RawTable
-from featrank.data.reading.spreadsheet import read_spreadsheet
+from featrank.data.reading import archives, parts, statistical
+from featrank.data.reading.delimited import open_delimited
+from featrank.data.reading.frames import as_frame, open_frame
+from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.parquet import open_parquet
+from featrank.data.reading.raw import Source
+from featrank.data.reading.spreadsheet import open_spreadsheet
 from featrank.errors import InputError
-from featrank.params.model import Params, is_built_in
+from featrank.facts import fact
+from featrank.params.model import is_built_in
+from featrank.params.table_files import table_files, table_root
 
+_PARQUET = (".parquet", ".pq")
+_FEATHER = (".feather", ".ftr", ".arrow", ".arrows", ".ipc")
+_JSON = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_BINARY = (*_PARQUET, *_FEATHER, *_SPREADSHEETS, *statistical.READERS)
+# No `encoding` makes text of these.
+_UNREAD = {".pkl", ".pickle", ".joblib", ".rds", ".rda", ".rdata", ".h5", ".hdf5", ".npy", ".npz", ".mat", ".orc"}
+_UNREAD |= {".avro", ".db", ".sqlite", ".duckdb", ".pdf", ".docx", ".numbers", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 
 
-def read_table(params: Params, frame: pd.DataFrame | None = None) -> RawTable:
-    """Read `frame`, or else the table that `data` names."""
+@contextmanager
+def opened(data: str | None, frame: pd.DataFrame | None, options: ReadOptions) -> Iterator[Source]:
+    """`frame`, or else the table that `data` names. A file that fails while the block reads it is refused."""
     if frame is not None:
-        return read_frame(frame, params)
-    if params.data is None:
-        raise InputError("No table was given. Set `data` to its path.")
-    if is_built_in(params.data):
-        return read_frame(built_in_table(params.data), params)
-    path = Path(params.data)
-    try:
-        return _read_file(path, params)
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path.name}: {cause}. Check that the file is there and whole.") from None
+        yield open_frame(as_frame(frame))
+    elif data is None:
+        raise InputError(fact("reading.no_table"))
+    elif is_built_in(data):
+        yield open_frame(built_in_table(data))
+    else:
+        try:
+            yield _open_files(data, options)
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
+            cause = str(getattr(error, "strerror", None) or error)
+            raise InputError(fact("reading.unreadable", file=Path(data).name, cause=cause)) from None
+        except UnicodeError:
+            raise InputError(fact("reading.wrong_encoding", encoding=options.encoding)) from None
 
 
-def _read_file(path: Path, params: Params) -> RawTable:
+def _open_files(data: str, options: ReadOptions) -> Source:
+    files = table_files(data)
+    if files == [Path(data)]:
+        return open_file(files[0], options)
+    filled = [path for path in files if path.stat().st_size] or files
+    return parts.joined({path.relative_to(table_root(data)): open_file(path, options) for path in filled})
+
+
+def open_file(path: Path, options: ReadOptions) -> Source:
+    """One file by itself, which may be a part of a folder's table."""
     size, suffix = path.stat().st_size, path.suffix.lower()
     if not size:
-        raise InputError(f"{path.name} is empty. Check that it was saved whole.")
-    if suffix in (".parquet", ".pq"):
-        return read_parquet(path, params)
+        raise InputError(fact("reading.empty_file", file=path.name))
+    if suffix in _UNREAD:
+        raise InputError(fact("reading.other_format", file=path.name))
+    if suffix in _PARQUET:
+        return open_parquet(path)
+    if suffix in _FEATHER:
+        return open_frame(as_frame(_arrow_table(path)))
     if suffix in _SPREADSHEETS:
-        return read_spreadsheet(path, params)
-    if suffix == ".gz":
-        return read_delimited(lambda: gzip.open(path), archives.gzip_size(path), params)  # type: ignore[arg-type,return-value]
-    if suffix == ".zip":
-        member = archives.zipped_table(path)
-        if Path(member.filename).suffix.lower() in (".parquet", *_SPREADSHEETS):
-            raise InputError(f"{path.name} holds {member.filename}, and only text tables are read zipped. Unpack it.")
-        return read_delimited(lambda: archives.open_zipped(path, member), member.file_size, params)
-    return read_delimited(lambda: path.open("rb"), size, params)
+        return open_spreadsheet(path, options)
+    if suffix in statistical.READERS:
+        return statistical.open_statistical(path, options.encoding)
+    name, size, open_bytes = archives.unpacked(path)
+    if Path(name).suffix.lower() in (*_BINARY, *_UNREAD):
+        raise InputError(fact("reading.packed_binary", file=path.name, member=name))
+    if Path(name).suffix.lower() in _JSON:
+        return open_frame(as_frame(_json_records(open_bytes, path.name, options.encoding)))
+    return open_delimited(open_bytes, size, options)
+
+
+def _arrow_table(path: Path) -> pa.Table:
+    pa.array(pd.period_range("2000", periods=1).array)  # makes pandas tell Arrow of periods and intervals
+    with path.open("rb") as file:
+        is_stream = file.read(4) == b"\xff" * 4
+    return pa.ipc.open_stream(pa.memory_map(str(path))).read_all() if is_stream else feather.read_table(path)
+
+
+def _json_records(open_bytes: archives.Opener, name: str, encoding: str) -> pd.DataFrame:
+    """A record on each line, or one list of records."""
+    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+    with open_bytes() as stream:
+        is_list = stream.read(4096).decode(encoding, "ignore").lstrip().startswith("[")
+    with open_bytes() as stream:
+        try:
+            return pd.read_json(stream, lines=not is_list, encoding=encoding, precise_float=True, convert_axes=False)
+        except UnicodeError:
+            raise
+        except (ValueError, TypeError) as error:
+            raise InputError(fact("reading.not_json", file=name, cause=str(error))) from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrank.data.dataset import Feature
-from featrank.data.matrix import POOLED
+from featrank.data.feature import POOLED
 
 # Three slots make a bin of the least size.
 SLOTS = 60

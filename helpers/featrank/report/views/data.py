@@ -1,28 +1,46 @@
 """What was read, and whether anything is wrong with it."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.dataset import Dataset
+from featrank.data.account import merged
+from featrank.data.feature import year_label
+from featrank.facts import Fact, fact
+from featrank.methods.context import Context
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, drawing, embedded, figure_of, label, plain_numbers
 from featrank.report.feature_charts import histogram
 from featrank.report.html import Html, bullets, paragraphs
-from featrank.report.views.base import Displayed
-from featrank.words import counted, listed, number, percent
+from featrank.report.views.base import Displayed, sheet_of
+from featrank.wording import wording
+from featrank.words import number
+
+# Notes on a column that the answer repeats.
+_NOTEWORTHY = ("columns.constant", "columns.renamed", "columns.date_feature")
+_MOST_LISTED = 500
 
 
 class DataView(Displayed):
     """The table as featrank read it."""
 
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
+    def __init__(self, context: Context) -> None:
+        self._data, self._params, self._sheet = context.data, context.params, sheet_of(context, mark_leaks=False)
+        self._say = self._sheet.say
 
     @property
     def table(self) -> pd.DataFrame:
         """One row per input column: its role, kind, missing values and a note."""
-        return self._data.reading.columns.set_index("column")
+        table = self._data.reading.table(wording()).set_index("column")
+        table.loc[self._gaps.index, "missing"] = self._gaps
+        return table
+
+    @cached_property
+    def _gaps(self) -> pd.Series:
+        """Counted here, since a subset has fewer than its table."""
+        return pd.Series([np.isnan(values).sum() for values in self._data.X.T], self._data.names)
 
     def frame(self) -> pd.DataFrame:
         """The features and the target, as the methods see them."""
@@ -30,83 +48,84 @@ class DataView(Displayed):
 
     def answer(self) -> Html:
         """What was read, what was left out, and the warnings."""
-        data, columns = self._data, self.table
-        lead = f"{counted(len(data), 'row')} and {counted(len(data.features), 'feature')} are used. {self._target()}"
-        dropped = columns[columns["role"] == "dropped"]
+        data, reading, say = self._data, self._data.reading, self._say
+        used = fact("data.used", rows=len(data), features=len(data.features))
+        subset = fact("data.subset", total=reading.rows_used) if len(data) < reading.rows_used else None
+        roles = {role: getattr(self._params, role) for role in ("time", "group", "weight", "fold")}
         facts = [
-            *(
-                f"“{name}” is the `{role}`."
-                for name, role in columns["role"].items()
-                if role in ("time", "group", "weight", "fold")
-            ),
-            *(
-                f"Left out {listed(names.index, 8)}: {reason}."
-                for reason, names in dropped.groupby(dropped["note"].str.split(";").str[0], sort=False)
-            ),
-            *data.reading.notes,
+            *(fact("data.role", column=name.strip(), role=role) for role, name in roles.items() if name),
+            *merged(reading.dropped.values()),
+            *reading.scope,
+            *reading.notes,
+            *merged(note for notes in reading.column_notes.values() for note in notes if note.kind in _NOTEWORTHY),
+            fact("data.duplicates", count=reading.duplicate_rows),
+            reading.language_hint(say.language),
         ]
-        if constant := [feature.name for feature in data.features if feature.constant]:
-            facts.append(f"Constant, and so scored 0: {listed(constant)}.")
-        if renamed := list(columns.index[columns["note"].str.startswith("renamed")]):
-            facts.append(f"Repeated names were told apart as {listed(renamed)}.")
-        if dates := [feature.name for feature in data.features if feature.kind == "date"]:
-            facts.append(f"Dates used as features: {listed(dates)}. If one orders the rows, set it as `time`.")
-        facts.append(f"Duplicate rows, equal in every feature and the target: {data.reading.duplicate_rows:,}.")
-        return paragraphs(lead, style="lead") + bullets(facts) + paragraphs(*data.reading.warnings, style="warning")
-
-    def _target(self) -> str:
-        data, target = self._data, self._data.target
-        if target.task == "regression":
-            low, middle, high = map(number, np.quantile(data.y, [0, 0.5, 1]))
-            return f"The target “{target.name}” is a number from {low} to {high}, with a median of {middle}."
-        if target.task == "binary":
-            return (
-                f"The target “{target.name}” is binary, and {percent(data.y.mean())} of the rows are "
-                f"“{target.classes[1]}”, the positive class."
-            )
-        counts = self._class_counts()
         return (
-            f"The target “{target.name}” has {len(counts)} classes; the rarest, “{counts.index[-1]}”, has "
-            f"{counted(counts.iloc[-1], 'row')}."
+            paragraphs(say.paragraph(used, self._target()), style="lead")
+            + paragraphs(subset and say(subset), style="note")
+            + bullets(say(each) for each in facts if each)
+            + paragraphs(*map(say, reading.warnings), style="warning")
         )
+
+    def _target(self) -> Fact:
+        y, target = self._data.y, self._data.target
+        if self._params.relative:
+            return fact("relative.applied", how=self._params.relative, target=target.name)
+        if target.task == "regression":
+            low, median, high = map(year_label if target.is_year else number, np.quantile(y, [0, 0.5, 1]))
+            return fact("data.target_number", target=target.name, low=low, median=median, high=high)
+        if target.task == "binary":
+            return fact("data.target_binary", target=target.name, positive=target.classes[1], share=y.mean())
+        counts = self._class_counts()
+        rarest = {"rarest": counts.index[-1], "rows": counts.iloc[-1]}
+        return fact("data.target_classes", target=target.name, count=len(counts), **rarest)
 
     def _class_counts(self) -> pd.Series:
         classes = self._data.target.classes
-        return pd.Series(np.bincount(self._data.y.astype(int), minlength=len(classes)), classes).sort_values(
-            ascending=False, kind="stable"
-        )
+        counts = pd.Series(np.bincount(self._data.y.astype(int), minlength=len(classes)), classes)
+        return counts[counts > 0].sort_values(ascending=False, kind="stable")
 
     def plot(self, *, ax: Axes | None = None) -> Figure:
         """The target's distribution."""
-        target = self._data.target
+        target, say, sheet = self._data.target, self._say, self._sheet
         if target.classes:
-            return charts.bars(self._class_counts(), "rows", top=20, noun="classes", ax=ax)
-        with drawing(ax, f"The distribution of {target.name}. {self._target()}", height=2.8) as ax:
-            outside = histogram(ax, self._data.y)
-            title = target.name + f" ({target.unit})" * bool(target.unit)
-            ax.set_xlabel(label(title, 60) + f"\n({counted(outside, 'row')} off the scale)" * bool(outside))
+            return charts.bars(self._class_counts(), say.term("rows"), sheet=sheet, top=20, noun="classes", ax=ax)
+        description = say("data.distribution", target=target.name, summary=self._target())
+        with drawing(ax, description, sheet=sheet, height=2.8) as ax:
+            outside = histogram(ax, self._data.y, say=say)
+            title = label(say("data.target_axis", target=target.name, unit=target.unit), 60)
+            ax.set_xlabel(f"{title}\n{say('data.off_scale', count=outside)}" if outside else title)
             plain_numbers(ax.xaxis)
+            if target.is_year:
+                ax.xaxis.set_major_formatter(lambda value, _: year_label(value))
         return figure_of(ax)
-
-    def _missing_shares(self) -> pd.Series:
-        missing = self.table.query("role == 'feature' and missing > 0")["missing"]
-        return (100 * missing / len(self._data)).sort_values(ascending=False, kind="stable")
 
     def plot_missing(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """The features with the most missing values."""
-        return charts.bars(self._missing_shares(), "% of rows missing", top=top, noun="with gaps", ax=ax)
+        shares = (100 * self._gaps[self._gaps > 0] / len(self._data)).sort_values(ascending=False, kind="stable")
+        return charts.bars(shares, self._say("data.missing_axis"), sheet=self._sheet, top=top, noun="with gaps", ax=ax)
 
     def missing(self) -> Html:
         """What is missing, in a sentence and a figure."""
-        count = len(self._missing_shares())
-        if not count:
-            return paragraphs("No feature has a missing value.")
-        sentence = (
-            f"Values are missing in {counted(count, 'feature')}. Nothing is filled in: the methods treat a gap as "
-            "information."
-        )
-        return paragraphs(sentence) + embedded(self.plot_missing())
+        count = (self._gaps > 0).sum()
+        return paragraphs(self._say("data.gaps", count=count)) + (embedded(self.plot_missing()) if count else Html())
 
     def listing(self) -> Html:
         """The columns as a report shows them."""
-        return html.table(self.table, most=500, in_prose="note")
+        say, notes = self._say, self._data.reading.column_notes
+        table = self._data.reading.columns.set_index("column").assign(note=lambda table: table.index)
+        table.loc[self._gaps.index, "missing"] = self._gaps
+        titles = {
+            "role": say("data.role_heading"),
+            "kind": say("data.kind_heading"),
+            "missing": say.term("missing"),
+            "note": say("data.note_heading"),
+        }
+        formats = {
+            "role": lambda role: say.term(role, "columns"),
+            "kind": lambda kind: say.term(kind, "columns"),
+            "note": lambda name: say.paragraph(*notes[name]),
+        }
+        layout = {"corner": say.term("column"), "download": "columns.csv"}
+        return html.table(table, titles, say=say, most=_MOST_LISTED, formats=formats, **layout)

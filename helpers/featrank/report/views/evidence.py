@@ -223,7 +223,7 @@ class EvidenceView(View[EvidenceResult]):
         scarce = f"There are only {' and '.join(few)}, so findings hold for these, and say little of others." * bool(
             few
         )
-        return paragraphs(f"{assumed} {scarce}") + paragraphs(*data.reading.warnings, style="warning")
+        return paragraphs(f"{assumed} {scarce}") + paragraphs(*map(self._say, data.reading.warnings), style="warning")
 
     def listing(self) -> Html:
         return html.table(self.table.drop(columns="p_value"), most=LISTED)

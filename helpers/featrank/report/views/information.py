@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.matrix import POOLED
+from featrank.data.feature import POOLED
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.methods.information import InformationResult

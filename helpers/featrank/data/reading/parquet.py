@@ -1,0 +1,54 @@
+"""Reading a Parquet file in batches, with what pandas' metadata says of its columns and its index."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from featrank.data.reading.frames import as_cells
+from featrank.data.reading.raw import CELLS_PER_BATCH, Source, named
+
+
+def open_parquet(path: Path) -> Source:
+    pa.array(pd.period_range("2000", periods=1).array)  # makes pandas tell Arrow of periods and intervals
+    with pq.ParquetFile(path) as file:
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+    described = schema.pandas_metadata or {}
+    indexes = described.get("index_columns", [])
+    categories = {c.get("field_name") for c in described.get("columns", []) if c["pandas_type"] == "categorical"}
+    # An index that counts is not stored, only described.
+    counts = {
+        index["name"]: count
+        for index in indexes
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names)
+        if len(count := range(index["start"], index["stop"], index["step"])) == rows
+    }
+    header = named([*schema.names, *counts])
+    fields = dict(zip(header.names, [*schema.names, *counts], strict=True))
+
+    def batches() -> Iterator[pa.Table]:
+        start = 0
+        with pq.ParquetFile(path) as file:
+            for batch in file.iter_batches(batch_size=max(1000, 10 * CELLS_PER_BATCH // max(1, len(fields)))):
+                columns = [_cells(batch.column(j), name in categories) for j, name in enumerate(schema.names)]
+                columns += [pa.array(count[start : start + len(batch)]) for count in counts.values()]
+                start += len(batch)
+                yield pa.table(columns, names=header.names)
+
+    def frame(names: list[str]) -> pd.DataFrame:
+        stored = [name for name in names if fields[name] not in (*indexes, *counts)]
+        with pq.ParquetFile(path) as file:
+            table = file.read([fields[name] for name in stored], use_pandas_metadata=True).to_pandas()
+        levels = {name: table.index.get_level_values(fields[name]) for name in names if name not in stored}
+        return table.set_axis(stored, axis=1).assign(**levels)[names]
+
+    return Source(header, batches, frame)
+
+
+def _cells(column: pa.Array, is_category: bool) -> pa.Array:
+    if isinstance(column.type, pa.ExtensionType):
+        column = as_cells(column.to_pandas())
+    # Parquet itself keeps only categories of text.
+    return column.dictionary_encode() if is_category and not pa.types.is_nested(column.type) else column

@@ -1,0 +1,73 @@
+"""A column of text as its distinct values, so that each is interpreted once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featrank.data.columns import TRUE_WORDS, Column
+from featrank.data.missing import MISSING_WORDS, PLACEHOLDERS
+from featrank.data.numbers import Numerals, split_numerals
+from featrank.data.reading.raw import as_labels
+from featrank.facts import Fact, fact
+
+# Up to this share of a column may be words, and it is still a column of numbers or dates.
+MAX_STRAY_SHARE = 0.1
+_YES_OR_NO = TRUE_WORDS | {"false", "no", "n", "f", "否"}
+# A piece of Arrow's plain strings holds 2 GB, and pandas 2.2 cannot join the large kind.
+_TEXTS_PER_PIECE = 100_000
+
+
+@dataclass(frozen=True)
+class Words:
+    name: str
+    texts: pd.Series
+    codes: np.ndarray  # each row's position in `texts`; −1 for missing
+    counts: np.ndarray
+    numerals: Numerals | None
+
+    @classmethod
+    def of(cls, name: str, cells: pa.ChunkedArray, missing: list[str], *, may_be_numbers: bool) -> "Words":
+        encoded = pc.dictionary_encode(pc.cast(as_labels(cells), pa.large_string()).combine_chunks())
+        distinct = encoded.dictionary
+        starts = range(0, len(distinct), _TEXTS_PER_PIECE)
+        pieces = [pa.concat_arrays([distinct.slice(start, _TEXTS_PER_PIECE)]).cast(pa.string()) for start in starts]
+        texts = pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(pieces, pa.string())))
+        present = ~(texts.str.lower().isin(MISSING_WORDS) | texts.isin(missing)).to_numpy(bool)
+        codes = np.where(present, np.cumsum(present) - 1, -1)[encoded.indices.to_numpy()]
+        texts = texts[present].reset_index(drop=True)
+        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+        return cls(name, texts, codes, counts, split_numerals(texts, counts) if may_be_numbers and len(texts) else None)
+
+    def spread(self, per_text: np.ndarray) -> np.ndarray:
+        return np.append(per_text.astype(float), np.nan)[self.codes]
+
+    def as_category(self) -> Column:
+        labels = self.texts.tolist()
+        codes = np.arange(len(labels))
+        folded = [label.lower() for label in labels] if len(labels) <= 40 else labels
+        if set(folded) <= _YES_OR_NO:
+            # Each spelling becomes the commonest one of its word.
+            commonest = {folded[code]: code for code in np.argsort(self.counts, kind="stable")}
+            codes = np.array([commonest[word] for word in folded], int)
+        return Column(self.name, "category", self.spread(codes), labels).as_category()
+
+    def judge_strays(self, values: np.ndarray, kind: str) -> tuple[bool, tuple[Fact, ...]]:
+        """Whether the column is of `kind` despite the texts whose `values` are NaN, and what to warn of."""
+        read = ~np.isnan(values)
+        stray = ~read & ~self.texts.str.lower().isin(PLACEHOLDERS).to_numpy(bool)
+        good, bad = int(self.counts[read].sum()), int(self.counts[stray].sum())
+        if not bad or good < bad:
+            return good > bad, ()
+        about = {"columns": [self.name], "of": kind, "examples": self.texts[stray].iloc[:3].tolist()}
+        # Beside 0, 1 and 2, the text “3+” is one more level, not a slip.
+        is_scale = read.sum() <= 10 and bool(self.texts[stray].str.contains(r"\d").all()) and bad > 2
+        few = bad <= MAX_STRAY_SHARE * (good + bad) or (bad <= 2 and good >= 3 * bad)
+        # One or two words among many different numbers stand for “no value”, however often they occur.
+        if (few or (stray.sum() <= 2 and read.sum() > 20)) and not is_scale:
+            return True, (fact("columns.strays", count=bad, **about),)
+        if stray.sum() > 10 or (good < 3 * bad and read.sum() <= 10) or is_scale:
+            return False, ()  # codes, of which some happen to be digits
+        return False, (fact("columns.mixed", **about),)
