@@ -97,7 +97,7 @@ class MergeView(Displayed):
             "No feature shows evidence of mattering.": self._evidence and (table["verdict"] == "no_evidence").all(),
             "The model does not clearly beat a guess.": score and not score.predicts,
         }
-        return [*(text for text, applies in found.items() if applies), *map(self._say, self._data.reading.warnings)]
+        return [*(text for text, applies in found.items() if applies), *map(wording(), self._data.reading.warnings)]
 
     def answer(self) -> Html:
         """Which features matter and which way, whether a model predicts, and the warnings."""
@@ -116,8 +116,8 @@ class MergeView(Displayed):
                 style="lead",
             )
         directions = bullets(f"“{name}”: {self.feature(name).direction()}." for name in self.leaders())
-        rows = paragraphs(*map(self._say, data.reading.scope))
-        warnings = list(map(self._say, data.reading.warnings))
+        rows = paragraphs(*map(wording(), data.reading.scope))
+        warnings = list(map(wording(), data.reading.warnings))
         more = [f"The data page has {len(warnings) - 3} more warnings."] * (len(warnings) > 3)
         return (
             opening
