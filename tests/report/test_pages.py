@@ -48,6 +48,8 @@ CONTENTS = """() => ({
   links: [...document.querySelectorAll("a:not([href^='data:'])")].map((link) => link.getAttribute("href")),
   ids: [...document.querySelectorAll("[id]")].map((part) => part.id),
 })"""
+SCROLLING_FIGURES = """() => [...document.querySelectorAll("figure")]
+  .filter((figure) => figure.scrollWidth > figure.clientWidth + 1).map((figure) => figure.closest("article").id)"""
 PHONE = {"width": 390, "height": 844}
 
 
@@ -178,3 +180,9 @@ def test_twenty_classes_and_many_long_names_fit_their_figures(tab, crowded_page)
     tab.goto(crowded_page.as_uri())
     assert tab.evaluate(BAD_LABELS) + tab.evaluate(TOO_WIDE_OR_SMALL) == []
     assert ">top 15 of 20 features; 5 left out<" in crowded_page.read_text(encoding="utf-8")
+
+
+def test_on_a_laptop_no_figure_hides_a_part_of_itself(tab, awkward_run):
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.goto((awkward_run / "report.html").as_uri())
+    assert tab.evaluate(SCROLLING_FIGURES) == []

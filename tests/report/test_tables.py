@@ -105,3 +105,9 @@ def test_print_repeats_the_headings_and_owns_up_to_a_filter(tab, tmp_path, frame
     with_rows = [sheet for sheet in sheets if "row 0" in sheet or "row 1" in sheet]
     assert len(with_rows) > 1 and all("wide_7" in sheet for sheet in with_rows)
     assert "shows 119 of the 120 rows" in sheets[0]
+
+
+def test_print_keeps_every_column_of_a_wide_table(tab, tmp_path):
+    show(tab, tmp_path, pd.DataFrame({f"a_rather_long_heading_{k}": [-0.101 - k / 1000] for k in range(24)}, ["row"]))
+    text = " ".join(sheet.extract_text() for sheet in PdfReader(io.BytesIO(tab.pdf())).pages)
+    assert [k for k in range(24) if f"0.{101 + k}" not in text] == []
