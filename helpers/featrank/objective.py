@@ -4,6 +4,7 @@ Margins have rows on their first axis and outputs on their last. The names are t
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -11,11 +12,17 @@ import numpy as np
 from scipy import special
 
 Task = Literal["regression", "binary", "multiclass"]
+# From a model's raw output to its prediction.
+Link = Callable[[np.ndarray], np.ndarray]
 # A score that people know: its name, its value, and what a guess that ignores the features gets.
 Metric = tuple[str, float, float]
 
 # A sure and wrong prediction costs this much at most, so that one row cannot decide a mean log loss.
 MIN_PROBABILITY = 1e-6
+# The scale of a model's raw output when no link is known from it to a prediction, as with a custom objective.
+UNKNOWN_SCALE = "unknown"
+# Libraries apply their links in float32.
+_LINK_ROUNDING = 1e-4
 
 
 class Objective(ABC):
@@ -27,6 +34,22 @@ class Objective(ABC):
     def outputs(self) -> int:
         """How many margins a row has."""
         return self.outcomes(np.zeros(1)).shape[1]
+
+    @property
+    @abstractmethod
+    def links(self) -> dict[str, Link]:
+        """The links that a model of this target may have, by the name of the scale that each starts from."""
+
+    def scale_of(self, raw: np.ndarray, predictions: np.ndarray | None) -> str:
+        """The name of the scale of a model's `raw` outputs: that whose link gives the model's own `predictions`."""
+        for scale, link in self.links.items() if predictions is not None else ():
+            with np.errstate(over="ignore"):
+                linked = link(raw)
+            # Of two classes' probabilities, a single output stands for the second.
+            wanted = predictions[:, -linked.shape[1] :]  # type: ignore[index]
+            if np.allclose(linked, wanted, _LINK_ROUNDING, _LINK_ROUNDING * np.abs(wanted).mean()):
+                return scale
+        return UNKNOWN_SCALE
 
     @abstractmethod
     def outcomes(self, y: np.ndarray) -> np.ndarray:
@@ -59,6 +82,10 @@ class Regression(Objective):
     loss_name = "squared error"
     scale = "target"
 
+    @property
+    def links(self) -> dict[str, Link]:
+        return {"target": np.asarray, "log": np.exp, "logit": special.expit}
+
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
 
@@ -85,6 +112,13 @@ class Multiclass(Objective):
     task: ClassVar[Task] = "multiclass"
     loss_name = "log loss"
     scale = "log-odds"
+
+    @property
+    def links(self) -> dict[str, Link]:
+        def from_log_odds(raw: np.ndarray) -> np.ndarray:
+            return special.softmax(raw, axis=1) if raw.shape[1] > 1 else special.expit(raw)
+
+        return {"log-odds": from_log_odds, "probability": np.asarray}
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return (y[:, None] == np.arange(self.classes)).astype(np.float32)

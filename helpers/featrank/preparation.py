@@ -85,7 +85,7 @@ def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: 
     """Read the table, or recall it."""
     columns = None
     if model is not None:
-        from featrank.models.explain import input_names
+        from featrank.models.own import input_names
 
         columns = input_names(model)
     data = remember("table", [], lambda: load(params, frame, columns))

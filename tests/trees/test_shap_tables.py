@@ -10,7 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression
 
 from featrank import InputError, tree_shap
-from featrank.models.explain import tree_explainer
+from featrank.models.guard import exact_explainer
+from featrank.models.libraries import adapt
 from featrank.trees.flat import from_booster
 from tests.trees.plain import goes_right, random_model
 
@@ -42,7 +43,7 @@ def plain_shap(trees, row):
 @pytest.mark.parametrize("seed", range(15))
 def test_the_tables_match_the_formula_and_the_library(seed):
     model, X = random_model(seed)
-    assert "look-up" in tree_explainer(model).engine
+    assert exact_explainer(adapt(model), X).engine.kind == "shap.tables"
     ours = np.atleast_3d(tree_shap(model, X))
     rows = xgboost.DMatrix(X, feature_types=model.feature_types, enable_categorical=True)
     library = model.predict(rows, pred_contribs=True, strict_shape=True).transpose(0, 2, 1)
@@ -71,7 +72,7 @@ def test_a_model_that_stopped_early_is_explained_to_its_best_round():
 def test_deep_trees_go_to_the_library_and_say_so():
     X, y = numbers()
     model = xgboost.XGBRegressor(max_depth=20, n_estimators=3, reg_lambda=0).fit(X, y)
-    assert "TreeSHAP" in tree_explainer(model).engine
+    assert exact_explainer(adapt(model), X[:50]).engine.kind == "shap.library"
     np.testing.assert_allclose(tree_shap(model, X[:50]), shap.TreeExplainer(model).shap_values(X[:50]), atol=1e-5)
 
 

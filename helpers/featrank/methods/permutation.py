@@ -12,6 +12,7 @@ from featrank.facts import fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.bagging import out_of_bag
+from featrank.models.donors import donor_weights
 from featrank.models.own_forest import check_forest_kind, check_same_rows, evenly_bagged
 from featrank.threads import in_parallel
 from featrank.trees.flat import Trees, from_sklearn
@@ -65,7 +66,8 @@ def compute(context: Context) -> PermutationResult:
     data, forest = context.sample, context.forest
     is_classifier = bool(data.target.classes)
     y = np.searchsorted(np.unique(data.y), data.y) if is_classifier else (data.y - forest.centre) / forest.scale
-    rises = tree_rises(forest.trees, forest.out_of_bag, data.X, y, data.weights, is_classifier, context.params.seed)
+    seed, lending = context.params.seed, donor_weights(data, context.data)
+    rises = tree_rises(forest.trees, forest.out_of_bag, data.X, y, data.weights, is_classifier, seed, lending)
     rises *= forest.scale**2
     table = pd.DataFrame(index=data.index)
     for measure, name in enumerate(["permutation", "permutation_brier"][: 1 + is_classifier]):
@@ -77,9 +79,19 @@ def compute(context: Context) -> PermutationResult:
 
 
 def tree_rises(
-    trees: Trees, unseen: np.ndarray, X: np.ndarray, y: np.ndarray, weights: np.ndarray, is_classifier: bool, seed: int
+    trees: Trees,
+    unseen: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    is_classifier: bool,
+    seed: int,
+    lending: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features)."""
+    """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features).
+
+    `lending` is each row's weight as the donor of a shuffled value.
+    """
     X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])
 
     nodes = trees.value, trees.value.argmax(axis=1), np.einsum("ij,ij->i", trees.value, trees.value)
@@ -89,7 +101,8 @@ def tree_rises(
         # One shuffle serves every feature: each feature's mean is the same as with a shuffle of its own.
         donors = np.random.default_rng([seed, tree]).permutation(rows)
         own, turns = shuffled_leaves(trees.splits, trees.roots[tree], X, rows, donors, each_alone)
-        return _rises(own, turns, nodes, y[rows], weights[rows], is_classifier, X.shape[1]) / weights[rows].sum()
+        paired = weights[rows] if lending is None else weights[rows] * lending[donors]
+        return _rises(own, turns, nodes, y[rows], paired, is_classifier, X.shape[1]) / weights[rows].sum()
 
     return np.array(in_parallel(one_tree, np.flatnonzero((unseen & (weights > 0)).any(axis=1)).tolist()))
 

@@ -1,14 +1,16 @@
 """Mean absolute SHAP values of the model, and single rows' explanations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset, even_sample
+from featrank.data.dataset import even_sample
+from featrank.facts import Fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
-from featrank.models.explain import Explainer, chunks, tree_explainer
+from featrank.models.explain import chunks
+from featrank.models.main import TableExplainer
 from featrank.models.xgboost_settings import wants_gpu
 from featrank.progress import tracked
 
@@ -18,11 +20,12 @@ PLOTTED_ROWS = 600
 
 @dataclass(frozen=True)
 class ShapResult(Result):
-    engine: str
-    unit: str
+    engine: Fact
+    unit: str  # the name of the values' scale
     own_model: str | None
     twin_rows: int
     rescaled: bool
+    by_class: pd.DataFrame | None = None  # with more than two classes, the mean |SHAP| of each feature for each
 
 
 @dataclass(frozen=True)
@@ -32,45 +35,23 @@ class Explanation:
     margins: np.ndarray  # (rows, outputs)
 
 
-def _explainer(context: Context) -> Explainer:
-    """An explainer that takes a Dataset, and answers in the target's own units."""
-    if own := context.own:
-        from featrank.models.own_explainer import own_explainer  # it loads scikit-learn's pipelines
-
-        inner = own_explainer(own)
-        return replace(
-            inner,
-            explain=lambda data: inner.explain(own.rows(data)),
-            margins=lambda data: inner.margins(own.rows(data)),
-        )
-    boosted = context.boosted
-    inner = tree_explainer(boosted.booster.copy(), on_gpu=wants_gpu(context.params))
-
-    def explain(data: Dataset) -> np.ndarray:
-        values = inner.explain(data.X)
-        return values if boosted.scale == 1 else values.astype(float) * boosted.scale
-
-    return replace(
-        inner,
-        explain=explain,
-        margins=lambda data: inner.margins(data.X).astype(float) * boosted.scale + boosted.centre,
-    )
+def _explainer(context: Context) -> TableExplainer:
+    return (context.own or context.boosted.on(context.data, on_gpu=wants_gpu(context.params))).explainer
 
 
 def compute(context: Context) -> ShapResult:
     data, params, explainer = context.data, context.params, _explainer(context)
     rows = even_sample(len(data), min(params.shap_rows, explainer.most_rows or len(data)), params.seed)
-    total = np.zeros(len(data.features))
-    for chunk in tracked(
-        chunks(len(rows), len(data.features) * max(1, len(data.target.classes) - 1)), "Explaining rows"
-    ):
+    total = np.zeros((data.objective.outputs, len(data.features)))
+    for chunk in tracked(chunks(len(rows), total.size), "Explaining rows"):
         sizes = np.abs(explainer.explain(data.take(rows[chunk])))
-        weighted = sizes if data.weight is None else sizes * data.weight[rows[chunk]]
-        total += weighted.sum(axis=2).mean(axis=0)
+        total += (sizes if data.weight is None else sizes * data.weight[rows[chunk]]).sum(axis=2)
+    means = total.T / data.weights[rows].sum()
     return ShapResult(
-        *(pd.DataFrame({"shap": total / data.weights[rows].sum()}, data.index), "shap", len(rows), context.model_score),
+        *(pd.DataFrame({"shap": means.mean(axis=1)}, data.index), "shap", len(rows), context.model_score),
+        by_class=pd.DataFrame(means, data.index, data.target.classes) if len(total) > 1 else None,
         engine=explainer.engine,
-        unit=explainer.unit,
+        unit=explainer.scale,
         own_model=context.own.name if context.own else None,
         twin_rows=len(context.sample),
         rescaled=not context.own and context.boosted.scale != 1,
@@ -79,7 +60,7 @@ def compute(context: Context) -> ShapResult:
 
 def explain_rows(context: Context, rows: np.ndarray) -> Explanation:
     explainer, data = _explainer(context), context.data.take(rows)
-    return Explanation(rows, explainer.explain(data), explainer.margins(data))
+    return Explanation(rows, explainer.explain(data), explainer.outputs(data))
 
 
 def plotted_rows(context: Context, explained: int) -> Explanation:

@@ -13,7 +13,9 @@ from featrank.data.dataset import Dataset
 from featrank.design import Design
 from featrank.design.partitions import Split
 from featrank.memory import release_unused
-from featrank.models.score import Score, baseline_margins, score
+from featrank.models.libraries.xgboost import XGBoost
+from featrank.models.main import MainModel
+from featrank.models.score import baseline_margins
 from featrank.models.xgboost_settings import POSITIVE_OBJECTIVES, default_objective, native_settings
 from featrank.params.model import Params
 from featrank.progress import reporting
@@ -48,6 +50,11 @@ class Boosted:
     @cached_property
     def booster(self) -> xgboost.Booster:
         return xgboost.Booster(model_file=bytearray(self.saved))
+
+    def on(self, data: Dataset, *, on_gpu: bool = False) -> MainModel:
+        """The model behind the interface that it shares with the user's own."""
+        model = XGBoost(self.booster.copy(), on_gpu=on_gpu, is_built_in=True)
+        return MainModel(model, data, lambda rows: rows.X, centre=self.centre, factor=self.scale)
 
 
 def target_scaling(data: Dataset) -> tuple[float, float]:
@@ -123,18 +130,6 @@ def predicted_margins(
     kind = "margin" if data.target.classes else "value"
     predicted = booster.inplace_predict(np.ascontiguousarray(X), predict_type=kind)
     return predicted.reshape(len(X), -1).astype(float) * scaling[1] + scaling[0]
-
-
-def twin_score(data: Dataset, params: Params) -> Score:
-    """The held-out score of models like `fit_boosted`'s, fitted on parts of `data`."""
-    design = Design(data, params.seed)
-    splits = design.headline_folds
-    twins = in_parallel(lambda split: fit_boosted(data.take(split.train), params), splits)
-    margins = [
-        predicted_margins(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
-        for twin, split in zip(twins, splits, strict=True)
-    ]
-    return score(data, splits, margins, design.scored_on)
 
 
 @dataclass(frozen=True)

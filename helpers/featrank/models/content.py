@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xgboost
+
+from featrank.models.libraries import native_file
 
 _PLAIN = (type(None), bool, int, float, complex, str, np.generic, np.dtype, slice, range)
 
@@ -54,10 +55,8 @@ def _members(value: Any) -> list[Any]:
         return [value.__code__, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, xgboost.Booster):  # its state holds settings that merely predicting changes
-        return [value.save_raw("ubj")]
-    if hasattr(value, "model_to_string"):
-        return [value.model_to_string()]
+    if saved := native_file(value):  # a booster's state also holds settings that merely predicting changes
+        return [saved]
     try:
         reduced = value.__reduce_ex__(4)
     except TypeError:  # a lock or an open file, which is no part of what was learned

@@ -49,6 +49,10 @@ def on_sample(rows: int, data: Dataset) -> Fact | None:
     return fact("method.sample", rows=rows, total=len(data)) if rows < len(data) else None
 
 
+def rescaled_fact(data: Dataset) -> Fact:
+    return fact("xgboost.rescaled", target=data.target.name, mean=data.y.mean(), deviation=data.y.std())
+
+
 def leak_warning(say: Wording, context: Context) -> Html:
     """Which features are suspected of leaking, and the score to believe: that of a model without them."""
     leaks = list(context.leaks.reasons)
@@ -93,10 +97,3 @@ def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data
 
 def sampled(rows: int, data: Dataset, subject: str) -> str:
     return f"{subject} a sample of {rows:,} of the {len(data):,} rows." if rows < len(data) else ""
-
-
-def rescaled_note(data: Dataset) -> str:
-    return (
-        f"“{data.target.name}” varies on a scale that XGBoost cannot split on (a standard deviation of "
-        f"{number(data.y.std())}), so it was standardised for the fit. Results are in its own units."
-    )

@@ -5,28 +5,28 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
-from matplotlib.lines import Line2D
 
+from featrank.data.dataset import even_sample
 from featrank.errors import InputError, unknown
+from featrank.facts import Fact, fact
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
-from featrank.models.xgboost_settings import POSITIVE_OBJECTIVES
-from featrank.report import canvas, charts, feature_charts
-from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Figure, drawing, figure_of, label, rows_height
-from featrank.report.html import Html, paragraphs
-from featrank.report.sentences import main_model_quality, rescaled_note
+from featrank.report import canvas, charts, feature_charts, shap_charts
+from featrank.report.canvas import Figure
+from featrank.report.html import Html, heading, paragraphs
+from featrank.report.sentences import main_quality, rescaled_fact
 from featrank.report.views.base import View
-from featrank.words import joined, number
 
-_LOW_TO_HIGH = sns.blend_palette([BLUE, "#cfc7b8", canvas.RED], as_cmap=True)
 # A rank correlation from which two features can stand in for each other.
 _ALIKE = 0.8
+_COMPARED_LEADERS = 10
+_CORRELATED_ROWS = 20_000
+# More classes than this would make the page long and slow. `of_class` draws any other.
+_MOST_CLASSES = 12
 
 
 class ShapView(View[ShapResult]):
-    """How far, and which way, each feature moves the model's predictions."""
+    """How far each feature moves the model's predictions, on the whole and for single rows."""
 
     @cached_property
     def _plotted(self) -> Explanation:
@@ -35,114 +35,126 @@ class ShapView(View[ShapResult]):
     @property
     def _unit(self) -> str:
         target = self._data.target
-        if self.result.unit == "probability":
-            return "probability"
-        if target.classes:
-            return "log-odds"
-        objective = self._context.params.xgboost_params.get("objective")
-        return "margin" if objective in POSITIVE_OBJECTIVES else target.unit or target.name
+        return target.unit or target.name if self.result.unit == "target" else self._say.term(self.result.unit, "shap")
 
-    def _output(self, of_class: str | None, sizes: np.ndarray) -> tuple[int, str]:
-        """Which output to draw, and its axis's title. Among several classes, the one with the largest `sizes`."""
+    @property
+    def _largest_class(self) -> str | None:
+        return None if self.result.by_class is None else str(self.result.by_class.sum().idxmax())
+
+    def _of_class(self, explanation: Explanation, of_class: object) -> tuple[np.ndarray, np.ndarray, str | None]:
+        """One class's values (features, rows), the outputs that they add up to, and its label."""
         classes = self._data.target.classes
-        if len(classes) <= 2:
-            return 0, f"SHAP value ({self._unit})"
-        if of_class is not None and str(of_class) not in classes:
-            raise unknown("class", of_class, classes)
-        output = int(sizes.argmax()) if of_class is None else classes.index(str(of_class))
-        return output, f"SHAP value for {classes[output]} ({self._unit})"
+        if not classes:
+            return explanation.values[0], explanation.margins[:, 0], None
+        label = (self._largest_class or classes[1]) if of_class is None else str(of_class)
+        if label not in classes:
+            raise unknown("class", label, classes)
+        output = classes.index(label) if len(classes) > 2 else 0
+        values, margins = explanation.values[output], explanation.margins[:, output]
+        if len(classes) == 2 and label == classes[0]:
+            return -values, (self.result.unit == "probability") - margins, label
+        return values, margins, label
 
     def answer(self) -> Html:
-        result, data = self.result, self._data
+        result, data, say = self.result, self._data, self._say
         assert result.score
-        rows = (
-            f"all {result.rows:,} rows"
-            if result.rows == len(data)
-            else f"a sample of {result.rows:,} of the {len(data):,} rows"
-        )
-        unit = (
-            f"the units of “{data.target.name}”" if self._unit in (data.target.name, data.target.unit) else self._unit
-        )
-        plotted = f" The plots draw {len(self._plotted.rows):,} of them." * (len(self._plotted.rows) < result.rows)
+        rows = fact("shap.rows", rows=result.rows, total=len(data), plotted=len(self._plotted.rows))
         return (
-            main_model_quality(result.score, result.own_model, result.twin_rows, data)
-            + paragraphs(self._leaders("On average, predictions are moved furthest by"), style="lead")
-            + paragraphs(
-                f"The values are in {unit}, and the means use {rows}.{plotted} They were computed by {result.engine}.",
-                rescaled_note(data) if result.rescaled else None,
-            )
+            self._leak_warning()
+            + paragraphs(say("shap.leaders", leaders=self._leading()), style="lead")
+            + paragraphs(say(self._scale()))
+            + main_quality(say, result.score, result.own_model, result.twin_rows, data)
+            + paragraphs(say.paragraph(rows, result.engine), say(rescaled_fact(data)) if result.rescaled else None)
         )
+
+    def _scale(self) -> Fact:
+        classes, values = self._data.target.classes, {"scale": self.result.unit, "target": self._data.target.name}
+        if len(classes) > 2:
+            return fact("shap.of_classes", **values, classes=len(classes), label=self._largest_class)
+        return fact("shap.of_class", **values, label=classes[1]) if classes else fact("shap.of_number", **values)
 
     def cautions(self) -> Html:
         """Whether the leading features have copies to share their credit with."""
-        rows = self._data.X[self._plotted.rows]
-        top = [name for name in self.table.index[:10] if not self._data.features[self._data.position(name)].levels]
-        alike = pd.DataFrame(rows[:, [self._data.position(name) for name in top]], columns=top).corr("spearman").abs()
-        pairs = [f"“{a}” with “{b}”" for a, b in combinations(top, 2) if alike.at[a, b] > _ALIKE]
-        if not pairs:
-            return paragraphs("On this table, no two numbers among the ten leaders are near-copies.")
-        return paragraphs(
-            f"On this table these leaders are closely correlated, and share their credit: {joined(pairs, 4)}."
+        data, leaders = self._data, list(self.table.index[:_COMPARED_LEADERS])
+        names = [name for name in leaders if not data.features[data.position(name)].levels]
+        if len(names) < 2:
+            return Html()
+        cells = np.ix_(even_sample(len(data), _CORRELATED_ROWS, 0), [data.position(name) for name in names])
+        alike = pd.DataFrame(data.X[cells], columns=names).corr("spearman").abs()
+        pairs = [fact("shap.pair", first=a, second=b) for a, b in combinations(names, 2) if alike.at[a, b] > _ALIKE]
+        said = (
+            fact("shap.alike", pairs=pairs, limit=_ALIKE)
+            if pairs
+            else fact("shap.unalike", names=leaders, limit=_ALIKE)
         )
+        return paragraphs(self._say(said))
 
     def values(self, of_class: str | None = None) -> pd.DataFrame:
-        """The SHAP values of the rows that the plots draw, indexed by their position among the rows used."""
-        output, _ = self._output(of_class, np.abs(self._plotted.values).sum(axis=(1, 2)))
-        return pd.DataFrame(self._plotted.values[output].T, self._plotted.rows, self._data.names)
+        """The SHAP values of the rows that the plots draw, indexed by their position among the rows used.
+
+        Unless `of_class` names one, they are of the positive class, or of the class with the largest values.
+        """
+        return pd.DataFrame(self._of_class(self._plotted, of_class)[0].T, self._plotted.rows, self._data.names)
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Mean |SHAP| as bars."""
-        return charts.bars(self.table["shap"], f"mean |SHAP value| ({self._unit})", top=top, ax=ax)
+        title = self._say("shap.mean_axis", unit=self._unit)
+        return charts.bars(self.table["shap"], title, sheet=self._sheet, top=top, ax=ax)
 
     def plot_beeswarm(self, *, top: int = 10, of_class: str | None = None, ax: Axes | None = None) -> Figure:
-        """A dot for each row and feature, coloured by the feature's value."""
-        names, plotted = list(self.table.index[:top]), self._plotted
-        output, title = self._output(of_class, np.abs(plotted.values).sum(axis=(1, 2)))
-        labels = [label(name) for name in names]
-        columns = [self._data.position(name) for name in names]
-        span = np.ptp(plotted.values[output, columns]) or 1
-        description = f"A beeswarm of each row's SHAP values for {', '.join(names)}."
-        with drawing(ax, description, height=rows_height(labels, row=0.36, around=1.2)) as ax:
-            for row, column in enumerate(columns):
-                shap, values = plotted.values[output, column], self._data.X[plotted.rows, column]
-                colours = _colours(values, bool(self._data.features[column].levels))
-                ax.scatter(shap, row + _swarm(shap / span), s=7, c=colours, linewidth=0, rasterized=True)
-            charts.name_rows(ax, labels)
-            charts.value_axis(ax, label(title, 48) + charts.shown_of(len(names), len(self.table)))
-            is_category = [bool(self._data.features[column].levels) for column in columns]
-            key = {} if all(is_category) else {"low value": BLUE, "high value": canvas.RED}
-            key |= {"category": GREEN} if any(is_category) else {}
-            key |= {"missing": INK} if np.isnan(self._data.X[np.ix_(plotted.rows, np.array(columns))]).any() else {}
-            canvas.legend_above(
-                ax, [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()], list(key)
-            )
-        return figure_of(ax)
+        """A dot for each row and feature, coloured by the feature's value. A class has its own `top` features."""
+        data, by_class = self._data, self.result.by_class
+        values, _, label = self._of_class(self._plotted, of_class)
+        sizes = self.table["shap"] if by_class is None else by_class[label]
+        columns = [data.position(name) for name in sizes.nlargest(top).index]
+        title = self._say("shap.value_axis", label=label, unit=self._unit)
+        return shap_charts.beeswarm(
+            [data.features[column] for column in columns],
+            data.X[np.ix_(self._plotted.rows, np.array(columns))].T,
+            values[columns],
+            title + charts.shown_of(len(columns), len(sizes), say=self._say),
+            self._sheet,
+            ax,
+        )
+
+    def class_plots(self, top: int = 5) -> Html:
+        """With more than two classes, a beeswarm of each one's `top` features."""
+        if (by_class := self.result.by_class) is None:
+            return Html()
+        shown = by_class.columns[by_class.columns.isin(by_class.sum().nlargest(_MOST_CLASSES).index)]
+        return (
+            heading(self._say("shap.each_class"))
+            + paragraphs(self._say("shap.class_guide", more=by_class.shape[1] - len(shown)))
+            + canvas.gallery(self.plot_beeswarm(top=top, of_class=label) for label in shown)
+        )
 
     def plot_dependence(self, feature: str, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
-        """One feature's SHAP values against its own values."""
-        column, plotted = self._data.position(feature), self._plotted
-        output, title = self._output(of_class, np.abs(plotted.values[:, column]).sum(axis=1))
-        values = self._data.X[plotted.rows, column]
-        return feature_charts.dependence(self._data.features[column], values, plotted.values[output, column], title, ax)
+        """One feature's SHAP values against its own values. Among several classes, for the one that it moves most."""
+        data, column = self._data, self._data.position(feature)
+        if of_class is None and self.result.by_class is not None:
+            of_class = str(self.result.by_class.iloc[column].idxmax())
+        values, _, label = self._of_class(self._plotted, of_class)
+        title = self._say("shap.value_axis", label=label, unit=self._unit)
+        own = data.X[self._plotted.rows, column]
+        return feature_charts.dependence(data.features[column], own, values[column], title, ax, say=self._say)
 
     def dependence_plots(self, top: int = 6) -> Html:
         """The dependence plots of the `top` features, side by side."""
         return canvas.gallery(self.plot_dependence(name) for name in self.table.index[:top])
 
-    def _explained(self, row: int, of_class: str | None) -> tuple[pd.DataFrame, float, str]:
-        if not -len(self._data) <= row < len(self._data):
-            raise InputError(f"There is no row {row}. The {len(self._data):,} rows that are used count from 0.")
+    def _explained(self, row: int, of_class: str | None) -> tuple[pd.DataFrame, float, str | None]:
+        data = self._data
+        if not -len(data) <= row < len(data):
+            raise InputError(fact("shap.no_row", row=row, rows=len(data)))
         explanation = explain_rows(self._context, np.array([row]))
-        output, title = self._output(of_class, explanation.margins[0])
-        values = [feature.label(value) for feature, value in zip(self._data.features, self._data.X[row], strict=True)]
-        table = pd.DataFrame(
-            {"value": values, "shap": explanation.values[output, :, 0].astype(float)}, self._data.index
-        )
-        return (
-            table.sort_values("shap", key=abs, ascending=False, kind="stable"),
-            float(explanation.margins[0, output]),
-            title,
-        )
+        if of_class is None and data.objective.outputs > 1:
+            of_class = data.target.classes[explanation.margins[0].argmax()]
+        values, margins, label = self._of_class(explanation, of_class)
+        labels = [
+            str(self._say(feature.shown(value))) for feature, value in zip(data.features, data.X[row], strict=True)
+        ]
+        table = pd.DataFrame({"value": labels, "shap": values[:, 0].astype(float)}, data.index)
+        return table.sort_values("shap", key=abs, ascending=False, kind="stable"), float(margins[0]), label
 
     def row(self, row: int = 0, *, of_class: str | None = None) -> pd.DataFrame:
         """One row's values and SHAP values, largest first. Among several classes, for the predicted one."""
@@ -152,49 +164,22 @@ class ShapView(View[ShapResult]):
         self, row: int = 0, *, top: int = 9, of_class: str | None = None, ax: Axes | None = None
     ) -> Figure:
         """How one row's prediction is built up from the mean prediction."""
-        table, prediction, title = self._explained(row, of_class)
-        steps = (
-            table["shap"]
-            .iloc[:top]
-            .set_axis([f"{name} = {value}" for name, value in table["value"].iloc[:top].items()])
-        )
+        (table, prediction, label), say = self._explained(row, of_class), self._say
+        texts = [
+            f"{name} = {value}" + f" {say('charts.leak')}" * (name in self._sheet.leaks)
+            for name, value in table["value"].iloc[:top].items()
+        ]
+        steps = table["shap"].iloc[:top].set_axis(texts)
         if len(table) > top:
-            steps[f"{len(table) - top:,} other features"] = table["shap"].iloc[top:].sum()
-        starts, base = prediction - steps.cumsum(), prediction - steps.sum()
-        labels = [label(name, 32) for name in steps.index]
-        with drawing(
-            ax, charts.in_words(f"The SHAP values of row {row}", steps), height=rows_height(labels, around=1.2)
-        ) as ax:
-            ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
-            ends = np.maximum(starts, starts + steps)
-            for place, (end, step) in enumerate(zip(ends, steps, strict=True)):
-                text = "+" * (step > 0) + number(step, 2)
-                ax.annotate(text, (end, place), (3, 0), textcoords="offset points", va="center", size=8.5)
-            lines = [
-                ax.axvline(base, color=GREY, linestyle="--", linewidth=1, zorder=0),
-                ax.axvline(prediction, color=GREY, linewidth=1, zorder=0),
-            ]
-            low, high = min(starts.min(), prediction), ends.max()
-            ax.set_xlim(low - 0.04 * (high - low or 1), high + 0.22 * (high - low or 1))
-            charts.name_rows(ax, labels)
-            ax.set_xlabel(label(title.replace("SHAP value", "prediction"), 44))
-            canvas.plain_numbers(ax.xaxis, 4)
-            canvas.legend_above(ax, lines, [f"mean prediction {number(base)}", f"this row {number(prediction)}"])
-        return figure_of(ax)
+            steps[str(say("shap.others", count=len(table) - top))] = table["shap"].iloc[top:].sum()
+        title = say("shap.prediction_axis", label=label, unit=self._unit)
+        return shap_charts.waterfall(steps, prediction, title, say("shap.of_row", row=row), self._sheet, ax)
 
-
-def _colours(values: np.ndarray, is_category: bool) -> np.ndarray:
-    ranks = pd.Series(values).rank()
-    colours = _LOW_TO_HIGH(((ranks - ranks.min()) / (ranks.max() - ranks.min() or 1)).to_numpy())
-    if is_category:
-        colours[:] = to_rgba(GREEN)
-    colours[np.isnan(values)] = to_rgba(INK)
-    return colours
-
-
-def _swarm(places: np.ndarray) -> np.ndarray:
-    """Offsets that stack the dots of each thin slice, alternately up and down."""
-    slices = pd.Series(np.round(places * 90))
-    order = slices.groupby(slices).cumcount().to_numpy()
-    offsets = (order + 1) // 2 * np.where(order % 2, 1, -1)
-    return offsets * 0.4 / max(np.abs(offsets).max(), 6)
+    def listing(self) -> Html:
+        """The table as a report shows it, with a column for each of several classes."""
+        say, table, by_class = self._say, self.table, self.result.by_class
+        titles = {"shap": say("method.heading", words=say("shap.mean_axis", unit=self._unit), column="shap")}
+        if by_class is not None:
+            titles |= {f"shap {label}": say("shap.one_class", label=label) for label in by_class}
+            table = table.join(by_class.add_prefix("shap "))
+        return self._listing(table, titles)

@@ -3,120 +3,105 @@
 from matplotlib.axes import Axes
 
 from featrank.errors import InputError
+from featrank.facts import Fact, fact
 from featrank.methods.xgboost import XGBoostResult
 from featrank.report import charts
-from featrank.report.canvas import BLUE, GREY, Figure, embedded, figure_of, label, panels, rows_height
+from featrank.report.canvas import BLUE, GREY, RED, Figure, embedded, figure_of, label, panels, rows_height
 from featrank.report.html import Html, paragraphs
-from featrank.report.sentences import main_model_quality, rescaled_note, sampled
+from featrank.report.sentences import main_quality, on_sample, rescaled_fact
 from featrank.report.views.base import View
-from featrank.words import listed, percent
 
-_MEASURES = {
-    "xgb": "mean gain\n(xgb), share",
-    "total_gain": "total gain,\nshare",
-    "splits": "splits",
-    "cover": "mean\ncover",
-}
+_LEADING = 5
+# A mean over a smaller share of the splits than this may rest on a few lucky ones.
+_FEW_SPLITS = 0.01
 
 
 class XGBoostView(View[XGBoostResult]):
     """The boosted trees' own importances, or those of the user's model."""
 
     def answer(self) -> Html:
-        result = self.result
+        result, data, say = self.result, self._data, self._say
         assert result.score
-        quality = main_model_quality(result.score, result.own_model, result.twin_rows, self._data)
-        if result.own_model:
-            own = (
-                self._leaders(f"By its own importances ({result.measure}), the leaders are", percent)
-                if result.measure
-                else None
-            )
-            return (
-                quality
-                + paragraphs(
-                    own
-                    or "The model has no importances of its own for single features. "
-                    + self._leaders("Shuffling costs it most for"),
-                    style="lead",
-                )
-                + paragraphs(
-                    "This page and the SHAP page describe your model. The impurity, permutation, evidence and "
-                    "selection stages still fit models of their own, and ROC AUC needs none."
-                )
-            )
-        stopped = (
-            f", where early stopping ended it; {len(self._data) - result.rows:,} rows were set aside for that"
-            * result.stopped_early
-        )
+        scores = say("xgboost.gives_scores", has_classes=bool(data.target.classes)) if result.gives_scores else None
+        set_aside = (len(data) - result.rows) * result.stopped_early
+        fitted = fact("xgboost.fitted", rows=result.rows, rounds=result.rounds, set_aside=set_aside)
         return (
-            quality
-            + paragraphs(self._leaders("The largest shares of the mean gain go to", percent), style="lead")
-            + paragraphs(
-                f"The model itself was fitted on {result.rows:,} rows, for {result.rounds:,} rounds{stopped}.",
-                rescaled_note(self._data) if result.rescaled else None,
-            )
+            self._leak_warning()
+            + paragraphs(say(self._lead()), style="lead")
+            + main_quality(say, result.score, result.own_model, result.twin_rows, data)
+            + paragraphs(scores, style="warning")
+            + paragraphs(say("xgboost.own_scope" if result.own_model else fitted))
+            + paragraphs(say(rescaled_fact(data)) if result.rescaled else None)
         )
+
+    def _lead(self) -> Fact:
+        if not self.result.measure:
+            return fact("xgboost.shuffled_leaders", leaders=self._leading())
+        if self.result.own_model:
+            return fact("xgboost.own_leaders", measure=self.result.measure, leaders=self._leading(shares=True))
+        return fact("xgboost.leaders", leaders=self._leading(shares=True))
+
+    @property
+    def _rise(self) -> Fact:
+        return fact("xgboost.rise", loss_name=self._data.objective.loss_name)
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """`xgb`, with total gain, split count and cover beside it."""
+        say, sheet, table = self._say, self._sheet, self.table
+        if not self.result.measure:
+            return self.plot_permutation(top=top, ax=ax)
         if self.result.own_model:
-            if not self.result.measure:
-                return self.plot_permutation(top=top, ax=ax)
-            return charts.bars(
-                self.table["xgb"],
-                f"share of the model's own importance: {self.result.measure.strip('`')}",
-                top=top,
-                ax=ax,
-            )
-        table = self.table.assign(total_gain=lambda table: table["total_gain"] / (table["total_gain"].sum() or 1))
-        shown = table.iloc[:top]
-        labels = [label(name, 22) for name in shown.index]
-        description = charts.in_words("Mean gain, with total gain, splits and cover beside it", shown["xgb"])
-        with panels(ax, description, len(_MEASURES), height=rows_height(labels, around=1.1)) as axes:
-            for panel, (measure, title) in zip(axes, _MEASURES.items(), strict=True):
-                panel.barh(range(len(shown)), shown[measure], 0.68, color=BLUE if measure == "xgb" else GREY)
+            title = say("xgboost.own_axis", measure=self.result.measure)
+            return charts.bars(table["xgb"], title, sheet=sheet, top=top, ax=ax)
+        titles = {
+            "xgb": say("xgboost.share", measure=self.result.measure),
+            "total_gain": say("xgboost.share", measure=fact("xgboost.total_gain")),
+            "splits": say("xgboost.splits"),
+            "cover": say("xgboost.cover"),
+        }
+        shown = table.assign(total_gain=table["total_gain"] / (table["total_gain"].sum() or 1)).iloc[:top]
+        labels = [sheet.label(name, 16) for name in shown.index]
+        description = charts.in_words(titles["xgb"], shown["xgb"], say=say)
+        with panels(ax, description, len(titles), sheet=sheet, height=rows_height(labels, around=1.2)) as axes:
+            for panel, (measure, title) in zip(axes, titles.items(), strict=True):
+                lead = [RED if name in sheet.leaks else BLUE for name in shown.index]
+                panel.barh(range(len(shown)), shown[measure], 0.68, color=lead if measure == "xgb" else GREY)
                 charts.name_rows(panel, labels if measure == "xgb" else [""] * len(labels))
-                charts.value_axis(panel, title, 2)
+                charts.value_axis(panel, "", 1)
+                panel.set_xlabel(label(title, 8))
             if ax is None and len(table) > top:
-                figure_of(axes[0]).supxlabel(charts.shown_of(top, len(table)).strip(), size=9)
+                figure_of(axes[0]).supxlabel(charts.shown_of(top, len(table), say=say).strip())
         return figure_of(axes[0])
 
     def plot_permutation(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """The user's own model's permutation importance on the supplied rows."""
-        if not self.result.own_model or not self.result.score:
-            raise InputError("This figure is of your own model. Set `model`, or see `study.evidence()`.")
+        if not self.result.own_model:
+            raise InputError(fact("xgboost.needs_own"))
         table = self.table.sort_values("model_permutation", ascending=False, kind="stable")
-        title = f"rise in {self.result.score.loss_name} when shuffled, ± 2 standard errors"
-        return charts.bars(table["model_permutation"], title, margins=2 * table["model_permutation_se"], top=top, ax=ax)
+        title, margins = self._say("xgboost.rise_axis", rise=self._rise), 2 * table["model_permutation_se"]
+        return charts.bars(table["model_permutation"], title, sheet=self._sheet, margins=margins, top=top, ax=ax)
 
     def guide(self) -> Html:
         """How to read the figure; for the user's own model, its permutation importance too."""
         if not self.result.own_model:
-            return paragraphs(
-                "Mean gain is how much a split on the feature lowers the loss, on average. Total gain adds that up "
-                "over all its splits. Cover is the weight of the rows that those splits sort: about a count of "
-                "rows for regression, and less for classes."
-            )
-        return paragraphs(
-            "The permutation importance (`model_permutation`) is how much worse your model predicts the supplied "
-            "rows when a feature is shuffled. It means most when the model has not seen these rows: on its "
-            "training rows it also rewards what the model memorised. "
-            f"{sampled(self.result.rows, self._data, 'It uses')}"
-        ) + (embedded(self.plot_permutation()) if self.result.measure else Html())
+            return paragraphs(self._say("xgboost.guide"))
+        words = self._say.paragraph(fact("xgboost.own_guide"), on_sample(self.result.rows, self._data))
+        return paragraphs(words) + (embedded(self.plot_permutation()) if self.result.measure else Html())
 
     def cautions(self) -> Html:
         """Whether mean and total gain tell different stories here."""
-        if self.result.own_model:
+        table = self.table
+        if self.result.own_model or not table["splits"].any():
             return Html()
-        top = self.table.iloc[:5]
-        rarely_used = top[
-            (top["xgb"] > 0)
-            & (top["splits"] < 0.01 * self.table["splits"].sum())
-            & ~top.index.isin(self.table["total_gain"].nlargest(5).index)
-        ]
-        if rarely_used.empty:
-            return paragraphs("On this table, none of the five leaders owes its place to a few lucky splits.")
-        return paragraphs(
-            f"On this table, the high place of {listed(rarely_used.index)} rests on few splits: compare the total gain."
-        )
+        top = table[table["xgb"] > 0].iloc[:_LEADING]
+        rare = top.index[top["splits"] < _FEW_SPLITS * table["splits"].sum()]
+        names = rare.difference(table["total_gain"].nlargest(_LEADING).index, sort=False)
+        return paragraphs(self._say("xgboost.few_splits", names=names, share=_FEW_SPLITS, leading=_LEADING))
+
+    def listing(self) -> Html:
+        """The table as a report shows it."""
+        say = self._say
+        words = {name: fact(f"xgboost.{name}") for name in ("total_gain", "splits", "cover")}
+        words |= {"xgb": fact("xgboost.share", measure=self.result.measure), "model_permutation": self._rise}
+        titles = {name: say("method.heading", words=words[name], column=name) for name in self.table if name in words}
+        return self._listing(self.table, titles | {"model_permutation_se": say("permutation.error")})

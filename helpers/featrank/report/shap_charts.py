@@ -1,0 +1,81 @@
+"""Figures of single rows' SHAP values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+
+from featrank.data.dataset import Feature
+from featrank.report import canvas, charts
+from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Sheet, drawing, figure_of, rows_height
+from featrank.words import number
+
+_LOW_TO_HIGH = sns.blend_palette([BLUE, "#cfc7b8", RED], as_cmap=True)
+
+
+def beeswarm(
+    features: Sequence[Feature], X: np.ndarray, shap: np.ndarray, title: str, sheet: Sheet, ax: Axes | None = None
+) -> Figure:
+    """A dot for each row and feature, coloured by the feature's value. `X` and `shap` are (features, rows)."""
+    say, names, span = sheet.say, [feature.name for feature in features], np.ptp(shap) or 1
+    labels = [sheet.label(name) for name in names]
+    description = say("shap.beeswarm", title=title.partition("\n")[0], names=names)
+    with drawing(ax, description, sheet=sheet, height=rows_height(labels, row=0.36, around=1.2)) as ax:
+        for row, feature in enumerate(features):
+            colours = _colours(X[row], bool(feature.levels))
+            ax.scatter(shap[row], row + _swarm(shap[row] / span), s=7, c=colours, linewidth=0, rasterized=True)
+        charts.name_rows(ax, labels)
+        charts.value_axis(ax, title)
+        is_category = [bool(feature.levels) for feature in features]
+        key = {} if all(is_category) else {say("shap.low"): BLUE, say("shap.high"): RED}
+        key |= {say("shap.category"): GREEN} if any(is_category) else {}
+        key |= {say.term("missing"): INK} if np.isnan(X).any() else {}
+        dots = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in key.values()]
+        canvas.legend_above(ax, dots, list(key))
+    return figure_of(ax)
+
+
+def waterfall(steps: pd.Series, prediction: float, title: str, name: str, sheet: Sheet, ax: Axes | None) -> Figure:
+    """Bars that lead from the mean prediction, at the bottom, to one row's."""
+    say, starts, base = sheet.say, prediction - steps.cumsum(), prediction - steps.sum()
+    labels = [canvas.label(text, 24) for text in steps.index]
+    with drawing(ax, charts.in_words(name, steps, say=say), sheet=sheet, height=rows_height(labels, around=1.2)) as ax:
+        ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
+        ends = np.maximum(starts, starts + steps)
+        for place, (end, step) in enumerate(zip(ends, steps, strict=True)):
+            text = "+" * (step > 0) + number(step, 2)
+            ax.annotate(text, (end, place), (3, 0), textcoords="offset points", va="center")
+        lines = [
+            ax.axvline(base, color=GREY, linestyle="--", linewidth=1, zorder=0),
+            ax.axvline(prediction, color=GREY, linewidth=1, zorder=0),
+        ]
+        low, high = min(starts.min(), prediction), ends.max()
+        ax.set_xlim(low - 0.04 * (high - low or 1), high + 0.3 * (high - low or 1))
+        charts.name_rows(ax, labels)
+        canvas.axis_title(ax, title)
+        canvas.plain_numbers(ax.xaxis, 4)
+        canvas.legend_above(
+            ax, lines, [say("shap.mean_prediction", value=base), say("shap.this_row", value=prediction)]
+        )
+    return figure_of(ax)
+
+
+def _colours(values: np.ndarray, is_category: bool) -> np.ndarray:
+    ranks = pd.Series(values).rank()
+    colours = _LOW_TO_HIGH(((ranks - ranks.min()) / (ranks.max() - ranks.min() or 1)).to_numpy())
+    if is_category:
+        colours[:] = to_rgba(GREEN)
+    colours[np.isnan(values)] = to_rgba(INK)
+    return colours
+
+
+def _swarm(places: np.ndarray) -> np.ndarray:
+    """Offsets that stack the dots of each thin slice, alternately up and down."""
+    slices = pd.Series(np.round(places * 90))
+    order = slices.groupby(slices).cumcount().to_numpy()
+    offsets = (order + 1) // 2 * np.where(order % 2, 1, -1)
+    return offsets * 0.4 / max(np.abs(offsets).max(), 6)
