@@ -45,7 +45,7 @@ STAGES = {
         Stage("impurity", 10, "Impurity", FOREST_KEYS, ("mdi", "mdi_oob")),
         Stage("xgboost", 20, "XGBoost", BOOSTING_KEYS, ("xgb", "model_permutation")),
         Stage("roc_auc", 30, "ROC AUC", ("auc_threshold",), ("roc_auc",)),
-        Stage("factors", 35, "Factors", ("fdr",), files=("factors.csv",), needs="panel"),
+        Stage("factors", 35, "Factors", (*LEAK_KEYS, "fdr"), files=("factors.csv",), needs="panel"),
         Stage(
             "information",
             36,

@@ -26,7 +26,7 @@ def timings(periods=1000, assets=1000, factors=50):
     ics = dict(zip(names, np.linspace(0, 0.05, factors), strict=True))
     table = panels.panel(np.random.default_rng(0), assets, periods, **ics)
     context = Study(table, time="time", group="asset")._context
-    found = compute(context).table  # which also compiles the kernels
+    found = compute(context).table  # which also compiles the kernels, and finds the leaks that all stages share
     ours = seconds(lambda: compute(context), 3)
 
     timed = names[-TIMED_FACTORS:]

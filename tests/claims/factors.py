@@ -61,7 +61,8 @@ def has_order(case, name):
 
 def tested_names(case):
     context = case.study._context
-    return [name for name in context.data.names if name not in context.controls and has_order(case, name)]
+    set_aside = {*context.controls, *context.leaks.reasons}
+    return [name for name in context.data.names if name not in set_aside and has_order(case, name)]
 
 
 def has_faded(case, name):
@@ -98,7 +99,7 @@ def leader(case, name, ic, neutral):
 @checks("factors.none_works")
 def none_works(case, tested, others):
     assert tested == len(tested_names(case))
-    for name in set(tested_names(case)) - set(case.study._context.leaks.reasons):
+    for name in tested_names(case):
         if name in others:
             assert has_faded(case, name) or stands_in(case, name)
         else:

@@ -104,7 +104,7 @@ def test_only_a_factor_that_stopped_or_turned_is_faded():
 
 
 def test_the_example_has_its_planted_truths_found():
-    view = factors("demo:panel", time="date", group="stock", controls=["size", "industry"])
+    view = factors("demo:panel", time="date", group="stock", controls=["size", "industry"], sample_rows=2000)
     assert view.table["status"].to_dict() == {
         **dict.fromkeys(["slow_value", "fast_reversal"], "works"),
         "stops_halfway": "faded",
@@ -123,6 +123,13 @@ def test_a_copy_of_a_control_keeps_no_ic_and_a_hidden_factor_gains_one():
     found = factors(table, controls=["size"]).table
     assert found.loc["copy", ["ic_neutral", "status"]].tolist() == [0, "stands_in"]
     assert found.at["hidden", "q_value"] > 0.1 and found.at["hidden", "status"] == "works"
+
+
+def test_a_leak_is_not_a_factor_that_works():
+    table = panels.panel(np.random.default_rng(0), 30, 30, a=0.3)
+    view = factors(table.assign(tomorrow=2 * table["label"]))
+    assert view.table["status"].to_dict() == {"a": "works", "tomorrow": "leak"} and view.leaders() == ["a"]
+    assert "1 of the 1 factor tested" in view.answer().text
 
 
 @pytest.mark.parametrize("periods", [2, 3, 6])

@@ -17,7 +17,7 @@ from featrank.progress import tracked
 from featrank.threads import cores, in_parallel
 
 # Best first. The first three rank the target beyond chance, or did.
-STATUSES = ("works", "faded", "stands_in", "no_evidence", "control", "constant_within_periods", "unranked")
+STATUSES = ("works", "faded", "stands_in", "no_evidence", "leak", "control", "constant_within_periods", "unranked")
 # A factor stands in for the controls when they take its evidence, and leave less than this share of its IC.
 STANDS_IN_SHARE = 0.5
 
@@ -64,9 +64,10 @@ def compute(context: Context) -> FactorsResult:
 
     table = pd.DataFrame([each.numbers if each else {} for each in found], data.index, meter.columns, dtype=float)
     table = table.replace([np.inf, -np.inf], np.nan).rename(columns={"p_value": "q_value", "p_neutral": "q_neutral"})
+    set_aside = [*context.controls, *context.leaks.reasons]
     for column in table.columns.intersection(["q_value", "q_neutral"]):
-        table[column] = _q_values(table[column].drop(context.controls))
-    judged = {name: figures for name, figures in measured.items() if name not in context.controls}
+        table[column] = _q_values(table[column].drop(set_aside))
+    judged = {name: figures for name, figures in measured.items() if name not in set_aside}
     changes, faded = _changes(judged, panel, fdr)
     table = table.join(changes)
     table.insert(0, "status", _statuses(table, faded, context))
@@ -121,6 +122,7 @@ def _statuses(table: pd.DataFrame, faded: list[str], context: Context) -> np.nda
         works = table["q_neutral"].fillna(table["q_value"]) <= fdr
     first_that_holds = {
         "control": table.index.isin(context.controls),
+        "leak": table.index.isin(list(context.leaks.reasons)),
         "constant_within_periods": table.index.isin(constant_within_periods(context.data)),
         "unranked": table["ic"].isna(),
         "faded": table.index.isin(faded),

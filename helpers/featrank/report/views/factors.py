@@ -44,7 +44,7 @@ class FactorsView(View[FactorsResult]):
     def answer(self) -> Html:
         say, result, table = self._say, self.result, self.result.table
         target, tested = self._data.target.name, int(table["q_value"].count())
-        if works := self._having("works"):
+        if works := result.having("works"):
             neutral = table["ic_neutral"].dropna() if result.controls else {}
             leaders = [
                 fact("factors.leader", name=name, ic=table.at[name, "ic"], neutral=neutral.get(name))
@@ -52,11 +52,11 @@ class FactorsView(View[FactorsResult]):
             ]
             lead = say("factors.work", count=len(works), tested=tested, target=target, leaders=leaders)
         elif tested:
-            lead = say("factors.none_works", tested=tested, others=self._having("faded", "stands_in"))
+            lead = say("factors.none_works", tested=tested, others=result.having("faded", "stands_in"))
         else:
             lead = say("factors.none_tested")
-        stand_ins = self._having("stands_in")
-        how = self._context.params.relative
+        stand_ins = result.having("stands_in")
+        how, classes = self._context.params.relative, self._data.target.classes
         return (
             self._leak_warning()
             + paragraphs(lead, style="lead")
@@ -64,11 +64,13 @@ class FactorsView(View[FactorsResult]):
             + paragraphs(
                 say("factors.stand_in", names=stand_ins, controls=result.controls) if stand_ins else None,
                 say("relative.applied", how=how, target=target) if how else None,
+                say("factors.positive_class", target=target, level=classes[1]) if classes else None,
             )
         )
 
     def warnings(self) -> list[Fact]:
-        result, params, faded = self.result, self._context.params, self._having("faded")
+        result, params = self.result, self._context.params
+        faded = result.having("faded")
         found = [self._faded(name) for name in faded[:_FADED_IN_FULL]]
         if len(faded) > _FADED_IN_FULL:
             found.append(fact("factors.more_faded", names=faded[_FADED_IN_FULL:]))
@@ -127,14 +129,14 @@ class FactorsView(View[FactorsResult]):
         pairs = [self.plot_ic, self.plot_spread], [self.plot_quantiles, *[self.plot_decay] * self._follows_assets]
         status = self._status(self.result.table.at[name, "status"])
         return (
-            html.heading(self._say("factors.card", name=name, status=status, is_leak=name in self._sheet.leaks))
+            html.heading(self._say("factors.card", name=name, status=status))
             + paragraphs(self._say.paragraph(*self._facts_of(name)))
             + html.together(canvas.gallery(plot(name) for plot in pair) for pair in pairs)
         )
 
     def leaders(self, top: int = CARDS) -> list[str]:
         """The factors that beat chance, or did. One that has faded is not crowded out by those that work."""
-        found, faded = self._having("works", "faded", "stands_in"), self._having("faded")[: top // 3]
+        found, faded = self.result.having("works", "faded", "stands_in"), self.result.having("faded")[: top // 3]
         chosen = list(dict.fromkeys([*faded, *found]))[:top]
         return [name for name in found if name in chosen]
 
@@ -168,10 +170,6 @@ class FactorsView(View[FactorsResult]):
     @property
     def _follows_assets(self) -> bool:
         return "turnover" in self.result.table
-
-    def _having(self, *statuses: str) -> list[str]:
-        """A suspected leak leads nothing."""
-        return [name for name in self.result.having(*statuses) if name not in self._sheet.leaks]
 
     def _status(self, status: str) -> str:
         return self._say.term(f"status_{status}", "factors")
