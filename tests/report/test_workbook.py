@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import openpyxl
@@ -6,6 +7,8 @@ import pandas as pd
 import pytest
 from openpyxl.utils.escape import unescape
 
+from featrank import Study
+from featrank.report.workbook import workbook
 from featrank.store import workbook as stored
 from featrank.store.workbook import as_xlsx
 from tests.support import AWKWARD_NAMES
@@ -58,3 +61,55 @@ def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(monkeypatch):
         "bins 2": ["n", 2, 3],
         "bins 3": ["n", 4],
     }
+
+
+@pytest.fixture(scope="module")
+def study():
+    random, rows = np.random.default_rng(0), 800
+    table = pd.DataFrame(random.normal(size=(rows, 4)), columns=["=strong", "weak", "noise", "held equal"])
+    table["copy"] = table["=strong"] + 0.4 * random.normal(size=rows)
+    table["label"] = (random.logistic(size=rows) < 2.5 * table["=strong"] + table["weak"]).astype(int)
+    table = table.assign(leak=table["label"], same=1, unwanted=table["noise"])
+    methods = ["information", "evidence", "selection"]
+    return Study(table, target="label", drop=["unwanted"], controls=["held equal"], methods=methods)
+
+
+def sheets_of(study):
+    content = workbook(study.merge().result, study._context)
+    return pd.read_excel(io.BytesIO(content), None, engine="openpyxl")
+
+
+def test_the_audit_trail_has_each_column_with_its_step_and_figure(study):
+    audit, ranking = sheets_of(study)["Audit trail"].set_index("Column"), study.importances().set_index("feature")
+    assert list(audit[["Kept", "Step"]].itertuples(name=None)) == [
+        ("=strong", "yes", "selection"),
+        ("weak", "yes", "selection"),
+        ("noise", "no", "evidence"),
+        ("held equal", "yes", "reading"),
+        ("copy", "no", "own contribution"),
+        ("label", "not a feature", "reading"),
+        ("leak", "no", "leak check"),
+        ("same", "no", "reading"),
+        ("unwanted", "no", "reading"),
+    ]
+    assert audit.loc[["noise", "copy", "weak"], "Figure"].tolist() == ["q_value", "q_own", "order"]
+    assert audit.loc["weak", "Value"] <= audit.loc["weak", "Limit"]
+    for name, figure in audit["Figure"][audit["Figure"].isin(ranking.columns)].items():
+        assert audit.loc[name, "Value"] == pytest.approx(ranking.loc[name, figure])
+        assert audit.loc[name, "Value"] > audit.loc[name, "Limit"] == study.params.fdr
+    assert "“=strong”" in audit.loc["copy", "Reason"] and "`drop`" in audit.loc["unwanted", "Reason"]
+
+
+def test_each_table_has_a_sheet_that_is_named_in_the_language(study):
+    english, chinese = sheets_of(study), sheets_of(study.with_params(language="zh"))
+    assert list(english) == ["Ranking", "Audit trail", "Columns", "Information", "Bins"]
+    assert list(chinese) == ["特征排名", "筛选记录", "字段", "信息价值", "分箱"]
+    bins = study.information().bins()
+    assert chinese["分箱"][["feature", "bin", "rows"]].equals(english["Bins"][["feature", "bin", "rows"]])
+    assert english["Bins"]["woe"].tolist() == pytest.approx(bins["woe"].tolist())
+    assert english["Information"].set_index("feature")["flags"].dropna().to_dict() == {
+        "leak": "leak",
+        "held equal": "control",
+    }
+    words = " ".join(chinese["筛选记录"][["是否保留", "决定环节", "原因"]].to_numpy().ravel())
+    assert not re.search("[a-z]", re.sub("“.*?”|`.*?`", "", words))

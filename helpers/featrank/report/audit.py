@@ -9,6 +9,7 @@ from featrank.data.roles import matching
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.methods.result import Result
 from featrank.wording import wording
 
 
@@ -34,9 +35,7 @@ def audit_trail(merged: Merged, context: Context) -> pd.DataFrame:
 
 def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
     evidence, selection = (merged.results.get(stage) for stage in ("evidence", "selection"))
-    weighed: dict[Any, Any]
-    chosen: dict[Any, Any]
-    weighed, chosen = ({} if each is None else each.table.to_dict("index") for each in (evidence, selection))
+    weighed, chosen = _rows(evidence), _rows(selection)
     leaks = context.leaks.reasons if evidence or selection else {}
     required = matching(context.params.keep, context.data.names, "keep") if selection else []
     last_kept = max((row["order"] for row in chosen.values() if row["selected"]), default=0)
@@ -62,6 +61,10 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
 
     columns = context.data.reading.columns[["column", "role"]]
     return {name: decide(name, role) for name, role in columns.itertuples(index=False)}
+
+
+def _rows(result: Result | None) -> dict[Any, Any]:
+    return {} if result is None else result.table.to_dict("index")
 
 
 def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:

@@ -92,6 +92,7 @@ class Recorder:
         }
         if "rank" in merged.table:
             files[RANKING] = as_csv(merged.table.reset_index())
+        if merged.results:
             files[WORKBOOK] = workbook(merged, self._context)
         for name in METHODS:
             files |= self._files_of(name, merged.results.get(name))
