@@ -11,6 +11,8 @@ from featrank.report.canvas import BLUE, GREY, ORANGE, Figure, Sheet, drawing, f
 from featrank.words import percent
 
 _BIN_COLUMNS = 24
+# In inches: three fit side by side on a laptop.
+_WIDTH = 3.8
 # Where each column of figures ends, in font sizes to the right of the bars.
 _BESIDE = {"share": 3.4, "rate": 7.8}
 
@@ -20,7 +22,7 @@ def woe_bars(bins: pd.DataFrame, heading: str, sheet: Sheet, ax: Axes | None = N
     say, labels = sheet.say, [label(name, _BIN_COLUMNS, 3) for name in bins.index]
     description = charts.in_words(heading, bins["woe"], say=say)
     height = canvas.rows_height(labels, row=0.22, around=0.8)
-    with drawing(ax, description, sheet=Sheet(say, heading), height=height) as ax:
+    with drawing(ax, description, sheet=Sheet(say, heading), width=_WIDTH, height=height) as ax:
         ax.barh(range(len(bins)), bins["woe"], 0.7, color=np.where(bins["woe"] > 0, ORANGE, BLUE))
         charts.name_rows(ax, labels)
         charts.value_axis(ax, say("information.woe"), 3)

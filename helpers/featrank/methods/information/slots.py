@@ -45,9 +45,9 @@ def slots_of(feature: Feature, values: np.ndarray, special: dict[str, float], de
         deciles = ordered[:0] if development is None else _cuts(np.sort(values[plain & development]), DECILES)
         # Each cut becomes the number of rows at or below it, so that cuts in the same gap are one.
         deciles, cuts = (np.searchsorted(ordered, each, "right") for each in (deciles, _cuts(ordered, SLOTS)))
-        cuts = np.union1d(cuts, deciles).astype(int)
+        cuts = np.union1d(cuts, deciles)
         cuts = cuts[(cuts > 0) & (cuts < len(ordered))]
-        gaps = ordered[cuts[:, None] + [-1, 0]]
+        gaps = np.column_stack([ordered[cuts - 1], ordered[cuts]])
         codes = np.searchsorted(gaps[:, 0], values)
         for_psi = np.append(0, np.cumsum(np.isin(cuts, deciles)))
     ordinary = len(for_psi)

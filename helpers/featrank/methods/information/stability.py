@@ -91,7 +91,7 @@ def _design_effect(design: Design, periods: Periods, bins: np.ndarray, flip: Fli
             likeness = _intraclass_correlation(overall, clusters)
             together, spread = (np.bincount(clusters[rows], each) for each in (pulls, pulls * residuals))
             effects.append(float(((1 - likeness) * pulls @ pulls + likeness * together @ together) / (even @ even)))
-            effects.append(spread @ spread / (((even * residuals) ** 2).sum() or 1))
+            effects.append(float(spread @ spread / (((even * residuals) ** 2).sum() or 1)))
     return max(effects)
 
 

@@ -175,7 +175,7 @@ class InformationView(View[InformationResult]):
     def listing(self) -> Html:
         table = self.table
         table = table.assign(verdict=[self._status(row) for _, row in table[["verdict", "flags"]].iterrows()])
-        columns = ("verdict", "selected", "iv_heldout", "iv", "ks", "gini", "psi", "shape", "missing_rate")
+        columns = ("verdict", "iv_heldout", "iv", "ks", "gini", "psi", "shape", "missing_rate", "selected")
         formats: dict[str, Any] = {"shape": lambda shape: self._say(f"information.shape_{shape}")}
         formats |= dict.fromkeys(["iv_heldout", "iv", "ks", "gini", "psi"], _three_decimals)
         return self._listing(
@@ -201,7 +201,7 @@ class InformationView(View[InformationResult]):
         if row["kind"] == "missing":
             return fact("information.missing_bin")
         if row["kind"] == "levels":
-            shown = [fact("information.rare_levels") if level == POOLED else level for level in row["levels"][:2]]
+            shown = [fact("columns.rare_levels") if level == POOLED else level for level in row["levels"][:2]]
             return fact("information.levels_bin", shown=shown, more=len(row["levels"]) - len(shown))
         return fact(f"information.{row['kind']}_bin", text=row["bin"])
 
