@@ -32,7 +32,7 @@ def t_values(table, y):
     inverse = np.linalg.pinv(X.T @ X)
     slopes = inverse @ X.T @ numbers(y)
     errors = np.sqrt(np.diag(inverse) * np.var(numbers(y) - X @ slopes))
-    return pd.Series((slopes / errors)[:-1], table.columns)
+    return pd.Series(np.divide(slopes, errors, out=0 * slopes, where=errors > 0)[:-1], table.columns)
 
 
 def features(table, params, without=()):

@@ -92,6 +92,7 @@ class Recorder:
         }
         if "rank" in merged.table:
             files[RANKING] = as_csv(merged.table.reset_index())
+            files[BRIEF] = view.brief_page()
         if merged.results:
             files[WORKBOOK] = workbook(merged, self._context)
         for name in METHODS:

@@ -1,34 +1,32 @@
 """The summary page."""
 
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.merge.disagreement import disagreements
+from featrank.facts import Fact, fact
+from featrank.merge.disagreement import Disagreement, disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.models.score import Score
-from featrank.report import charts, html
+from featrank.report import agreement, charts, html
+from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded
+from featrank.report.findings import LEADERS, Findings
 from featrank.report.html import Html, bullets, paragraphs
-from featrank.report.sentences import main_model_quality, model_quality, sampled
-from featrank.report.views.base import Displayed
-from featrank.report.views.evidence import EvidenceView
+from featrank.report.summary_table import summary_table
+from featrank.report.views.base import Displayed, sheet_of
 from featrank.report.views.feature import FeatureView
-from featrank.report.views.shap import ShapView
 from featrank.stages import STAGES
 from featrank.wording import wording
-from featrank.words import listed
 
-CARDS = 8
-_NAMED_FIRST = 5
-_ABSENCES = {
-    "missing": "has not been run",
-    "failed": "failed",
-    "stale": "is stale: it was run on other data or parameters",
-}
+CARDS = 4
+# The figures show this many features. The table has them all.
+_TOP = 10
+# The data page has the rest of the reading's warnings.
+_MOST_DATA_WARNINGS = 2
 
 
 class MergeView(Displayed):
@@ -36,9 +34,15 @@ class MergeView(Displayed):
 
     def __init__(self, merged: Merged, context: Context) -> None:
         self.result, self._context, self._data = merged, context, context.data
-        evidence, shap = merged.results.get("evidence"), merged.results.get("shap")
-        self._evidence = EvidenceView(evidence, context) if evidence else None  # type: ignore[arg-type]
-        self._shap = ShapView(shap, context) if shap else None  # type: ignore[arg-type]
+        self._findings, self._say = Findings(merged, context), wording(context.params.language)
+
+    @property
+    def _evidence(self) -> Any:
+        return self._findings.views.get("evidence")
+
+    @property
+    def _is_ranked(self) -> bool:
+        return "rank" in self.result.table
 
     @property
     def table(self) -> pd.DataFrame:
@@ -55,195 +59,139 @@ class MergeView(Displayed):
         """The rank correlation between each two methods."""
         return self.result.agreement
 
-    @cached_property
-    def disagreements(self) -> pd.DataFrame:
-        """For each feature that the methods disagree about, the `cause` and a `sentence`."""
-        say, found = wording(self._context.params.language), disagreements(self.result, self._context)
-        rows = {each.feature: (each.cause, say.paragraph(each.contrast, each.reason)) for each in found}
-        return pd.DataFrame(rows.values(), pd.Index(list(rows), name="feature"), ["cause", "sentence"], object)
-
     @property
     def leaks(self) -> list[str]:
         """The features that are suspected of giving the target away."""
-        return list(self._context.leaks.reasons)
+        return self._findings.leaks
 
     @property
     def score(self) -> Score | None:
         """The headline score. Where there are suspected leaks, it is that of a model without them."""
-        score = self.result.score
-        return self._context.score_without_leaks if score and self.leaks else score
+        return self._findings.score
+
+    @cached_property
+    def _disagreements(self) -> list[Disagreement]:
+        return disagreements(self.result, self._context)
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """For each feature that the methods disagree about, the `cause` and a `sentence`."""
+        rows = {
+            each.feature: (each.cause, self._say.paragraph(each.contrast, each.reason)) for each in self._disagreements
+        }
+        return pd.DataFrame(rows.values(), pd.Index(list(rows), name="feature"), ["cause", "sentence"], object)
 
     def feature(self, name: str) -> FeatureView:
         """One feature's card."""
-        return FeatureView(name, self._context, self.result, self._shap)
-
-    @property
-    def _is_ranked(self) -> bool:
-        return "rank" in self.result.table
+        return self._findings.feature(name)
 
     def leaders(self) -> list[str]:
         """The features to name first: those with the verdict `signal`, or without the evidence, the best ranked."""
-        table = self.result.table
-        if not self._is_ranked:
-            return []
-        wanted = (table["verdict"] == "signal") if self._evidence else (self.result.scores > 0).any(axis=1)
-        return list(table.index[wanted & (table["flags"] == "")][:_NAMED_FIRST])
+        return self._findings.best[:LEADERS]
 
-    def warnings(self) -> list[str]:
-        """What changes the conclusion, in short."""
-        table, score = self.result.table, self.result.score
-        found = {
-            f"Suspected of leaking: {listed(table.index[table['flags'] == 'leak'])}.": (table["flags"] == "leak").any(),
-            "No feature shows evidence of mattering.": self._evidence and (table["verdict"] == "no_evidence").all(),
-            "The model does not clearly beat a guess.": score and not score.predicts,
-        }
-        return [*(text for text, applies in found.items() if applies), *map(wording(), self._data.reading.warnings)]
+    def warnings(self) -> list[Fact]:
+        """What changes the conclusion, the gravest first."""
+        return [*self._findings.conclusion_warnings(), *self._findings.other_warnings()]
+
+    def brief_page(self) -> bytes | None:
+        """brief.html: the findings on one printed page, for a reader who knows no statistics."""
+        return brief_page(self._findings) if self._is_ranked else None
 
     def answer(self) -> Html:
-        """Which features matter and which way, whether a model predicts, and the warnings."""
-        data = self._data
+        """Which features matter and by how much, whether a model predicts, and the warnings."""
+        say, findings, evidence = self._say, self._findings, self._evidence
         if not self._is_ranked:
-            return (
-                paragraphs("No method has given a result for this table yet, so there is no ranking.", style="lead")
-                + self._absences()
-            )
-        if self._evidence:
-            opening = self._evidence.conclusion() + self._evidence.leak_warnings()
-        else:
-            opening = paragraphs(
-                f"These features rank highest for “{data.target.name}”. Without the evidence stage nothing was "
-                "checked for chance or for leaks, and even noise gets a rank.",
-                style="lead",
-            )
-        directions = bullets(f"“{name}”: {self.feature(name).direction()}." for name in self.leaders())
-        rows = paragraphs(*map(wording(), data.reading.scope))
-        warnings = list(map(wording(), data.reading.warnings))
-        more = [f"The data page has {len(warnings) - 3} more warnings."] * (len(warnings) > 3)
+            return paragraphs(say("summary.no_ranking"), style="lead") + self._absences()
+        effects = bullets(map(findings.effect, self.leaders()))
+        scope = [*self._data.reading.scope, self._data.reading.language_hint(say.language)]
+        if how := self._context.params.relative:
+            scope.append(fact("relative.applied", how=how, target=self._data.target.name))
+        if evidence and not findings.best:
+            return evidence.conclusion() + self._qualifications() + paragraphs(say.paragraph(*scope), style="note")
         return (
-            opening
-            + directions
-            + self._quality()
-            + rows
-            + paragraphs(*warnings[:3], *more, style="warning")
-            + self._absences()
+            paragraphs(say(findings.headline()), style="lead")
+            + self._qualifications()
+            + effects
+            + (evidence.conclusion() + getattr(evidence, "sufficiency", Html)() if evidence else Html())
+            + paragraphs(say.paragraph(*scope), style="note")
         )
+
+    def _qualifications(self) -> Html:
+        """The score, and all that a reader must know before believing the answer."""
+        say, findings = self._say, self._findings
+        if self._evidence:
+            leaks = self._evidence.leak_warnings()
+        else:
+            leaks = paragraphs(say("summary.leaks", names=findings.leaks) if findings.leaks else None, style="warning")
+        left_out = self._data.reading.warnings[_MOST_DATA_WARNINGS:]
+        warnings = [each for each in findings.other_warnings() if each not in left_out]
+        warnings += [fact("summary.more_warnings", count=len(left_out))] * bool(left_out)
+        return self._quality() + leaks + paragraphs(*map(say, warnings), style="warning") + self._absences()
 
     def _quality(self) -> Html:
-        results, score = self.result.results, self.result.score
+        say, score = self._say, self.score
         if score is None:
-            return paragraphs("No model was fitted, so there is no score.")
-        main = results.get("xgboost") or results.get("shap")
-        if main:
-            return main_model_quality(score, main.own_model, main.twin_rows, self._data)  # type: ignore[attr-defined]
-        rows = sampled(len(self._context.sample), self._data, "It uses")
-        return model_quality(score, "The cross-fitted model" if self._evidence else "The random forest", rows)
+            return paragraphs(say("summary.no_model"))
+        own = score.scored_on == "supplied rows"
+        values = {key: getattr(score, key) for key in ("metric", "value", "baseline", "scored_on")}
+        told = say.paragraph(
+            None if score.predicts else fact("summary.no_better"),
+            fact("summary.score", **values, without=self._findings.leaks, own=own),
+            fact("method.fair_if_unseen") if own else None,
+        )
+        return paragraphs(told, style="" if score.predicts else "warning")
 
     def _absences(self) -> Html:
-        params = self._context.params
-        source = "PARAMS.yaml" if params.data != "demo" else "demo"
-        return paragraphs(
-            *(
-                f"The {STAGES[name].title} stage {_ABSENCES[why]}. To get it, run "
-                f"`notebooks/{STAGES[name].notebook}` with the same parameters, or `featrank run {source} --methods "
-                f"{name}`."
-                for name, why in self.result.absent.items()
-            ),
-            style="warning",
-        )
+        say, source = self._say, "demo" if self._context.params.data == "demo" else "PARAMS.yaml"
+        absences = [
+            say(
+                "summary.absent",
+                stage=say.term(name, "stages"),
+                why=why,
+                notebook=f"notebooks/{STAGES[name].notebook}",
+                command=f"featrank run {source} --methods {name}",
+            )
+            for name, why in self.result.absent.items()
+        ]
+        return paragraphs(*absences, style="warning")
 
-    def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure | None:
+    def plot(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure | None:
         """The ranking: held-out importance by verdict, or without the evidence, one method's scores."""
         if self._evidence:
             return self._evidence.plot(top=top, ax=ax)
         if not self._is_ranked:
             return None
         method = next(name for name in ("shap", *self.result.scores) if name in self.result.scores)
-        title = f"{self.result.results[method].lead}, in the order of the methods' mean rank"
-        return charts.bars(self.result.scores[method], title, top=top, ax=ax)
+        title = self._say("summary.by_mean_rank", measure=self.result.results[method].lead)
+        return charts.bars(self.result.scores[method], title, sheet=sheet_of(self._context), top=top, ax=ax)
 
     def guide(self) -> Html:
         """How to read the figure."""
-        if not self._evidence:
-            return Html()
-        return paragraphs(
-            "A bar is how much worse a model predicts unseen rows when that feature is scrambled. A feature with "
-            "`signal` is related to the target by more than chance. A `redundant` one is too, but others carry "
-            "what it knows. A finding can have a short bar: its effect is sure and small, or shared with a copy. "
-            "None of this shows a cause.",
-            style="note",
-        )
+        return paragraphs(self._say("summary.guide") if self._evidence else None, style="note")
 
     def listing(self) -> Html:
-        """The whole table, as a report shows it."""
-        if not self._is_ranked:
-            return Html()
-        table = self.result.table
-        first = [name for name in ("rank", "verdict", "flags", "q_value", "heldout", "cluster") if name in table]
-        table = table[[*first, *table.columns.drop(first)]]
-        return html.table(table.loc[:, (table != "").any()].rename(columns=lambda name: name.replace("_", " ")))
+        """Every feature, with the columns that people act on. The others are in the file beside it."""
+        return summary_table(self._findings) if self._is_ranked else Html()
 
     def cards(self, top: int = CARDS) -> Html:
-        """A card for each of the `top` features."""
-        table = self.result.table
-        if not self._is_ranked:
-            return Html()
-        worthy = table[table["verdict"] != "no_evidence"] if self._evidence else table[table["flags"] == ""]
-        if worthy.empty:
-            return paragraphs("No feature is a finding, so none has a card.")
-        more = f"These are the first {top} of {len(worthy):,} {'findings' if self._evidence else 'features'}." * (
-            len(worthy) > top
-        )
-        return html.together(self.feature(name).card() for name in worthy.index[:top]) + paragraphs(more, style="note")
+        """A card for each of the `top` features that `leaders` begins."""
+        if self._evidence and not self._findings.best:
+            return paragraphs(self._say("summary.no_cards"))
+        return html.together(self.feature(name).card() for name in self._findings.best[:top])
 
-    def plot_ranks(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
+    def plot_ranks(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure:
         """The methods' ranks side by side."""
-        ranks = self.ranks.iloc[:top].rename(columns=_title)
-        shades = 1 - np.log(ranks) / np.log(max(min(len(self.ranks), 3 * top), 2))
-        footnote = charts.shown_of(len(ranks), len(self.ranks))
-        return charts.grid(
-            shades, ranks.map("{:,}".format), "rank under each method; darker is better", footnote=footnote, ax=ax
-        )
+        return agreement.plot_ranks(self.result, sheet_of(self._context), top, ax)
 
     def plot_agreement(self, *, ax: Axes | None = None) -> Figure:
         """The rank correlation between each two methods."""
-        agreement = self.agreement.rename(index=_title, columns=_title)
-        texts = agreement.map(_correlation)
-        return charts.grid(agreement.fillna(0), texts, "rank correlation between methods, over all features", ax=ax)
+        return agreement.plot_agreement(self.result, sheet_of(self._context), ax)
 
     def comparison(self) -> Html:
         """Where the methods disagree, why, and how well they agree overall."""
+        say = self._say
         if self.result.scores.shape[1] < 2:
-            return paragraphs("Comparing methods needs two of them.")
-        if self._evidence and self._evidence.result.leaks:
-            why = paragraphs(
-                "Beside a leak the models ignore the other features, so their ranks say little. Drop it, and run again."
-            )
-        elif self.disagreements.empty:
-            why = paragraphs("The methods differ little on the leading features.")
-        else:
-            why = self._reasons()
-        pairs = self.agreement.where(np.triu(np.ones(self.agreement.shape, bool), 1)).stack().dropna()
-        overall = Html()
-        if len(pairs) > 1 and len(self.result.table) > 2:
-            most, least = (" and ".join(map(_title, pair)) for pair in (pairs.idxmax(), pairs.idxmin()))
-            overall = paragraphs(
-                f"Over all features, {most} agree best ({_correlation(pairs.max())}), and {least} least "
-                f"({_correlation(pairs.min())})."
-            )
-        return embedded(self.plot_ranks()) + why + overall + embedded(self.plot_agreement())
-
-    def _reasons(self) -> Html:
-        """At most three sentences for each cause, and then the names of the others."""
-        sentences = []
-        for _, rows in self.disagreements.groupby("cause", sort=False):
-            sentences += list(rows["sentence"].iloc[:3])
-            sentences[-1] += f" Much the same holds for {listed(rows.index[3:], 8)}." * (len(rows) > 3)
-        return bullets(sentences)
-
-
-def _correlation(value: float) -> str:
-    return "–" if np.isnan(value) else f"{value:.2f}".replace("-", "−")
-
-
-def _title(method: str) -> str:
-    return STAGES[method].title
+            return paragraphs(say("summary.needs_two"))
+        leaky = self._findings.leaks
+        why = paragraphs(say("summary.beside_a_leak")) if leaky else agreement.reasons(say, self._disagreements)
+        return embedded(self.plot_ranks()) + why + agreement.overall(say, self.result) + embedded(self.plot_agreement())

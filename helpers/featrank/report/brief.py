@@ -1,0 +1,142 @@
+"""brief.html: one printed page for a reader who knows no statistics."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrank.facts import Fact, fact
+from featrank.models.score import RANK_IC
+from featrank.report.canvas import width_of
+from featrank.report.findings import LEADERS, Findings
+from featrank.report.html import templates
+from featrank.wording import Sentence, Wording, wording
+
+# What brief.html's style fits on A4, and on the shorter US Letter: small letters to a line, and lines.
+_COLUMNS, _LINES = 96, 44
+# The features that get a sentence, and the names to a list: the first of these that fits the page.
+_LENGTHS = ((LEADERS, 8), (LEADERS, 4), (4, 3), (3, 2), (2, 1), (1, 1))
+# With fewer rows than this, only large differences stand out from chance.
+_FEW_ROWS = 300
+_PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy": "brief.right", RANK_IC: "brief.order"}
+
+
+@dataclass(frozen=True)
+class _Leader:
+    name: str
+    sentence: Sentence
+    share: float | None  # of the target's variance, which it adds to the other signals
+
+
+@dataclass(frozen=True)
+class _Brief:
+    question: Sentence
+    headline: Sentence
+    alarm: Sentence
+    studied: Sentence
+    predicted: Sentence
+    leaders: list[_Leader]
+    rest: Sentence
+    checked: list[Sentence]
+    doubts: list[Sentence]
+
+    @property
+    def lines(self) -> float:
+        """About how many lines it takes. Headings and the footer take the same on every page."""
+
+        def lines(text: str, size: float = 1.0) -> float:
+            return size * (math.ceil(size * width_of(text) / _COLUMNS) + text.count("\n") + 0.3) if text else 0
+
+        plain = [self.alarm, self.studied, self.predicted, self.rest, *self.checked, *self.doubts]
+        leaders = sum(lines(each.name, 1.3) / 1.3 + lines(each.sentence) for each in self.leaders)
+        return lines(self.question, 1.7) + lines(self.headline, 1.25) + sum(map(lines, plain)) + leaders
+
+
+def brief_page(findings: Findings) -> bytes:
+    params = findings.context.params
+    say = wording(params.language)
+    for leaders, names in _LENGTHS:
+        brief = _brief(findings, say, leaders, names)
+        if brief.lines <= _LINES:
+            break
+    # Names so long that even the shortest brief overflows are set smaller. A text's area goes with its size squared.
+    size = min(1.0, math.sqrt(_LINES / brief.lines))
+    template = templates().get_template("brief.html")
+    return template.render(brief=brief, say=say, name=params.name, size=round(size, 3)).encode()
+
+
+def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief:
+    best, adds = findings.best, findings.evidence.table.get("adds", {}) if findings.evidence else {}
+    rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
+    leaks = fact("brief.leaks", names=findings.leaks, most=names) if findings.leaks else None
+    return _Brief(
+        question=say("brief.question", target=findings.context.data.target.name),
+        headline=say(findings.headline(min(leaders, 3))),
+        alarm=say.paragraph(leaks),
+        studied=say.paragraph(*_studied(findings, names)),
+        predicted=say.paragraph(*_predicted(findings)),
+        leaders=[_Leader(name, findings.effect(name), adds.get(name)) for name in best[:leaders]],
+        rest=say.paragraph(rest),
+        checked=[say(each) for each in _checked(findings, names)],
+        doubts=[say(each) for each in _doubts(findings, names)],
+    )
+
+
+def _studied(findings: Findings, most: int) -> list[Fact]:
+    context = findings.context
+    data, params = context.data, context.params
+    told = [fact("brief.size", rows=len(data), features=len(data.features))]
+    if data.time is not None and data.time_is_date:
+        told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
+    told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
+    target, classes = data.target.name, data.target.classes
+    if params.relative:
+        told.append(fact("brief.relative", target=target))
+    elif classes:
+        shares = np.bincount(data.y.astype(int), data.weights, len(classes)) / data.weights.sum()
+        named = 1 if len(classes) == 2 else int(shares.argmax())
+        told.append(fact("brief.rate", target=target, label=classes[named], share=shares[named], classes=len(classes)))
+    else:
+        told.append(fact("brief.mean", target=target, mean=np.average(data.y, weights=data.weights)))
+    return told + [fact("brief.controls", names=context.controls, most=most)] * bool(context.controls)
+
+
+def _predicted(findings: Findings) -> list[Fact]:
+    score, target = findings.score, findings.context.data.target
+    if score is None:
+        return [fact("brief.no_model")]
+    if not score.predicts:
+        return [fact("summary.no_better")]
+    rows = "brief.later" if score.scored_on == "rows of later periods" else "brief.unseen"
+    if score.scored_on == "supplied rows":
+        rows = "brief.supplied"
+    label = target.classes[-1] if target.classes else None
+    values = {"target": target.name, "label": label, "value": score.value, "baseline": score.baseline}
+    return [fact(_PLAIN_SCORES[score.metric], **values), fact(rows)]
+
+
+def _checked(findings: Findings, most: int) -> list[Fact]:
+    stand_ins = {copy for name in findings.best for copy in findings.stand_ins(name)}
+    faded = findings.flagged("faded")  # these had a link once
+    lists = {
+        "brief.no_link": [name for name in findings.judged("no_evidence") if name not in faded],
+        "brief.nothing_new": [name for name in findings.judged("redundant") if name not in stand_ins],
+    }
+    return [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
+
+
+def _doubts(findings: Findings, most: int) -> list[Fact]:
+    data, has_findings = findings.context.data, bool(findings.best)
+    lists = {f"brief.{flag}": findings.flagged(flag) for flag in ("faded",)}
+    warnings = len(findings.other_warnings())
+    told = [
+        fact("brief.no_cause") if has_findings else None,
+        fact("brief.chance", fdr=findings.evidence.fdr) if findings.evidence and has_findings else None,
+        *(fact(kind, names=names, most=most) for kind, names in lists.items() if names),
+        fact("brief.few_rows", rows=len(data)) if len(data) < _FEW_ROWS else None,
+        fact("brief.small_effects") if findings.evidence and not has_findings and len(data) >= _FEW_ROWS else None,
+        fact("brief.elsewhere" if data.time is None else "brief.future"),
+        fact("brief.incomplete") if findings.merged.absent else None,
+        fact("brief.warnings", count=warnings) if warnings else None,
+    ]
+    return [each for each in told if each]

@@ -1,0 +1,104 @@
+"""What a run found, as facts. The summary and the brief open with the same ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from featrank.facts import Fact, fact
+from featrank.merge.ranking import Merged
+from featrank.methods.context import Context
+from featrank.models.score import Score
+from featrank.report.views.base import view_class
+from featrank.report.views.feature import FeatureView
+from featrank.wording import Sentence, wording
+
+# The headline names this many features, and this many get a sentence of their own.
+_IN_HEADLINE, LEADERS = 3, 5
+# A feature with one of these flags is never named as a leader.
+_NO_LEADER = ("leak", "constant", "control")
+
+
+@dataclass(frozen=True)
+class Findings:
+    merged: Merged
+    context: Context
+
+    @cached_property
+    def views(self) -> dict[str, Any]:
+        """The view of each method that has a result."""
+        return {name: view_class(name)(result, self.context) for name, result in self.merged.results.items()}
+
+    @property
+    def evidence(self) -> Any:
+        """The EvidenceResult, if that stage ran."""
+        return self.merged.results.get("evidence")
+
+    @property
+    def leaks(self) -> list[str]:
+        return list(self.context.leaks.reasons)
+
+    @property
+    def score(self) -> Score | None:
+        """The score to believe: where there are suspected leaks, that of a model without them."""
+        if not (self.leaks and self.merged.score):
+            return self.merged.score
+        return self.evidence.score if self.evidence else self.context.score_without_leaks
+
+    def judged(self, verdict: str) -> list[str]:
+        """The features that were tested and got this verdict, best first."""
+        if not self.evidence:
+            return []
+        untested = self._flagged(*_NO_LEADER) | (self._flagged("untestable") if verdict == "no_evidence" else set())
+        table = self.merged.table
+        return [name for name in table.index[table["verdict"] == verdict] if name not in untested]
+
+    def flagged(self, flag: str) -> list[str]:
+        return list(self.merged.table.index[self.merged.flagged(flag)])
+
+    def _flagged(self, *flags: str) -> set[str]:
+        return {name for flag in flags for name in self.flagged(flag)}
+
+    @cached_property
+    def best(self) -> list[str]:
+        """The signals; without the evidence, the features that any method scores above 0."""
+        if self.evidence or "rank" not in self.merged.table:
+            return self.judged("signal")
+        scores, left_out = self.merged.scores, {*self._flagged(*_NO_LEADER), *self.leaks, *self.context.controls}
+        return [name for name in scores.index[(scores > 0).any(axis=1)] if name not in left_out]
+
+    def stand_ins(self, name: str) -> list[str]:
+        """The near-copies that the data cannot tell from this signal."""
+        return list(getattr(self.evidence, "interchangeable", {}).get(name, [])) if self.evidence else []
+
+    def headline(self, most: int = _IN_HEADLINE) -> Fact:
+        target, names = self.context.data.target.name, self.best[:most]
+        if not self.evidence:
+            return fact("summary.unchecked", target=target, names=names) if names else fact("summary.no_scores")
+        aside = {"leaks": bool(self.leaks), "controls": bool(self.context.controls)}
+        if not names:
+            return fact("summary.nothing", target=target, **aside)
+        return fact("summary.most", target=target, names=names, is_all=len(names) == len(self.best), **aside)
+
+    def feature(self, name: str) -> FeatureView:
+        return FeatureView(name, self.context, self.merged, self.views.get("shap"))
+
+    def effect(self, name: str) -> Sentence:
+        """How much and which way a feature goes with the target; without the effects, only which way."""
+        say, effects = wording(self.context.params.language), self.views.get("effects")
+        told = (effects and effects.sentence(name, plain=True)) or self.feature(name).direction()
+        return say.paragraph(told)
+
+    def conclusion_warnings(self) -> list[Fact]:
+        """What the headline and the score already say, for where they are not shown."""
+        nothing, score = self.evidence and not self.best, self.score
+        found = [
+            self.leaks and fact("summary.leaks", names=self.leaks),
+            nothing and self.headline(),
+            score and not score.predicts and fact("summary.no_better"),
+        ]
+        return [each for each in found if each]
+
+    def other_warnings(self) -> list[Fact]:
+        """What each stage warns of, and then the reading. Each is said once."""
+        found = [each for view in self.views.values() for each in view.warnings()] + self.context.data.reading.warnings
+        return [each for place, each in enumerate(found) if each not in found[:place]]

@@ -1,0 +1,79 @@
+"""The summary's table: every feature, with the few columns that people act on."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from featrank.facts import Fact, fact
+from featrank.report import html
+from featrank.report.effect_facts import Told, place
+from featrank.report.findings import Findings
+from featrank.report.html import Html, paragraphs
+from featrank.store.folder import RANKING
+from featrank.wording import Wording, wording
+
+# The verdict alone would mislead for a feature with one of these flags, which takes its place.
+_FOR_VERDICT = ("leak", "control", "constant", "untestable")
+
+
+def summary_table(findings: Findings) -> Html:
+    say, merged = wording(findings.context.params.language), findings.merged
+    table, key = merged.table[["rank"]].copy(), []
+    if findings.evidence:
+        table["verdict"] = _verdicts(findings)
+        table["adds"] = findings.evidence.table.get("adds", 0 * table["rank"]).where(table["verdict"] == "signal")
+        key.append(say("summary.adds_means") if table["adds"].notna().any() else None)
+    if "effect" in merged.table and merged.table["effect"].notna().any():
+        in_points = bool(findings.context.data.target.classes)
+        table["effect"] = merged.table["effect"] * (100 if in_points else 1)
+        table["contrast"] = pd.Series({name: say(each) for name, each in _contrasts(findings)}, dtype=object)
+        key.append(say("summary.effect_means", points=in_points))
+    if "selected" in merged.table:
+        table["selected"] = merged.table["selected"]
+    if any(notes := [_note(findings, say, name) for name in table.index]):
+        table["note"] = pd.Series(notes, table.index, object)
+    titles = {name: say.term(name, "summary") for name in table}
+    if not findings.evidence:
+        table = table.join(merged.ranks)
+        titles |= {method: say.term(method, "stages") for method in merged.ranks}
+        key.append(say("summary.ranks_mean"))
+    listing = html.table(
+        table,
+        titles,
+        say=say,
+        corner=say.term("feature"),
+        marks=dict.fromkeys(findings.leaks, say.term("leak")),
+        percents=["adds"],
+        formats={"verdict": say.term},
+        download=RANKING,
+    )
+    return listing + paragraphs(say.paragraph(*key), style="note")
+
+
+def _verdicts(findings: Findings) -> pd.Series:
+    verdicts = findings.merged.table["verdict"].astype(object)
+    for flag in _FOR_VERDICT[::-1]:
+        flagged = findings.merged.flagged(flag)
+        verdicts = verdicts.mask(flagged & (verdicts == "no_evidence") if flag == "untestable" else flagged, flag)
+    return verdicts
+
+
+def _contrasts(findings: Findings) -> Iterator[tuple[str, Fact]]:
+    """For each feature with an effect, the values between which it was measured."""
+    data, result = findings.context.data, findings.views["effects"].result
+    for name, effect in result.effects.items():
+        if gap := effect.gap:
+            told = Told(data, effect, result.curves[result.curves["feature"] == name])
+            start, end = (place(told.feature, told.bands().loc[band], name="tick") for band in (gap.start, gap.end))
+            of_class = data.target.classes[effect.output] if len(data.target.classes) > 2 else None
+            yield name, fact("summary.from_to", start=start, end=end, of_class=of_class)
+
+
+def _note(findings: Findings, say: Wording, name: str) -> str:
+    row = findings.merged.table.loc[name]
+    notes = [say.term(flag) for flag in row["flags"].split() if flag == "faded"]
+    if copies := findings.stand_ins(name):
+        notes.append(say("summary.or_copies", copies=copies))
+    if row.get("carried_by"):
+        notes.append(say("summary.carried_by", name=row["carried_by"]))
+    return say("summary.notes", notes=notes)

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.claims import Case, checks, scene
+from tests.claims.plainly import features, held_out_score, p_of_link
+from tests.claims.summary import CLEAR, FEW_TREES, leaks, strengths, with_a_leak
+from tests.support import small_table, with_task
+
+
+@checks("brief.size")
+def the_table_is_that_large(case, **size):
+    assert (size["rows"], size["features"]) == features(case.table, case.params).shape
+
+
+@checks("brief.few_rows")
+def the_rows_are_that_few(case, rows):
+    assert rows == len(case.table) < 300
+
+
+@checks("brief.span")
+def those_are_the_first_and_last_day(case, first, last):
+    days = pd.to_datetime(case.table[case.params.time])
+    assert (pd.Timestamp(first), pd.Timestamp(last)) == (days.min(), days.max())
+
+
+@checks("brief.rate")
+def the_class_has_that_share(case, target, label, share, classes):
+    shares = case.table[target].value_counts(normalize=True)
+    assert classes == len(shares) and share == pytest.approx(shares[label] if classes == 2 else shares.max())
+    assert share == pytest.approx(shares[label])
+
+
+@checks("brief.mean")
+def that_is_the_mean(case, target, mean):
+    assert mean == pytest.approx(case.table[target].mean(), abs=1e-6)
+
+
+def scored(kind, metric):
+    @checks(kind)
+    def a_forest_scores_much_the_same(case, target, label, value, baseline):
+        assert value == pytest.approx(held_out_score(case.table, case.params, metric, leaks(case)), abs=0.1)
+        assert target == case.params.target and value > baseline
+
+
+scored("brief.pairs", "ROC AUC")
+scored("brief.variation", "R²")
+scored("brief.right", "accuracy")
+scored("brief.order", "rank IC")
+
+
+@checks("brief.also")
+def they_count_in_a_linear_model_and_are_not_its_strongest(case, names, most):
+    t = strengths(case)
+    assert t[names].min() > CLEAR and t.idxmax() not in names
+
+
+@checks("brief.no_link")
+def they_are_unrelated_to_the_target(case, names, most):
+    assert min(p_of_link(case.table[name], case.y) for name in names) > 1e-4
+
+
+@checks("brief.nothing_new")
+def they_are_related_but_not_beside_the_others(case, names, most):
+    assert max(p_of_link(case.table[name], case.y) for name in names) < 0.05 and strengths(case)[names].max() < CLEAR
+
+
+@checks("brief.faded")
+def the_later_half_has_lost_most_of_the_link(case, names, most):
+    late = case.table[case.params.time].rank(pct=True) > 0.5
+    early, later = (half[names].corrwith(half.label).abs() for _, half in case.table.groupby(late))
+    assert (later < early / 2).all()
+
+
+def briefed(table, methods=("evidence",), **keys):
+    case = Case.of(table, target="label", fdr=0.01, methods=list(methods), **FEW_TREES, **keys)
+    case.study.merge().brief_page()
+    return case
+
+
+@scene
+def many_signals_and_a_proxy(seed):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(600, 7)), columns=[*"abcdefg"])
+    label = table.iloc[:, :6] @ [4, 2.5, 1.6, 1, 0.8, 0.7] + random.normal(size=600)
+    return briefed(table.assign(g=table.g + table.a, label=label))
+
+
+@scene
+def two_classes_and_a_leak(seed):
+    return briefed(with_a_leak(with_task(small_table(280, seed), "binary").drop(columns="kind")))
+
+
+@scene
+def three_classes(seed):
+    return briefed(with_task(small_table(400, seed), "multiclass"), ["xgboost"])
+
+
+@scene
+def a_panel_with_a_factor_that_stops(seed):
+    random = np.random.default_rng(seed)
+    day = np.repeat(np.arange(60), 30)
+    table = pd.DataFrame(random.normal(size=(len(day), 2)), columns=["steady", "stops"])
+    table = table.assign(date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], era=1.0 * (day >= 50))
+    table["label"] = table.steady + 0.6 * table.stops * (day < 30) + random.normal(size=len(day))
+    return briefed(table, ["factors", "evidence"], time="date")

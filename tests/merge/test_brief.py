@@ -1,0 +1,58 @@
+"""brief.html and the summary, as people read them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from featrank import Study
+from tests.claims.summary import FEW_TREES
+from tests.support import AWKWARD_NAMES
+
+JARGON = r"q-value|p-value|loss|AUC|R²|SHAP|XGBoost|impurity|permutation|held-out|interval|signal|q 值|损失|置信|留出"
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    """More signals than a page has room for, long names in every list, and a leak."""
+    random, rows = np.random.default_rng(0), 1200
+    names = [*AWKWARD_NAMES[::-1], *(f"the number of times that this customer did thing {k}" for k in range(8))]
+    table = pd.DataFrame(random.normal(size=(rows, len(names))).round(2), columns=names)
+    chance = table.iloc[:, :7] @ np.linspace(2, 1, 7) + random.logistic(size=rows)
+    table["left"] = np.where(chance > 0, "yes", "no")
+    table["refund"] = table["left"] == "yes"
+    return Study(table, target="left", methods=["evidence", "effects"], **FEW_TREES)
+
+
+def text_of(page):
+    return re.sub(r"<style>.*</style>|<[^>]*>", "", page, flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_brief_prints_on_one_page_and_needs_no_statistics(crowded, browser, tmp_path, language):
+    content = crowded.with_params(language=language).merge().brief_page()
+    (tmp_path / "brief.html").write_bytes(content)
+    page = browser.new_page(viewport={"width": 390, "height": 844})
+    page.goto((tmp_path / "brief.html").as_uri())
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+    assert not re.search(JARGON, page.inner_text("body"))
+    assert page.locator("img, script").count() == 0 and page.evaluate("document.body.scrollWidth") <= 390
+    alarm = page.locator(".warning")
+    assert "refund" in alarm.inner_text() and alarm.bounding_box()["y"] < 700
+
+
+def test_the_summary_opens_with_the_briefs_findings_and_the_score_without_leaks(crowded):
+    summary = crowded.merge()
+    answer, brief = summary.answer().markup, summary.brief_page().decode()
+    first_effect = re.search("<li>(.*?)</li>", answer)[1]
+    assert first_effect in brief and "points" in first_effect
+    assert summary.leaks == ["refund"] and "refund" not in summary.leaders()
+    assert 0.7 < summary.score.value < 0.97 and f"{summary.score.value:.3f}" in text_of(answer).split("refund")[0]
+
+
+def test_the_summarys_table_has_few_columns_and_links_to_the_rest(crowded):
+    listing = crowded.merge().listing().markup
+    assert listing.count('scope="col"') <= 8 and listing.count('scope="row"') == 17
+    assert 'data-download="feature_importances.csv"' in listing
