@@ -63,3 +63,10 @@ def test_bins_from_landmarks_predict_as_well_as_bins_from_every_row(name, monkey
     from_every_row = unexplained()
     monkeypatch.setattr(boosting, "MAX_CELLS_SEARCHED", 0)
     assert unexplained() < min(from_every_row + 0.02, 0.2)
+
+
+@pytest.mark.parametrize(("rows", "width", "scored"), [(2000, 30, 800), (2000, 10, 2000), (500, 30, 500)])
+def test_a_wide_table_of_several_classes_gets_only_the_twins_that_a_steady_score_needs(rows, width, scored):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, width))).add_prefix("x")
+    table["label"] = pd.qcut(table.x0 + table.x1, 3, labels=["a", "b", "c"])
+    assert Study(table, xgboost_params={"n_estimators": 1}).xgboost().result.score.rows == scored
