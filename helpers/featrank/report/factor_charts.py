@@ -10,16 +10,15 @@ from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREY, ORANGE, Figure, drawing, figure_of, label
 from featrank.wording import Wording
 
-_SIZE = {"width": canvas.SMALL["width"], "height": 2.2}
+_WIDTH, _HEIGHT = canvas.SMALL["width"], 2.2
 # More points than this cannot be told apart in a small figure, and only make the page heavy.
 _MOST_POINTS = 400
 
 
 def columns(values: pd.Series, name: str, title: str, across: str, say: Wording, ax: Axes | None) -> Figure:
     """A column for each of a few values, under the labels of their index."""
-    with drawing(
-        ax, charts.in_words(say("factors.of", name=name, title=title), values.dropna(), say=say), **_SIZE
-    ) as ax:
+    description = charts.in_words(say("factors.of", name=name, title=title), values.dropna(), say=say)
+    with drawing(ax, description, width=_WIDTH, height=_HEIGHT) as ax:
         ax.bar(range(len(values)), values, 0.68, color=BLUE)
         ax.set_xticks(range(len(values)), map(str, values.index))
         ax.set_xlabel(across)
@@ -31,7 +30,8 @@ def running_sum(spread: pd.Series, name: str, when: Callable[[float], str], say:
     title, total = say("factors.running_title"), spread.fillna(0).astype(float).cumsum()
     shown = np.unique(np.linspace(0, len(total) - 1, _MOST_POINTS).round().astype(int))
     ends = total.iloc[[0, len(total) // 2, -1]].rename(when)
-    with drawing(ax, charts.in_words(say("factors.of", name=name, title=title), ends, say=say), **_SIZE) as ax:
+    description = charts.in_words(say("factors.of", name=name, title=title), ends, say=say)
+    with drawing(ax, description, width=_WIDTH, height=_HEIGHT) as ax:
         ax.plot(shown, total.iloc[shown], color=BLUE, linewidth=1.3)
         _time_axis(ax, total.index, when)
         _finish(ax, title)
@@ -46,7 +46,7 @@ def ic_over_time(
     means = ic.groupby(np.repeat(ic.index[starts], np.diff(edges))).mean()
     shown = np.unique(np.linspace(0, len(ic) - 1, _MOST_POINTS).round().astype(int))
     description = charts.in_words(say("factors.of", name=name, title=title), means.dropna().rename(when), say=say)
-    with drawing(ax, description, **_SIZE) as ax:
+    with drawing(ax, description, width=_WIDTH, height=_HEIGHT) as ax:
         ax.plot(shown, ic.iloc[shown], color=GREY, linewidth=0.5)
         ax.hlines(means, edges[:-1] - 0.5, edges[1:] - 0.5, color=ORANGE, linewidth=2.5, zorder=3)
         _time_axis(ax, ic.index, when)
@@ -63,5 +63,5 @@ def _time_axis(ax: Axes, times: pd.Index, when: Callable[[float], str]) -> None:
 
 def _finish(ax: Axes, title: str) -> None:
     ax.axhline(0, color=canvas.SOFT, linewidth=0.8)
-    ax.set_title(label(title, canvas.columns_in(_SIZE["width"] - 0.7)), loc="left")
+    ax.set_title(label(title, canvas.columns_in(_WIDTH - 0.7)), loc="left")
     canvas.plain_numbers(ax.yaxis, 4)

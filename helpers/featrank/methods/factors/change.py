@@ -41,8 +41,11 @@ def find_change(ic: np.ndarray, span: int) -> Change | None:
     lead = np.cumsum(values - values.mean())[places - 1]
     best = places[np.argmax(lead**2 / (places * (count - places)))]
     return Change(
-        *(min(1.0, len(cuts) * p_value), min(1.0, len(cuts) * p_before)),
-        *(int(periods[best]), float(values[:best].mean()), float(values[best:].mean())),
+        p_value=min(1.0, len(cuts) * p_value),
+        p_before=min(1.0, len(cuts) * p_before),
+        period=int(periods[best]),
+        before=float(values[:best].mean()),
+        after=float(values[best:].mean()),
     )
 
 
