@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from featrank.design.relative import Ranked
 from tests.claims import Case, checks, scene
+from tests.known_effects import effects_of
 
 
 def feature_of(case, name):
@@ -150,6 +151,12 @@ def _(case, seen, left):
 @checks("effects.fixed")
 def _(case, feature, subject, basis):
     assert fitted(case, basis["held"], basis_of(case, feature))[2] > 0.9
+
+
+@checks("effects.shared")
+def _(case, feature, others, held):
+    unexplained = [1 - closeness(case, feature, names) for names in ([*others, *held], held)]
+    assert unexplained[0] < min(0.1, 0.7 * unexplained[1])
 
 
 @checks("effects.one_band")
@@ -337,6 +344,16 @@ def _(seed):
     case.study.importances()
     case.study.feature("peak").plot_distribution()
     return _told(case, ["left", "rising", "copy", "echo", "spare"])
+
+
+@scene
+def _(seed):
+    """Two features that are all but the same, with a target that hangs on their difference."""
+    first, apart, error = np.random.default_rng(seed).normal(size=(3, 600))
+    table = pd.DataFrame({"first": first, "second": first + 0.06 * apart, "label": first + apart + 0.3 * error})
+    case = Case.of(table, target="label", seed=seed)
+    effects_of(case.study, ["first", "second"]).answer()
+    return case
 
 
 @scene

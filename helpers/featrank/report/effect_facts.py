@@ -69,7 +69,7 @@ class Told:
 
     def _claim(self, kind: str, plain: bool = False, **values: object) -> Fact:
         effect = self.effect
-        basis = fact("effects.basis", held=effect.held, within=effect.within_periods, plain=plain)
+        basis = fact("effects.basis", held=effect.held, freed=effect.freed, within=effect.within_periods, plain=plain)
         about = {"feature": effect.name, "subject": subject(self.data, effect.output), "basis": basis}
         return fact(f"effects.{kind}", **about, **values)
 
@@ -115,9 +115,10 @@ class Told:
             high=amount(self.data, values[2], with_unit=not gap.is_clear),
             level=None if plain else 95,
         )
-        if not self._is_reversed(gap):
-            return [seen, left]
-        return [seen, left, fact("effects.reversed", seen=seen, left=left)]
+        turned = [fact("effects.reversed", seen=seen, left=left)] * self._is_reversed(gap)
+        freed = self.effect.freed
+        shared = fact("effects.shared", feature=self.effect.name, others=freed, held=self.effect.held)
+        return [seen, left, *turned, *[shared] * bool(freed)]
 
     def _is_reversed(self, gap: Gap) -> bool:
         ends = self.bands().loc[[gap.start, gap.end]]

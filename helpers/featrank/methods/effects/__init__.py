@@ -1,5 +1,6 @@
 """How much each feature moves the target, which way, and together with which other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,7 +60,7 @@ def measure(context: Context, signals: list[str], controls: list[str]) -> Effect
     found = find_interactions(few, list(held.values()), tried, context.params.fdr, seed)
     names = np.array(data.names, object)
     pairs = found.table.assign(**{side: names[found.table[side].to_numpy(int)] for side in ("feature", "partner")})
-    effects, curves, regression = _fitted(context, held, leading, pairs)
+    effects, curves, regression = _fitted(context, held, leading, pairs, loose=leading)
     return EffectsResult(
         *(tables.headlines(data, effects, curves), None, regression.rows, None),
         *(effects, curves, pairs, found.cells, list(held), unheld, regression.explained),
@@ -99,9 +100,9 @@ def _with_room(data: Dataset, needed: list[str], wanted: list[str]) -> tuple[dic
 
 
 def _fitted(
-    context: Context, held: dict[str, Bands], wanted: list[Bands], pairs: pd.DataFrame | None
+    context: Context, held: dict[str, Bands], wanted: list[Bands], pairs: pd.DataFrame | None, loose: Sequence[Bands] = ()
 ) -> tuple[dict[str, Effect], pd.DataFrame, Regression]:
-    """The interactions that were found among `pairs` are held equal too."""
+    """The interactions found among `pairs` are held equal too. Those of `loose` that nearly fix a feature are not."""
     data, seed = context.data, context.params.seed
     sample = data.sample(_MOST_CELLS // (1 + sum(bands.width for bands in held.values())), seed)
     design = context.design if sample is data else Design(sample, seed)
@@ -115,13 +116,15 @@ def _fitted(
     }
     terms = terms_of(design, list(held.values()), blocks)
     regression = Regression(design, terms)
-    curves = regression.curves(wanted)
+    freed = {bands.column: regression.nearly_fixing(bands, [other.column for other in loose]) for bands in wanted}
+    curves = regression.curves(freed)
 
     effects, frames = {}, []
     for bands, seen in zip(wanted, in_parallel(lambda bands: seen_table(context.design, bands), wanted), strict=True):
         name = data.features[bands.column].name
-        others = [other for other in held if other != name]
-        effects[name], frame = effect_of(data, bands, curves[bands.column], seen, others, bands.column in terms.within)
+        apart = [data.features[column].name for column in freed[bands.column]]
+        others, within = [other for other in held if other not in (name, *apart)], bands.column in terms.within
+        effects[name], frame = effect_of(data, bands, curves[bands.column], seen, others, apart, within)
         frames.append(frame.assign(feature=name))
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=tables.CURVE_COLUMNS)
     return effects, table, regression

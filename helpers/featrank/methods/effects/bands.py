@@ -21,6 +21,8 @@ _ROWS_PER_VALUE = 50
 _LEVEL_ROWS = 5
 _ROWS_PER_LEVEL = 30
 _LEVEL_RANGE = (4, 120)
+# Levels that agree in this many rows are as good as the same.
+_COMPARED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,20 @@ def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
     knots = np.unique(knots)
     low, high = np.searchsorted(knots, ends)
     return Bands(column, knots, False, False, has_missing, (distinct[0], distinct[-1]), (int(low), int(high)))
+
+
+def borrowed(data: Dataset, bands: Bands) -> np.ndarray:
+    """The bands whose rows are just those of a level of another category, as “No internet service” repeats “No”."""
+    few = data.sample(_COMPARED_ROWS, 0)
+    # Sets of rows are equal if their sums of random marks are. Whole numbers add up exactly.
+    marks = np.random.default_rng(0).integers(1, 2**32, len(few))
+    sums = [
+        np.bincount(np.nan_to_num(few.X[:, column], nan=len(feature.levels)).astype(int), marks)
+        for column, feature in enumerate(few.features)
+        if feature.levels and column != bands.column
+    ]
+    own = np.bincount(bands.codes(few), marks, bands.count)
+    return np.flatnonzero(np.isin(own, np.concatenate([[], *sums])) & (own > 0))
 
 
 def _at(quantiles: tuple[float, ...], distinct: np.ndarray, mass: np.ndarray) -> np.ndarray:

@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
-from featrank.methods.effects.bands import Bands
-from featrank.methods.effects.partial import FIXED, Curve
+from featrank.methods.effects.bands import Bands, borrowed
+from featrank.methods.effects.partial import FIXED, NEARLY_FIXED, Curve
 from featrank.methods.effects.shapes import Shape, margin, shape_of
 
 # The headline compares two of this many commonest levels, each with this share of the rows if two have it.
 _MOST_LEVELS = 12
 _LEAST_SHARE = 0.02
-# Levels that the other features nearly fix, by this inflation of the variance, are compared only if no others can be.
-_NEARLY_FIXED = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,7 @@ class Effect:
     within_periods: bool
     share_alone: float
     share_own: float
+    freed: list[str]  # signals that are not held equal, since they nearly fix this one
 
     @property
     def telling_gap(self) -> Gap | None:
@@ -54,7 +53,7 @@ class Effect:
 
 
 def effect_of(
-    data: Dataset, bands: Bands, curve: Curve, seen: pd.DataFrame, held: list[str], within: bool
+    data: Dataset, bands: Bands, curve: Curve, seen: pd.DataFrame, held: list[str], freed: list[str], within: bool
 ) -> tuple[Effect, pd.DataFrame]:
     """The headline, and `seen` with the adjusted curve beside it."""
     name, bounded = data.features[bands.column].name, bool(data.target.classes)
@@ -85,6 +84,8 @@ def effect_of(
             extremes = gap(start, end, len(knots) * (len(knots) - 1) // 2)
     elif len(free) > 1:
         named = free[seen["kind"].to_numpy()[free] != "others"]
+        own = np.setdiff1d(named, borrowed(data, bands)) if len(named) > 2 else named
+        named = own if len(own) > 1 else named
         headline = gap(
             *_among_levels(curve, named if len(named) > 1 else free, share, means[output], inflation, output)
         )
@@ -102,7 +103,7 @@ def effect_of(
         **dict(zip(("adjusted", "adjusted_low", "adjusted_high"), adjusted.reshape(3, -1), strict=True))
     )
     alone = _share_alone(data, means, share)
-    return Effect(name, output, shape, headline, extremes, missing, held, within, alone, curve.share), table
+    return Effect(name, output, shape, headline, extremes, missing, held, within, alone, curve.share, freed), table
 
 
 def _along(bands: Bands, heights: np.ndarray, knots: np.ndarray, shape: Shape) -> tuple[int, int, int]:
@@ -121,11 +122,14 @@ def _along(bands: Bands, heights: np.ndarray, knots: np.ndarray, shape: Shape) -
 def _among_levels(
     curve: Curve, free: np.ndarray, share: np.ndarray, seen: np.ndarray, inflation: np.ndarray, output: int
 ) -> tuple[int, int, int]:
-    """The levels that are seen to differ most, unless two others surely differ more. The commoner comes first."""
+    """The levels that are seen to differ most, unless two others surely differ more. The commoner comes first.
+
+    Levels that the other features nearly fix are compared only if no others can be.
+    """
     common = free[np.argsort(-share[free], kind="stable")][:_MOST_LEVELS]
     common = common[: max(2, (share[common] >= _LEAST_SHARE).sum())]
     start, end = (common[side] for side in np.triu_indices(len(common), 1))
-    if (loose := inflation[start, end] < _NEARLY_FIXED).any():
+    if (loose := inflation[start, end] < NEARLY_FIXED).any():
         start, end = start[loose], end[loose]
     unit = np.eye(len(curve.heights))
     changes = curve.compare(unit[end] - unit[start], output)

@@ -20,6 +20,9 @@ _FOLDS = 10
 _RIDGE = 1e-8
 # Holding the others equal may multiply a comparison's variance by this much before it counts as fixed by them.
 FIXED = 1000
+# From here it is nearly fixed. Two normal features get here at a correlation of about 0.99.
+NEARLY_FIXED = 20
+_MOST_FREED = 3
 _CHUNK_ROWS = 10_000
 
 
@@ -97,18 +100,50 @@ class Regression:
         """The share of the target's variance that all the terms explain, less what chance would give."""
         return max(1 - self._share(self._unexplained(np.arange(self._size))[0]), 0)
 
-    def curves(self, features: list[Bands]) -> dict[int, Curve]:
-        """A feature's own interactions stay out of its fit, so that its curve is their average."""
+    def curves(self, freed: dict[int, list[int]]) -> dict[int, Curve]:
+        """The curve of each feature in `freed`, with all others held equal but those that it lists.
+
+        A feature's own interactions stay out of its fit, so that its curve is their average.
+        """
         alike: dict[tuple[int, ...], list[int]] = {}
-        for bands in features:
-            own = [int(term) for pair, span in self._terms.pairs.items() if bands.column in pair for term in span]
-            alike.setdefault(tuple(own), []).append(bands.column)
-        everything = np.arange(self._size)
+        for column, others in freed.items():
+            alike.setdefault(tuple(self._without(column, others)), []).append(column)
         return {
             column: curve
-            for own, columns in alike.items()
-            for column, curve in self._fit(np.delete(everything, list(own)), columns).items()
+            for used, columns in alike.items()
+            for column, curve in self._fit(np.array(used), columns).items()
         }
+
+    def nearly_fixing(self, bands: Bands, others: list[int]) -> list[int]:
+        """Those of `others` that must be let go before a number can move between its usual ends.
+
+        Where one column is nearly the product of two others, no rows differ in it alone. A fit would still give a gap,
+        made of the curves' own errors, and as likely as not with the wrong sign.
+        """
+        span, overlap = self._terms.spans[bands.column], self._terms.overlaps[bands.column]
+        if not bands.is_ordered or bands.usual[0] == bands.usual[1]:
+            return []
+        comparison = np.zeros(self._size)
+        comparison[span[list(bands.usual)]] = -1, 1
+        alone = (1 / np.maximum(np.diag(overlap)[list(bands.usual)], 1e-3)).sum()
+
+        def inflation(freed: list[int]) -> float:
+            used = self._without(bands.column, freed)
+            return float(comparison[used] @ self._solve(self._whole, used, comparison[used]) / alone)
+
+        freed: list[int] = []
+        while (now := inflation(freed)) > NEARLY_FIXED and len(freed) < _MOST_FREED:
+            left = {other: inflation([*freed, other]) for other in others if other not in (bands.column, *freed)}
+            if not left or min(left.values()) > now / 2:
+                break
+            freed.append(min(left, key=left.__getitem__))
+        return freed
+
+    def _without(self, column: int, freed: list[int]) -> np.ndarray:
+        """All terms but those of `freed`, and the interactions of these and of the feature."""
+        pairs = [span for pair, span in self._terms.pairs.items() if {column, *freed} & {*pair}]
+        spans = [*pairs, *(self._terms.spans[other] for other in freed)]
+        return np.delete(np.arange(self._size), [term for span in spans for term in span])
 
     def _fit(self, used: np.ndarray, columns: list[int]) -> dict[int, Curve]:
         heights, inverse = self._solve(self._whole, used), self._solve(self._whole, used, np.eye(len(used)))

@@ -137,9 +137,10 @@ class EffectsView(View[EffectsResult]):
             charts.value_axis(ax, title, 3)
         return figure_of(ax)
 
-    def plot_curve(self, feature: str, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
-        """What is seen along a feature and what is left: for the class that it moves most, or for `of_class`."""
-        return feature_charts.target_against(self._told(feature), self._say, output_of(self._data, of_class), ax)
+    def plot_curve(self, feature: str | None = None, *, of_class: str | None = None, ax: Axes | None = None) -> Figure:
+        """What is seen along a feature and what is left. By default the first, and the class that it moves most."""
+        told = self._told((self.features or self.unmeasured)[0] if feature is None else feature)
+        return feature_charts.target_against(told, self._say, output_of(self._data, of_class), ax)
 
     def plot_shares(self, *, ax: Axes | None = None) -> Figure | None:
         """Each feature's share of the target's variance: by itself, and that no other signal explains."""
