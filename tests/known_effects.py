@@ -30,7 +30,9 @@ STRONG = ["line", "threshold", "plateau"]
 
 
 def added_up(X):
-    return sum(curve(X[name].to_numpy()) for name, (curve, _) in CURVES.items()) + X["region"].map(LEVELS).to_numpy(float)
+    return sum(curve(X[name].to_numpy()) for name, (curve, _) in CURVES.items()) + X["region"].map(LEVELS).to_numpy(
+        float
+    )
 
 
 @dataclass(frozen=True)

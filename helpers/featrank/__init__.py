@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from featrank.methods.permutation import oob_permutation
     from featrank.methods.roc_auc import feature_auc
     from featrank.models.explain import tree_shap
+    from featrank.models.explain_pairs import tree_shap_interactions
     from featrank.params.notebook import watch_parameters
     from featrank.report.views.compare import compare
     from featrank.runner.batch import run
@@ -27,6 +28,7 @@ __all__ = [
     "oob_permutation",
     "run",
     "tree_shap",
+    "tree_shap_interactions",
     "watch_parameters",
 ]
 
@@ -39,6 +41,7 @@ _HOMES = {
     "oob_permutation": "methods.permutation",
     "run": "runner.batch",
     "tree_shap": "models.explain",
+    "tree_shap_interactions": "models.explain_pairs",
     "watch_parameters": "params.notebook",
 }
 

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from featrank.data.dataset import Dataset, Feature
-from featrank.data.dates import date_label
 from featrank.design.relative import Ranked
 from featrank.report import effect_facts
 from featrank.report.canvas import SMALL, label, plain_numbers, rows_height
@@ -27,8 +26,8 @@ def feature_title(feature: Feature, say: Wording) -> str:
 def number_axis(ax: Axes, feature: Feature, say: Wording, *remarks: str) -> None:
     ax.set_xlabel("\n".join([feature_title(feature, say), *(label(remark, 34) for remark in remarks)]))
     plain_numbers(ax.xaxis, 2 if feature.kind == "date" else 4)
-    if feature.kind == "date":
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda days, _: date_label(round(days))))
+    if feature.kind == "date" or feature.is_year:
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: feature.written(value)))
 
 
 def level_axis(ax: Axes, feature: Feature, say: Wording, levels: list[str]) -> None:

@@ -36,6 +36,8 @@ def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str =
         ends = list(dict.fromkeys([band["lower"], band["upper"]] if whole else [band["value"]]))
     shown = [feature.label(end) for end in ends]
     exact = [written(feature, end) for end in ends]
+    # 0.24 is not padded to 0.2400.
+    shown = [full if text.startswith(full) else text for text, full in zip(shown, exact, strict=True)]
     # Ends that round to the same text are written in full.
     shown = exact if len(ends) == 2 and shown[0] == shown[1] else shown
     return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact)
@@ -123,4 +125,4 @@ class Told:
     def _is_reversed(self, gap: Gap) -> bool:
         ends = self.bands().loc[[gap.start, gap.end]]
         seen = float(np.diff(ends["seen"])[0])
-        return gap.is_clear and seen * gap.size < 0 and abs(seen) > 2 * np.hypot(*ends["seen_error"])
+        return gap.is_clear and seen * gap.size < 0 and abs(seen) > 2 * float(np.hypot(*ends["seen_error"]))

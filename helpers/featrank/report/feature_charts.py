@@ -99,10 +99,7 @@ def dependence(
     names = {MOST_LEVELS + 1: say.term("missing")}
     if len(feature.levels) > MOST_LEVELS + 1:
         names[MOST_LEVELS] = say("effects.other_levels")
-    levels = [
-        label(names.get(code) or say("terms.verbatim", text=feature.label(code)), 15, 3)
-        for code in (present if feature.levels else [])
-    ]
+    levels = [label(names.get(code) or say(feature.shown(code)), 15, 3) for code in (present if feature.levels else [])]
     dots = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
     description = say("effects.dependence", feature=feature.name)
     with drawing(ax, description, width=SMALL["width"], height=small_height(feature, say, levels)) as ax:

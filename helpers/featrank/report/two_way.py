@@ -70,7 +70,7 @@ class TwoWay:
         return effect_facts.subject(self.data, self.pair["output"])
 
     def facts(self, plain: bool = False) -> list[Fact]:
-        """That the two act together, and the cell that shows it best."""
+        """That the two act together, and the cell that shows it best, if it misses by the typical amount or more."""
         data, pair, cells = self.data, self.pair, self.cells
         group, band = ((cells["seen"] - cells["additive"]).abs() * np.sqrt(cells["mass"])).idxmax()
         bands = [self._bands(self.features[0].name).loc[band], self.groups.loc[group]]
@@ -91,7 +91,9 @@ class TwoWay:
             seen=effect_facts.level(data, cells.at[(group, band), "seen"]),
             additive=effect_facts.level(data, cells.at[(group, band), "additive"]),
         )
-        return [together, cell]
+        return (
+            [together, cell] if abs(cell["seen"]["value"] - cell["additive"]["value"]) >= pair["size"] else [together]
+        )
 
     def plot(self, sheet: Sheet, ax: Axes | None = None) -> Figure:
         say, (first, second) = sheet.say, self.features

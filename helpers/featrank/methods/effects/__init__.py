@@ -100,7 +100,11 @@ def _with_room(data: Dataset, needed: list[str], wanted: list[str]) -> tuple[dic
 
 
 def _fitted(
-    context: Context, held: dict[str, Bands], wanted: list[Bands], pairs: pd.DataFrame | None, loose: Sequence[Bands] = ()
+    context: Context,
+    held: dict[str, Bands],
+    wanted: list[Bands],
+    pairs: pd.DataFrame | None,
+    loose: Sequence[Bands] = (),
 ) -> tuple[dict[str, Effect], pd.DataFrame, Regression]:
     """The interactions found among `pairs` are held equal too. Those of `loose` that nearly fix a feature are not."""
     data, seed = context.data, context.params.seed

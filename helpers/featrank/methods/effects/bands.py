@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrank.data.dataset import Dataset
+from featrank.data.feature import POOLED
 
 # From this many rows, a number's curve may bend at these quantiles. All sets have the headline's 10% and 90%.
 _QUANTILES = {
@@ -95,6 +96,7 @@ def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
         common = np.argsort(-counts, kind="stable")[:most]
         common = common[counts[common] >= _LEVEL_ROWS]
         knots = distinct if len(common) >= len(distinct) - 1 else distinct[np.sort(common)]
+        knots = knots[[data.features[column].levels[int(knot)] != POOLED for knot in knots]] if len(knots) else knots
         return Bands(column, knots, is_category, len(knots) < len(distinct), has_missing)
 
     rows = min(_informative_rows(data) * present.mean(), _COARSE_ROWS if coarse else np.inf)

@@ -182,7 +182,8 @@ class EffectsView(View[EffectsResult]):
         """The strongest interactions, each with its sentence and its two-way figure."""
         say, tried = self._say, len(self.result.interactions)
         if not self._pairs:
-            return paragraphs(say("effects.no_pair", tried=tried) if tried else say("effects.no_pair_tried"))
+            said = say("effects.no_pair", tried=tried) if tried else say("effects.no_pair_tried")
+            return paragraphs(said) + html.download("interactions.csv")
         shown = [
             paragraphs(say.paragraph(*pair.facts())) + canvas.embedded(pair.plot(self._sheet))
             for pair in self._pairs[:top]

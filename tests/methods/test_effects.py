@@ -1,0 +1,159 @@
+"""Effects, shapes and interactions against known truths and plain references."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, ndtr
+
+from featrank import InputError, Study
+from tests.benchmarks.effects import graded
+from tests.known_effects import KINDS, SHAPES, effects_of
+from tests.report.english import english_on
+from tests.truths import persistent
+
+
+def measured(table, signals=None, **keys):
+    roles = ["label", *(keys.get(role) for role in ("time", "group", "weight"))]
+    return effects_of(Study(table, target="label", **keys), signals or [name for name in table if name not in roles])
+
+
+def normal(rows, *names, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, len(names))), columns=names)
+
+
+@pytest.fixture(scope="module")
+def known():
+    truth = KINDS["independent"](np.random.default_rng(0), 5000)
+    return truth, effects_of(truth.study(), SHAPES)
+
+
+def test_shapes_thresholds_and_plateaus(known):
+    _, view = known
+    assert view.table["shape"].drop("faint").to_dict() == {k: shape for k, shape in SHAPES.items() if k != "faint"}
+    threshold, plateau, line = (view._told(name).direction() for name in ("threshold", "plateau", "line"))
+    assert float(threshold["flat_until"]["exact"][0]) == pytest.approx(0.3, abs=0.7) and not threshold["flat_from"]
+    assert float(plateau["flat_from"]["exact"][0]) == pytest.approx(0, abs=0.7) and not plateau["flat_until"]
+    assert not line["flat_until"] and not line["flat_from"]
+
+
+def test_a_number_goes_from_its_10th_to_its_90th_percentile_and_the_files_agree(known):
+    truth, view = known
+    row, curves = view.table.loc["line"], view.result.files()["effects.csv"]
+    ends = [row["effect_from"], row["effect_to"]]
+    assert np.array(ends, float) == pytest.approx(truth.table["line"].quantile([0.1, 0.9]), abs=0.01)
+    curve = curves[curves["feature"] == "line"].set_index("value")
+    assert curve["adjusted"][ends].diff().iloc[-1] == pytest.approx(row["effect"])
+    assert curve["rows"].sum() == len(truth.table)
+    assert list(view.result.files()["interactions.csv"])[:4] == ["feature", "partner", "size", "q_value"]
+
+
+def test_intervals_cover_the_truth_in_every_kind_of_table():
+    grades = []
+    for seed, make in enumerate(KINDS.values()):
+        truth = make(np.random.default_rng(seed), 2500)
+        grades += graded(truth, effects_of(truth.study(seed=seed), SHAPES))
+    grades = pd.DataFrame(grades).drop(columns="feature").astype(float)
+    assert grades["covers"].mean() >= 0.88 and grades["wrong"].mean() <= 0.05
+    assert grades["false_pair"].sum() <= 1 and grades["true_pair"].all()
+
+
+@pytest.mark.parametrize("role", ["time", "group"])
+def test_the_interval_is_as_wide_as_the_estimate_varies_when_rows_move_together(role):
+    effects = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        x, error = (
+            persistent(random, (1000, 2), 0.9) if role == "time" else random.normal(size=(50, 2)).repeat(20, 0)
+        ).T
+        table = pd.DataFrame(
+            {"flag": x > 0, "label": (x > 0) + error, role: np.arange(1000) // (1 if role == "time" else 20)}
+        )
+        effects.append(measured(table, **{role: role}).table.loc["flag", ["effect", "effect_low", "effect_high"]])
+    size, low, high = np.array(effects, float).T
+    # Rows taken as independent would give less than half of this.
+    assert np.median(high - low) == pytest.approx(4 * np.abs(size).std(), rel=0.4)
+
+
+def test_levels_and_controls_match_weighted_least_squares():
+    table = (normal(600, "a", "b", "e", "w").assign(a=lambda t: t.a + t.b) > 0).astype(int)
+    table = table.assign(label=2 * table.a + 3 * table.b + table.pop("e"), w=1 + 4 * table.w)
+    terms, root = np.column_stack([table.a, table.b, np.ones(600)]), np.sqrt(table.w.to_numpy())
+    expected = np.linalg.lstsq(terms * root[:, None], table.label * root)[0][0]
+    view = measured(table, ["a"], weight="w", controls=["b"])
+    assert view.features == ["a"] and view.table.at["a", "effect"] == pytest.approx(expected, rel=1e-4)
+    assert measured(table, ["a"], weight="w").table.at["a", "effect"] > expected + 0.5
+
+
+def test_a_reversal_is_said():
+    table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
+    view = measured(table)
+    assert view.table.at["a", "shape"] == "falls" and "opposite" in view.sentence("a")
+    assert "opposite" not in view.sentence("b")
+
+
+def test_a_level_that_another_column_fixes_is_no_contrast():
+    random = np.random.default_rng(0)
+    security = random.choice(["No", "Yes", "No internet"], 900)
+    internet = np.where(security == "No internet", "None", random.choice(["DSL", "Fibre"], 900))
+    label = (security == "No") - 3 * (internet == "None") + random.normal(size=900)
+    table = pd.DataFrame({"security": security, "internet": internet, "label": label})
+    for signals in (["security"], ["security", "internet"]):
+        row = measured(table, signals).table.loc["security"]
+        assert {row["effect_from"], row["effect_to"]} == {"No", "Yes"}
+
+
+def test_a_signal_that_nearly_fixes_another_is_not_held_equal():
+    table = (
+        normal(2000, "months", "fee", "age", "e").eval("total = months + 0.03 * fee").eval("label = months + age + e")
+    )
+    view = measured(table, ["months", "total", "age"])
+    assert view.table.at["months", "effect"] == pytest.approx(2.56, rel=0.15)
+    assert "(except “total”)" in view.sentence("months")
+    # A feature that is only asked for has nothing left once the signals are held equal.
+    asked = measured(table, ["months"]).of("total")
+    assert asked.table.at["total", "shape"] == "unclear" and "except" not in asked.sentence("total")
+
+
+def test_choosing_among_many_levels_does_not_flatter_the_interval():
+    clear = 0
+    for seed in range(15):
+        table = normal(600, "label", seed=seed).assign(town=np.tile(list("abcdefghijkl"), 50))
+        clear += measured(table).table.at["town", "shape"] == "levels"
+    assert clear <= 2
+
+
+@pytest.mark.parametrize("link", [None, expit, ndtr])
+def test_correlated_curves_that_add_up_are_no_interaction(link):
+    table = normal(6000, "a", "b", "c", "e").eval("b = 0.8 * a + 0.6 * b")
+    total, error = table.eval("0.5 * a ** 2 + b + c - 0.5"), table.pop("e")
+    assert measured(table.assign(label=ndtr(error) < link(total) if link else total + error)).interactions.empty
+
+
+def test_an_interaction_has_its_size_in_the_targets_unit():
+    table = normal(4000, "a", "b", "c", "e").eval("label = 100 * (a + c + 0.5 * a * b + e)").drop(columns="e")
+    (pair,) = measured(table).interactions.itertuples()
+    assert {pair.feature, pair.partner} == {"a", "b"} and pair.size == pytest.approx(50, rel=0.15)
+
+
+def test_several_classes_name_the_class_and_a_missing_value_is_a_band():
+    table = normal(1500, "a", "b", "e")
+    label = np.where(table.a + 0.5 * table.pop("e") > 0.5, "high", np.where(np.arange(1500) % 2, "odd", "even"))
+    view = measured(table.assign(label=label, b=table.b.mask(table.b > 1)), language="zh")
+    assert view.table.loc["a", ["effect_class", "shape"]].tolist() == ["high", "rises"]
+    assert view.curves.query("value == '(missing)'")["rows"].tolist() == [(table.b > 1).sum()] * 3
+    assert view.curves.groupby(["feature", "value"])["seen"].sum().to_numpy() == pytest.approx(1)
+    page = view.answer() + view.shares() + view.pairs() + view.cautions() + view.listing()
+    assert not english_on(page.markup, ["a", "b", "label", "high", "odd", "even", "table"])
+    with pytest.raises(InputError, match="no class “hihg”"):
+        view.plot_curve("a", of_class="hihg")
+
+
+def test_awkward_features_on_request_and_no_signal():
+    table = normal(40, "a", "label").assign(same=1, rare=["x"] + ["y"] * 39, gaps=[1.0] + [np.nan] * 39)
+    view = effects_of(Study(table, target="label"), [])
+    assert view.plot() is None and "No feature is a signal" in view.answer().text and view.curves.empty
+    asked = view.of(*view.unmeasured)
+    assert asked.features == view.unmeasured and set(asked.table["shape"]) == {"unclear"}
+    assert all(asked.sentence(name) for name in asked.features)
+    with pytest.raises(InputError, match="Did you mean “rare”"):
+        view.of("rarer")
