@@ -15,6 +15,7 @@ import xlwt
 
 from featrank import Study
 from featrank.data.reading import delimited
+from tests.data.test_files import read
 
 HEADER = ["收入", "weight", "city", "member", "joined", "label"]
 
@@ -59,7 +60,7 @@ def european(value):
 
 
 def assert_reads_as(table, source, **keys):
-    found = Study(source, **keys).data().frame()
+    found = read(source, **keys).frame()
     assert list(found) == HEADER
     for name in ("收入", "weight", "label"):
         np.testing.assert_allclose(found[name], table[name], rtol=1e-6)

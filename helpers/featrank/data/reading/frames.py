@@ -65,6 +65,12 @@ def _storable(column: pd.Series) -> pd.Series:
         column = column.sparse.to_dense()
     if column.dtype.kind in "biufmM":
         return column
+    # Arrow writes categories of intervals, as from `pd.cut`, or of periods, and cannot read them back.
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if isinstance(column.cat.categories, pd.PeriodIndex):
+            return column.cat.rename_categories(str)
+        if isinstance(column.cat.categories, pd.IntervalIndex):
+            return column.astype(object).infer_objects()
     try:
         pa.array(column, from_pandas=True)
     except _NOT_FOR_ARROW:

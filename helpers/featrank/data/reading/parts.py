@@ -22,29 +22,39 @@ def joined(parts: dict[Path, Source]) -> Source:
     for path, part in parts.items():
         if odd := sorted(set(own) ^ set(part.header.names)):
             raise InputError(fact("reading.parts_differ", first=str(first_path), other=str(path), columns=odd))
-    partitions = {path: _partition(path) for path in parts}
-    keys = list(dict.fromkeys(key for partition in partitions.values() for key in partition if key not in own))
+    keys = list(dict.fromkeys(key for path in parts for key in _partition(path) if key not in own))
+    sources = [with_partition(part, path, keys) for path, part in parts.items()]
+    header = sources[0].header
 
     def batches() -> Iterator[pa.Table]:
-        for path, part in parts.items():
-            for batch in part.batches():
-                constants = [pa.repeat(pa.scalar(partitions[path].get(key), pa.string()), len(batch)) for key in keys]
-                yield pa.table([*batch.select(own).columns, *constants], names=[*own, *keys])
+        return (batch.select(header.names) for source in sources for batch in source.batches())
 
     def frame(names: list[str]) -> pd.DataFrame:
-        stored = [name for name in names if name not in keys] or own[:1]
-        frames = [part.frame(stored) for part in parts.values()]
+        frames = [source.frame(names) for source in sources]
         table = pd.concat([each for each in frames if len(each)], ignore_index=not any(frames[0].index.names))
         for key in set(names) & set(keys):
-            values = pd.Series([partitions[path].get(key) for path in parts])
-            if (numbers := pd.to_numeric(values, errors="coerce")).count() == values.count():
-                values = numbers
-            table[key] = values.repeat([len(each) for each in frames]).array
-        return table[names]
+            if (numbers := pd.to_numeric(table[key], errors="coerce")).count() == table[key].count():
+                table[key] = numbers
+        return table
 
-    header = replace(first.header, names=[*own, *keys], labels=first.header.labels | {key: key for key in keys})
     notes = [fact("data.parts", count=len(parts), partitions=keys)]
     return replace(first, header=header, batches=batches, frame=frame, notes=notes)
+
+
+def with_partition(part: Source, path: Path, keys: list[str]) -> Source:
+    """One file with a column for each of `keys`, from the folders in its `path`. It needs no other file."""
+    own, values = part.header.names, {key: _partition(path).get(key) for key in keys}
+
+    def batches() -> Iterator[pa.Table]:
+        for batch in part.batches():
+            constants = [pa.repeat(pa.scalar(value, pa.string()), len(batch)) for value in values.values()]
+            yield pa.table([*batch.columns, *constants], names=[*own, *keys])
+
+    def frame(names: list[str]) -> pd.DataFrame:
+        return part.frame([name for name in names if name not in values] or own[:1]).assign(**values)[names]
+
+    header = replace(part.header, names=[*own, *keys], labels=part.header.labels | {key: key for key in keys})
+    return replace(part, header=header, batches=batches, frame=frame)
 
 
 def _partition(path: Path) -> dict[str, str | None]:

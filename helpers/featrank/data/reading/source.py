@@ -17,6 +17,7 @@ from featrank.data.reading.frames import as_frame, open_frame
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.parquet import open_parquet
 from featrank.data.reading.raw import Source
+from featrank.data.reading.records import open_records
 from featrank.data.reading.spreadsheet import open_spreadsheet
 from featrank.errors import InputError
 from featrank.facts import fact
@@ -79,7 +80,7 @@ def open_file(path: Path, options: ReadOptions) -> Source:
     if Path(name).suffix.lower() in (*_BINARY, *_UNREAD):
         raise InputError(fact("reading.packed_binary", file=path.name, member=name))
     if Path(name).suffix.lower() in _JSON:
-        return open_frame(as_frame(_json_records(open_bytes, path.name, options.encoding)))
+        return open_records(open_bytes, path.name, options.encoding)
     return open_delimited(open_bytes, size, options)
 
 
@@ -87,18 +88,7 @@ def _arrow_table(path: Path) -> pa.Table:
     pa.array(pd.period_range("2000", periods=1).array)  # makes pandas tell Arrow of periods and intervals
     with path.open("rb") as file:
         is_stream = file.read(4) == b"\xff" * 4
-    return pa.ipc.open_stream(pa.memory_map(str(path))).read_all() if is_stream else feather.read_table(path)
-
-
-def _json_records(open_bytes: archives.Opener, name: str, encoding: str) -> pd.DataFrame:
-    """A record on each line, or one list of records."""
-    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
-    with open_bytes() as stream:
-        is_list = stream.read(4096).decode(encoding, "ignore").lstrip().startswith("[")
-    with open_bytes() as stream:
-        try:
-            return pd.read_json(stream, lines=not is_list, encoding=encoding, precise_float=True, convert_axes=False)
-        except UnicodeError:
-            raise
-        except (ValueError, TypeError) as error:
-            raise InputError(fact("reading.not_json", file=name, cause=str(error))) from None
+    try:
+        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all() if is_stream else feather.read_table(path)
+    except TypeError as error:  # a type of pandas' own that pandas cannot rebuild
+        raise NotImplementedError(error) from None

@@ -1,0 +1,199 @@
+"""Formats other than plain text, and tables of several files."""
+
+import datetime
+import gzip
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+from openpyxl.chart import BarChart
+
+from featrank import InputError, Study
+from featrank.data.kinds import typed_columns
+from featrank.data.load import load
+from featrank.data.reading.frames import as_file
+from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.parts import with_partition
+from featrank.data.reading.source import open_file
+from featrank.params.model import checked
+from tests.support import small_table
+
+TABLE = small_table(40)
+
+
+def read(data, **keys):
+    if isinstance(data, str):
+        return load(checked({"data": data, **keys}))
+    return load(checked(keys), data)
+
+
+def assert_holds(data, table=TABLE):
+    found = data.frame()
+    assert sorted(found) == sorted(table)
+    for name, column in table.items():
+        if column.dtype.kind in "if":
+            np.testing.assert_allclose(found[name], column, rtol=1e-6)
+        else:
+            assert found[name].tolist() == column.tolist()
+
+
+WRITERS = {
+    "t.feather": TABLE.to_feather,
+    "t.arrows": pl.from_pandas(TABLE).write_ipc_stream,
+    "t.dta": lambda path: TABLE.to_stata(path, write_index=False),
+    "t.sav": lambda path: pyreadstat.write_sav(TABLE, path),
+    "t.zsav": lambda path: pyreadstat.write_sav(TABLE, path, compress=True),
+    "t.xpt": lambda path: pyreadstat.write_xport(TABLE, path),
+    "t.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "t.ndjson.gz": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "t.json": lambda path: TABLE.to_json(path, orient="records"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_format_gives_the_table_and_a_broken_file_is_named(name):
+    WRITERS[name](name)
+    assert_holds(read(name))
+    Path(name).write_bytes(Path(name).read_bytes()[:150])
+    with pytest.raises(InputError, match=name):
+        read(name)
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, lambda t: pl.from_pandas(t).lazy(), pa.table, pa.record_batch])
+def test_polars_and_arrow_tables(convert):
+    assert_holds(Study(convert(TABLE)).data())
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
+def test_value_labels_make_categories_unless_they_only_mark_ends(write):
+    table = TABLE.assign(region=np.arange(40) % 3 + 1, trust=np.arange(40) % 11)
+    labels = {"region": {1: "north", 2: "south", 3: "东部"}, "trust": {0: "none", 10: "full"}}
+    write(table, path := f"t.{write.__name__[-3:]}", variable_value_labels=labels)
+    assert_holds(read(path), table.assign(region=table.region.map(labels["region"])))
+
+
+def test_a_format_that_is_not_read_gets_no_advice_on_encoding():
+    TABLE.to_pickle("t.pkl")
+    with pytest.raises(InputError, match="Save it as Parquet or CSV"):
+        read("t.pkl")
+
+
+def test_json_keeps_text_as_text_and_numbers_as_numbers():
+    table = TABLE.assign(updated_at=1.7e9 + 1000 * np.arange(40.0)[::-1] ** 2, code=["01", "A", "02", "B"] * 10)
+    table.to_json("t.jsonl", orient="records", lines=True)
+    assert_holds(read("t.jsonl"), table)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "csv.gz"])
+def test_a_folder_with_partitions_and_a_pattern(suffix):
+    table = TABLE.assign(year=[2023] * 20 + [2024] * 20, city=(["São Paulo"] * 10 + ["北京"] * 10) * 2)
+    for (year, city), part in table.groupby(["year", "city"]):
+        (folder := Path(f"t/year={year}/city={city.replace(' ', '%20')}")).mkdir(parents=True)
+        write = pd.DataFrame.to_parquet if suffix == "parquet" else pd.DataFrame.to_csv
+        write(part[list(TABLE)], folder / f"part-0.{suffix}", index=False)
+    Path("t/_SUCCESS").touch()
+    assert_holds(read("t"), table)
+    assert_holds(read(f"t/*/city=北京/*.{suffix}"), table[table.city == "北京"])
+    assert_holds(read("t", where={"year": 2024}), table[20:].drop(columns="year"))
+
+    path = next(Path("t/year=2024/city=北京").iterdir())
+    alone = with_partition(open_file(path, ReadOptions()), path.relative_to("t"), ["year", "city"])
+    columns = typed_columns(pa.concat_tables(alone.batches()), ReadOptions(), alone.separator)
+    assert columns["a"].values.tolist() == table.a[30:].tolist()
+    assert (set(columns["year"].values), columns["city"].levels) == ({2024}, ["北京"])
+
+
+def test_parts_whose_types_or_order_differ_are_one_table_and_strangers_are_not():
+    Path("t").mkdir()
+    table = TABLE.assign(n=[*range(1, 80, 4), *np.linspace(0.5, 9, 20)])
+    table[:20].astype({"n": int, "kind": "category"}).to_parquet("t/part-2.parquet", index=False)
+    table.iloc[20:, ::-1].to_parquet("t/part-10.parquet", index=False)
+    assert_holds(read("t"), table)
+    TABLE.to_parquet("t/other.parquet")
+    with pytest.raises(InputError, match="only one of them has “n”"):
+        read("t")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+@pytest.mark.parametrize(
+    "index", [pd.RangeIndex(40, name="step"), pd.period_range("2020-01", periods=40, name="step", freq="M")]
+)
+def test_a_file_from_pandas_reads_as_its_frame(suffix, index):
+    table = TABLE.assign(
+        month=pd.period_range("2020-01", periods=4, freq="M").repeat(10),
+        store=pd.Categorical([10, 20] * 20),
+        band=pd.cut(TABLE.a, [-9.0, 0, 1]).astype("interval" if suffix == "parquet" else "category"),
+    ).set_axis(index)
+    table.to_parquet("t.parquet") if suffix == "parquet" else Path("t.feather").write_bytes(as_file(table)[0])
+    from_file, from_frame = read(f"t.{suffix}", time="step"), read(table, time="step")
+    pd.testing.assert_frame_equal(from_file.frame(), from_frame.frame())
+    assert [feature.kind for feature in from_file.features[-3:]] == ["date", "category", "category"]
+    assert from_file.time.tolist() == from_frame.time.tolist()
+
+
+def test_a_frame_past_the_column_limit_is_refused_before_any_column_is_touched(monkeypatch):
+    monkeypatch.setattr(pd.DataFrame, "items", None)
+    with pytest.raises(InputError, match="the limit is 50,000"):
+        Study(pd.DataFrame(np.zeros((2, 50_001))))
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in [list(rows), *rows.to_numpy().tolist()] if isinstance(rows, pd.DataFrame) else rows:
+            sheet.append(row)
+    return book
+
+
+def test_the_table_is_found_behind_a_chart_a_hidden_sheet_and_notes():
+    notes = [["column", "meaning"], ["a", "the first"], ["label", "the outcome"], ["kind", "a colour"]]
+    book = workbook(old=small_table(40, seed=1), notes=notes, now=TABLE)
+    book["old"].sheet_state = "hidden"
+    book.create_chartsheet("chart", 0).add_chart(BarChart())
+    book.save("t.xlsx")
+    assert_holds(read("t.xlsx"))
+    assert_holds(read("t.xlsx", sheet="old"), small_table(40, seed=1))
+    with pytest.raises(InputError, match=r"`sheet`.*“now”"):
+        read("t.xlsx", target="price")
+
+
+def test_time_and_duration_cells_are_hours():
+    minutes = np.arange(40) * 35
+    cells = {
+        "at": [datetime.time(*divmod(int(minute), 60)) for minute in minutes],
+        "took": pd.Series([datetime.timedelta(minutes=3 * int(minute)) for minute in minutes], dtype=object),
+    }
+    workbook(sheet=TABLE.assign(**cells)).save("t.xlsx")
+    assert_holds(read("t.xlsx"), TABLE.assign(at=minutes / 60, took=minutes / 20))
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        (["a,b,c,d,kind,label", "Age?,Hours?,Rooms?,Pay?,Colour?,Score?"], list(TABLE)),
+        (
+            ["a,b,c,d,kind,label", "Age?,Hours?,Rooms?,Pay?,Colour?,Score?", ",".join(['{"ImportId":1}'] * 6)],
+            list(TABLE),
+        ),
+        (["a,b,c,d,kind,label", "kg,cm,,%,,points"], list(TABLE)),
+        (
+            ["Sales,,Costs,,kind,label", "2023,2024,2023,2024,,"],
+            ["Sales 2023", "Sales 2024", "Costs 2023", "Costs 2024"],
+        ),
+        (
+            ["收入,收入,成本,成本,其他,其他", "本期,上期,本期,上期,kind,label"],
+            ["收入 本期", "收入 上期", "成本 本期", "成本 上期", "其他 kind"],
+        ),
+    ],
+)
+def test_two_header_rows(head, names):
+    content = "\n".join([*head, TABLE.to_csv(index=False, header=False)])
+    Path("t.csv.gz").write_bytes(gzip.compress(content.encode()))
+    assert_holds(read("t.csv.gz"), TABLE.rename(columns=dict(zip(TABLE, names, strict=False))))

@@ -1,0 +1,110 @@
+"""What a column's text means, and how its values are written back."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from featrank import InputError
+from featrank.wording import wording
+from tests.data.test_files import TABLE, read
+
+
+def read_cells(cells, separator=",", **keys):
+    pd.DataFrame({"x": np.resize(cells, 24), "label": np.arange(24) % 2}).to_csv("t.csv", sep=separator, index=False)
+    return read("t.csv", **keys)
+
+
+@pytest.mark.parametrize(
+    "meanings",
+    [
+        {"1.2万": 12_000, "3亿": 3e8, "8000": 8000, "-4.5万": -45_000},
+        {"1.2万元": 12_000, "2万亿元": 2e12, "500元": 500, "3千元": 3000},
+        {"5千克": 5, "7千克": 7},
+        {"$1.2M": 1.2e6, "$300K": 3e5, "$950": 950},
+        {"1.5k": 1500, "2M": 2e6, "40": 40},
+        {"$41,250": 41_250, "$0": 0, "$7,125": 7125},
+        {"41,251元": 41_251, "7,125元": 7125},
+        {"41,250": 41_250, "950": 950},
+        {"9:30": 9.5, "13:45": 13.75},
+        {"12:30 AM": 0.5, "1:15 PM": 13.25},
+        {"1:30:00": 1.5, "45:00": 0.75},
+        {"1 days 02:30:00": 26.5, "-1 days +23:00:00": -1},
+    ],
+    ids=lambda meanings: next(iter(meanings)),
+)
+def test_numbers_as_people_write_them(meanings):
+    assert read_cells(list(meanings)).frame()["x"][: len(meanings)].tolist() == pytest.approx(list(meanings.values()))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["600519.SH", "600036.SH"],
+        ["000001.SZ", "600036.SH"],
+        ["600519SH", "600036SH"],
+        ["0700 HK", "9988 HK"],
+        ["7203.T", "6758.T"],
+        ["12B", "3K"],
+    ],
+    ids=lambda codes: codes[0],
+)
+def test_codes_are_categories(codes):
+    assert sorted(read_cells(codes).features[0].levels) == sorted(codes)
+
+
+@pytest.mark.parametrize(("cells", "separator"), [(["41,250", "7,125"], ","), (["1,459 €", "1,519 €"], ";")])
+def test_a_comma_that_the_file_leaves_open_is_asked_about(cells, separator):
+    with pytest.raises(InputError, match="`decimal"):
+        read_cells(cells, separator)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31", "1500-03-01", "9999-12-31 23:59:59.999", "0001-01-01"],
+        ["31/01/2024", "01/03/1500", "31/12/9999", "01/01/0001"],
+        [datetime.date(2024, 1, 31), datetime.date(1500, 3, 1), datetime.date.max, datetime.date.min],
+        np.array(["2024-01-31", "1500-03-01", "9999-12-31", "0001-01-01"], "datetime64[s]"),
+    ],
+)
+def test_dates_that_mean_none_are_missing_and_old_ones_stay(cells):
+    data = read(TABLE.assign(x=np.resize(cells, 40)))
+    found = data.frame()["x"][:4].to_numpy().astype("datetime64[D]")
+    assert list(map(str, found)) == ["2024-01-31", "1500-03-01", "NaT", "NaT"]
+    assert [(warning.kind, warning["count"]) for warning in data.reading.warnings] == [("columns.far_dates", 20)]
+
+
+def test_a_compact_date_that_means_none():
+    found = read_cells([20240131, 99991231, 20230301]).frame()["x"]
+    assert found[0] == pd.Timestamp("2024-01-31") and found.isna().sum() == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "first"),
+    [("built", [1960, 2010], "1960"), ("Garage Yr", [1960, 2207, 0], "1960"), ("area", [1960, 640], "1,960")],
+)
+def test_a_year_has_no_comma(name, values, first):
+    data = read(TABLE.assign(**{name: np.resize(values, 40)}))
+    assert wording("zh")(data.features[-1].shown(data.X[0, -1])) == first
+    assert wording("zh")(data.features[-1].shown(np.nan)) == "缺失"
+
+
+@pytest.mark.parametrize("key", ["controls", "keep"])
+def test_controls_and_kept_columns_stay_features(key):
+    table = TABLE.assign(user_id=range(40), nothing=np.nan)
+    assert "user_id" not in read(table).names
+    for keys in ({}, {"features": ["a"]}, {"drop": ["user*"]}):
+        assert "user_id" in read(table, **{key: ["user_id"]}, **keys).names
+    assert "user_id" in read(table, **{key: ["*_id"]}).names
+    for name, keys, why in [("a", {"drop": ["a"]}, "`drop`"), ("a", {"time": "a"}, "`time`"), ("nothing", {}, "empty")]:
+        with pytest.raises(InputError, match=why) as refusal:
+            read(table, **{key: [name]}, **keys)
+        assert f"`{key}`" in str(refusal.value)
+
+
+def test_no_target_is_asked_for_without_a_guess():
+    with pytest.raises(InputError, match="Set `target` to the column to explain") as refusal:
+        read(TABLE.rename(columns={"label": "Age"}))
+    assert "Did you mean" not in str(refusal.value)
