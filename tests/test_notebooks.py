@@ -1,6 +1,7 @@
 """The notebooks as committed, under stock papermill and in JupyterLab."""
 
 import ast
+import json
 import os
 import re
 import secrets
@@ -15,28 +16,61 @@ import pytest
 
 import featrank
 from featrank.params.workspace import create_workspace
+from featrank.runner.engine import first_error
 from featrank.stages import STAGES
-from tests.support import ROOT, manifest_of, ranking_of, small_table, statuses, wait_until
+from featrank.store.tables import read_csv
+from tests.support import ROOT, manifest_of, ranking_of, short_workspace, small_table, statuses, wait_until, with_task
 
 NOTEBOOKS = sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/extras/*.ipynb")])
 # As in an activated environment, where the kernel python3 is this interpreter.
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
+QUICK = "xgboost_params = {'n_estimators': 10}\nforest_params = {'n_estimators': 10}"
+SMALL = "data = 'small.csv'\ntarget = 'label'"
+
+
+@pytest.fixture
+def lab(tmp_path, table_file, kernel):
+    """Run All, as in JupyterLab: from the notebook's own folder, with `keys` typed into its parameters cell."""
+    short_workspace(tmp_path)
+
+    def run_all(notebook, keys="", *, then="", fails=False):
+        if not isinstance(notebook, nbformat.NotebookNode):
+            notebook = nbformat.read(tmp_path / "notebooks" / notebook, 4)
+        place = next(
+            place for place, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.get("tags", [])
+        )
+        notebook.cells[place].source += f"\n{keys}"
+        notebook.cells.insert(place + 1, nbformat.v4.new_code_cell(then))
+        for cell in notebook.cells:
+            cell.metadata.pop("tags", None)  # the runner leaves out the explorations
+        executed = kernel.execute(notebook, {}, tmp_path / "notebooks", lambda text: None)
+        error = first_error(executed)
+        assert bool(error) == fails, error and "\n".join(error.traceback)
+        outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        return error.evalue if fails else "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+
+    return run_all
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "reports" / "small"
+
+
+def whole(name):
+    return ROOT / "notebooks" / name
+
+
 def papermill(notebook, *arguments, cwd=None):
-    command = [
-        sys.executable,
-        "-m",
-        "papermill",
-        ROOT / "notebooks" / notebook,
-        Path("out.ipynb").absolute(),
-        *arguments,
-    ]
+    command = [sys.executable, "-m", "papermill", notebook, Path("out.ipynb").absolute(), *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT, cwd=cwd)
 
 
-def shown():
-    return str([cell.get("outputs") for cell in nbformat.read("out.ipynb", 4).cells])
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.glob("*.*") if path.name != "run.json"}
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -51,36 +85,131 @@ def test_a_committed_notebook_has_no_outputs_no_logic_and_only_public_names(path
         assert set(re.findall(r"featrank\.(\w+)", cell.source)) <= set(featrank.__all__)
 
 
-def test_every_notebook_runs_alone_in_any_order_and_gives_the_apis_numbers(tmp_path):
-    (tmp_path / "params").mkdir()
-    (tmp_path / "notebooks").mkdir()
-    small_table().to_csv("small.csv", index=False)
-    (tmp_path / "params" / "small.yaml").write_text("data: small.csv\nseed: 3\nxgboost_params: {n_estimators: 40}")
-    folder = tmp_path / "reports" / "small"
+def test_the_notebooks_run_in_any_order_give_the_apis_numbers_and_end_in_a_report(tmp_path, lab, folder):
+    """The table is a panel with two classes, which suits every stage."""
+    table = with_task(small_table(), "binary")[["a", "b", "kind", "label"]]
+    table.assign(day=table.index // 20).to_csv("small.csv", index=False)
+    quick = "xgboost_params: {n_estimators: 10}\nforest_params: {n_estimators: 10}"
+    (tmp_path / "params" / "small.yaml").write_text(f"data: small.csv\ntime: day\nseed: 3\n{quick}")
     for stage in [*list(STAGES.values())[-2::-1], STAGES["merge"]]:
-        done = papermill(stage.notebook, "-f", "../params/small.yaml", cwd=tmp_path / "notebooks")
-        assert done.returncode == 0, done.stderr
-        assert "unknown parameter" not in done.stderr and "stderr" not in shown()
+        shown = lab(whole(stage.notebook), "params = 'params/small.yaml'")
     expected = featrank.Study(params="params/small.yaml").importances()
-    pd.testing.assert_frame_equal(ranking_of(folder), expected, check_dtype=False, rtol=1e-8)
+    pd.testing.assert_frame_equal(read_csv(folder / "feature_importances.csv"), expected, check_dtype=False, rtol=1e-8)
     assert set(statuses(folder).values()) == {"ok"} and manifest_of(folder)["rows"] == 300
+    links = {(tmp_path / "notebooks" / link).resolve() for link in re.findall(r'href="(\./[^"]*)"', shown)}
+    assert {folder / "index.html", folder / "report.html"} <= links and all(link.is_file() for link in links)
+    assert all((folder / stage.page).is_file() for stage in STAGES.values())
 
 
-def test_the_merge_names_what_is_missing_or_stale_and_mixes_nothing(tmp_path, table_file):
-    values = ["-p", "data", table_file, "-p", "target", "label", "-p", "out", "elsewhere"]
-    assert papermill("30_roc_auc.ipynb", *values, "-p", "auc_threshold", "1").returncode == 0
-    assert papermill("90_merge.ipynb", *values).returncode == 0
-    assert "The ROC AUC stage is stale" in shown() and "--methods shap" in shown()
-    assert not (tmp_path / "elsewhere" / "small" / "feature_importances.csv").exists()
+@pytest.mark.parametrize("stage", [stage for stage in STAGES.values() if stage.needs], ids=lambda stage: stage.name)
+def test_a_notebook_that_does_not_suit_the_table_says_so(lab, stage):
+    assert "does not apply here" in lab(whole(stage.notebook), SMALL)
+
+
+def test_the_merge_names_what_is_missing_or_stale_and_mixes_nothing(lab, folder):
+    lab("30_roc_auc.ipynb", f"{SMALL}\nauc_threshold = 1")
+    shown = lab("90_merge.ipynb", SMALL)
+    assert re.search("ROC AUC[^.]* stale", shown) and "SHAP" in shown
+    assert (folder / "run.json").exists() and not (folder / "feature_importances.csv").exists()
+
+
+def test_notebooks_over_the_commands_folder_leave_no_page_that_disagrees(lab, command, folder):
+    assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
+    before = files_in(folder)
+    lab("90_merge.ipynb", SMALL)
+    lab("30_roc_auc.ipynb", f"{SMALL}\nseed = 1")
+    assert {path.name for path in before} == {path.name for path in files_in(folder)}
+    assert all(files_in(folder)[path] == before[path] for path in before if path.suffix != ".xlsx")
+    for notebook in ("30_roc_auc.ipynb", "50_permutation.ipynb"):
+        lab(notebook, SMALL)
+    assert "no longer matched" in lab("90_merge.ipynb", SMALL)
+    assert "permutation" in ranking_of(folder) and not (folder / "report.html").exists()
+    assert not any((folder / stage.page).exists() for stage in STAGES.values())
+
+
+def test_a_merge_with_another_key_names_it_and_says_where_the_report_went(lab, command, folder):
+    assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
+    report = (folder / "report.html").read_bytes()
+    shown = lab("90_merge.ipynb", f"{SMALL}\nseed = 1")
+    (earlier,) = (folder / "history").iterdir()
+    assert "<code>seed</code>" in shown and f"small/history/{earlier.name}" in shown
+    assert (earlier / "report.html").read_bytes() == report
+
+
+def test_a_model_object_in_two_notebooks_merges(lab, folder):
+    keys = (
+        "import pandas as pd\nfrom sklearn.tree import DecisionTreeRegressor\ndata = pd.read_csv('../small.csv')\n"
+        "model = DecisionTreeRegressor(max_depth=3, random_state=0).fit(data[['a', 'b']], data['label'])\n"
+        "name = 'small'"
+    )
+    lab("20_xgboost.ipynb", keys)
+    assert "stale" not in lab("90_merge.ipynb", keys)
+    assert list(ranking_of(folder).sort_values("model_permutation")["feature"]) == ["b", "a"]
+
+
+def test_only_the_parameters_cell_sets_keys_and_a_mistyped_one_is_named(lab, folder):
+    lab("00_data.ipynb", SMALL, then="from time import time\nname, features, target = 'mine', ['a'], 'b'")
+    parameters = manifest_of(folder)["parameters"]
+    assert [parameters[key] for key in ("name", "features", "time", "target")] == ["small", None, None, "label"]
+    assert "no key “traget”. Did you mean “target”?" in lab("00_data.ipynb", "traget = 'a'", fails=True)
+
+
+@pytest.mark.parametrize("in_parameters_cell", [True, False])
+def test_a_runs_parameters_win_over_a_saved_notebooks(tmp_path, lab, command, folder, in_parameters_cell):
+    notebook = nbformat.read(path := tmp_path / "notebooks" / "30_roc_auc.ipynb", 4)
+    own = "import pandas as pd\ndata = pd.read_csv('../small.csv').rename(columns=str.upper)\ntarget = 'A'\n"
+    cell = notebook.cells[2 if in_parameters_cell else 3]
+    cell.source = f"{cell.source}\n{own}" if in_parameters_cell else own + cell.source
+    nbformat.write(notebook, path)
+    assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
+    assert ranking_of(folder)["feature"][0] == "a"
+
+
+def test_the_comparison_runs_as_committed(lab):
+    assert "strong" in lab(whole("extras/compare.ipynb"))
+
+
+def first_release():
+    """The code cells of the notebooks that `featrank init` copied in the first release."""
+    stored = json.loads((ROOT / "tests" / "fixtures" / "notebooks_1.json").read_bytes())
+    return {
+        name: nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(cell["source"], metadata={"tags": cell["tags"]}) for cell in cells]
+        )
+        for name, cells in stored.items()
+    }
+
+
+def test_the_first_releases_notebooks_still_run(tmp_path, lab, command, folder):
+    small_table()[["a", "b", "kind", "label"]].to_csv("small.csv", index=False)
+    notebooks = first_release()
+    comparison = notebooks.pop("extras/compare.ipynb")
+    for notebook in notebooks.values():
+        lab(notebook, f"{SMALL}\n{QUICK}")
+    assert {"mdi", "xgb", "roc_auc", "shap", "permutation", "verdict", "selected"} <= set(ranking_of(folder))
+    lab(comparison, "before = after = 'reports/small'")
+    for name, notebook in first_release().items():
+        nbformat.write(notebook, tmp_path / "notebooks" / Path(name).name)
+    assert command("run", "small.csv", "--methods", "roc_auc", "--out", "again").returncode == 0
+    assert ranking_of(tmp_path / "again" / "small")["feature"][0] == "a"
+
+
+def test_stock_papermill_takes_every_key(tmp_path, lab, folder):
+    (tmp_path / "params" / "small.yaml").write_text("data: small.csv\nseed: 3")
+    arguments = "-f", "../params/small.yaml", "-p", "sample_rows", 200
+    done = papermill(whole("30_roc_auc.ipynb"), *arguments, cwd=tmp_path / "notebooks")
+    assert done.returncode == 0, done.stderr
+    assert [manifest_of(folder)["parameters"][key] for key in ("seed", "sample_rows")] == [3, 200]
 
 
 @pytest.mark.parametrize(
     ("key", "message"),
     [("target", "no column “lable”. Did you mean “label”?"), ("traget", "no key “traget”. Did you mean “target”?")],
 )
-def test_a_mistake_is_papermills_error(table_file, key, message):
-    done = papermill("00_data.ipynb", "-p", "data", table_file, "-p", key, "lable")
-    assert done.returncode and f"InputError: There is {message}" in done.stderr
+def test_a_mistake_is_papermills_error(tmp_path, table_file, kernel, key, message):
+    parameters = {"data": str(table_file), key: "lable"}
+    error = first_error(kernel.execute(nbformat.read(whole("00_data.ipynb"), 4), parameters, tmp_path, print))
+    assert error.ename == "InputError" and error.evalue.startswith(f"There is {message}")
 
 
 def test_a_dataframe_works_as_a_file_does(tmp_path):

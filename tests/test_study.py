@@ -1,15 +1,26 @@
+import inspect
+import pydoc
+import re
+
 import matplotlib.figure
+import matplotlib.text
 import numpy as np
 import pandas as pd
 import pytest
+from IPython.core.completer import IPCompleter, provisionalcompleter
 
 import featrank
 from featrank import InputError, Study
+from featrank.params.model import KEYS
 from featrank.stages import METHODS
 from featrank.threads import at_most
-from tests.support import ranking_of, small_table, with_task
+from tests.support import ranking_of, short_workspace, small_table, statuses, with_task
 
 QUICK = {"xgboost_params": {"n_estimators": 30}, "forest_params": {"n_estimators": 20}}
+POSITIVE = {"binary": "yes"}
+# They need the user's own model, or an interaction, or a target with an order.
+_ALWAYS = {("XGBoostView", "plot_permutation"), ("EffectsView", "plot_interaction")}
+NOTHING_TO_DRAW = {"regression": _ALWAYS, "binary": _ALWAYS, "multiclass": {*_ALWAYS, ("EvidenceView", "plot_rank_ic")}}
 
 
 def test_every_public_name_exists_and_has_a_docstring():
@@ -72,14 +83,96 @@ def test_every_view_displays_itself_and_draws_into_a_given_axes(task):
         **QUICK,
     )
     suited = [name for name in METHODS if name not in study._session.unsuited]
-    views = [study.data(), study.merge(), study.feature("kind"), *map(study.method, suited)]
-    for view in [study, *views]:
-        assert "featrank" in view._repr_html_()
-    for view in views:
+    assert "300 rows" in study._repr_html_() and "<code>.shap()</code>" in study._repr_html_()
+    card = study.feature("kind")
+    for view in [study.data(), study.merge(), card, *map(study.method, suited)]:
+        shown, answer = view._repr_html_(), view.answer()
+        assert len(answer.text) > 20 and ("kind" if view is card else answer.markup) in shown and "<svg" in shown
         assert isinstance(view.table, pd.DataFrame)
-        skipped = ["plot_permutation", *["plot_rank_ic"] * (task == "multiclass")]
-        for name in (name for name in dir(view) if name.startswith("plot") and name not in skipped):
+        for plot in (getattr(view, name) for name in dir(view) if name.startswith("plot")):
+            if (type(view).__name__, plot.__name__) in NOTHING_TO_DRAW[task]:
+                continue
             figure = matplotlib.figure.Figure()
             ax = figure.subplots()
-            assert getattr(view, name)(*["b"] * (name == "plot_dependence"), ax=ax) is figure
+            feature = inspect.signature(plot).parameters.get("feature")
+            assert plot(*["b"] * bool(feature), ax=ax) is figure, plot
             assert ax.has_data() or ax.child_axes
+
+
+def test_a_figure_names_its_table_and_target():
+    study = Study(small_table().rename(columns={"label": "revenue"}), target="revenue", name="shops", **QUICK)
+    for view in (study.data(), study.roc_auc(), study.impurity(), study.xgboost(), study.shap(), study.permutation()):
+        texts = [text.get_text() for text in view.plot().findobj(matplotlib.text.Text)]
+        assert any("shops" in text and "revenue" in text for text in texts), type(view)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_the_fitted_models_and_the_held_out_predictions_are_public(task):
+    table = with_task(small_table(), task).assign(shop=np.arange(300) // 6)
+    study = Study(table.drop(columns="kind"), group="shop", **QUICK)
+    X, folds, predictions = study.matrix(), study.folds(), study.predictions()
+    np.testing.assert_allclose(X, table[["a", "b", "c", "d"]], atol=1e-6)
+    gains = pd.Series(study.booster().get_score(importance_type="gain")).rename(lambda name: X.columns[int(name[1:])])
+    np.testing.assert_allclose(gains / gains.sum(), study.xgboost().table["xgb"][gains.index], rtol=1e-5)
+    np.testing.assert_allclose(study.forest().feature_importances_, study.impurity().table["mdi"][X.columns], atol=1e-6)
+    assert all(set(table.shop[train]).isdisjoint(table.shop[test]) for train, test in folds)
+    assert list(predictions["observed"]) == pytest.approx(list(table["label"]))
+    train, test = folds[1]
+    assert list(predictions.index[predictions["fold"] == 1]) == sorted(test)
+    booster = Study(table.drop(columns=["kind", "shop"]).iloc[train], positive=POSITIVE.get(task), **QUICK).booster()
+    expected = booster.inplace_predict(X.to_numpy()[test]).reshape(len(test), -1)
+    np.testing.assert_allclose(predictions.loc[test].filter(like="predicted"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("function", [Study, Study.with_params, featrank.run])
+def test_help_and_completion_show_the_keys(function):
+    parameters = inspect.signature(function).parameters
+    assert set(KEYS) <= parameters.keys() and "keys" not in parameters
+    assert parameters["fdr"].default == 0.1
+    assert "The false discovery rate" in pydoc.render_doc(function)
+
+
+def test_ipython_completes_a_key():
+    completer = IPCompleter(namespace={"featrank": featrank})
+    with provisionalcompleter():
+        line = "featrank.Study('demo', auc_th"
+        assert "auc_threshold=" in [found.text for found in completer.completions(line, len(line))]
+
+
+def test_public_functions_document_their_parameters():
+    methods = [method for name, method in inspect.getmembers(Study, inspect.isroutine) if not name.startswith("_")]
+    functions = [getattr(featrank, name) for name in featrank.__all__ if "Error" not in name and name != "__version__"]
+    undocumented = [
+        f"{function.__name__}: {name}"
+        for function in [*methods, *functions, featrank.Selector.fit]
+        for name in inspect.signature(function).parameters.keys() - {"self"}
+        if not re.search(
+            rf"^(\w+, )*\*?{name}\b|`{name}`", inspect.getdoc(Study.__init__ if function is Study else function), re.M
+        )
+    ]
+    assert not undocumented
+
+
+def test_errors_do_not_mislead():
+    table = small_table().rename(columns={"label": "churn", "a": "Age"})
+    with pytest.raises(InputError, match="`target`") as refusal:
+        Study(table)
+    assert "Did you mean" not in str(refusal.value)
+    study = Study(table, target="churn", methods="roc_auc")
+    for row in ("Age", 1.5, None, 300, -1):
+        with pytest.raises(InputError, match="from 0 to 299"):
+            study.explain(row)
+    assert "Age" in study.feature("Age").answer().text
+
+
+def test_save_writes_the_commands_folder_and_computes_nothing_again(tmp_path, warm):
+    short_workspace(tmp_path)
+    study = Study(small_table(), name="mine", methods=["roc_auc", "xgboost"], **QUICK)
+    study.roc_auc().result.table.loc["d", "roc_auc"] = 0.123  # which no second computation would give
+    folder = study.save("out")
+    assert folder == tmp_path / "out" / "mine" and statuses(folder)["merge"] == "ok"
+    assert all((folder / name).is_file() for name in ("index.html", "report.html", "roc_auc.html", "xgboost.html"))
+    pd.testing.assert_frame_equal(ranking_of(folder), study.importances(), check_dtype=False, rtol=1e-8)
+    assert ranking_of(folder).set_index("feature")["roc_auc"]["d"] == 0.123
+    with pytest.raises(InputError, match="subset cannot be saved"):
+        study.subset("a > 0").save("out")

@@ -31,11 +31,12 @@ class PermutationResult(Result):
 def oob_permutation(
     forest: Any, X: pd.DataFrame | np.ndarray, y: Any, *, sample_weight: Any = None, seed: int = 0
 ) -> pd.Series:
-    """Breiman's (2001) mean decrease in accuracy of a fitted scikit-learn forest.
+    """Breiman's (2001) mean decrease in accuracy of a fitted scikit-learn `forest`.
 
     `X` and `y` are the rows that it was fitted on, in the same order. Each tree loses accuracy (gains squared
     error, for regression) on its out-of-bag rows when a feature is shuffled among them. Returns the mean of
-    that over the trees, for each feature: unscaled, and negative where shuffling helped.
+    that over the trees, for each feature: unscaled, and negative where shuffling helped. `seed` fixes
+    the shuffles.
 
     `sample_weight` is that of the fit, and weights the loss. From 1.9 scikit-learn draws rows by weight and by
     `class_weight`, so that heavy ones are never out of bag. Such a forest is grown again with even draws, with a

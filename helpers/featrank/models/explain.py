@@ -29,7 +29,7 @@ def chunks(rows: int, width: int) -> list[slice]:
 
 
 def tree_shap(model: Any, X: pd.DataFrame | np.ndarray) -> np.ndarray:
-    """Exact path-dependent SHAP values (Lundberg et al. 2020) of a fitted tree model.
+    """Exact path-dependent SHAP values (Lundberg et al. 2020) of a fitted tree `model`.
 
     XGBoost models are explained by table look-up, many times faster than `shap.TreeExplainer`. Very deep
     trees and other kinds of model are passed to their library, or to shap. A model that stopped early is explained

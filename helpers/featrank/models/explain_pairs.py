@@ -21,7 +21,7 @@ _TOLERANCE = 1e-4
 
 
 def tree_shap_interactions(model: Any, X: pd.DataFrame | np.ndarray) -> np.ndarray:
-    """Exact path-dependent SHAP interaction values (Lundberg et al. 2020) of a fitted tree model.
+    """Exact path-dependent SHAP interaction values (Lundberg et al. 2020) of a fitted tree `model`.
 
     Each row gets a symmetric matrix. A pair's interaction is split evenly between its two cells, and the diagonal
     holds the main effects, so that a line of the matrix adds up to that feature's SHAP value.

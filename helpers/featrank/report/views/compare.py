@@ -30,8 +30,9 @@ _MOST_VERDICTS = 10
 def compare(
     before: str | PathLike[str], after: str | PathLike[str], *, language: Language | None = None
 ) -> "Comparison":
-    """Compare two runs' folders, or folders of their history/, in the `language` of the second unless one is given.
+    """Compare the run's folder `before` with the folder `after`. Either may be one of a run's history/.
 
+    The sentences are in the `language` of the second, unless one is given.
     A feature rose or fell only if its held-out importance moved by more than the two runs' uncertainty.
     """
     if language not in (None, "en", "zh"):
