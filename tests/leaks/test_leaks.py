@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
 from featrank import Study
+from featrank.facts import fact
+from featrank.leaks.pairs import leaking_pairs
 from tests.support import small_table, with_task
 
 ROWS = 600
@@ -76,3 +79,21 @@ def test_a_leak_keeps_its_rank_and_spoils_nothing():
     assert rest[same].to_numpy().tolist() == Study(table, **keys).importances()[same].to_numpy().tolist()
     assert "computed without it" in repr(leaky.merge())
     assert (leaky.with_params(trusted=["leak"]).importances()["flags"] == "").all()
+
+
+@pytest.mark.parametrize(("shift", "rescaled"), [(0, False), (-1, True)])
+def test_a_ratio_that_is_mostly_not_positive(shift, rescaled):
+    table = small_table(ROWS).assign(profit=30 * NOISE - 20, assets=50 + 350 * LOTS)
+    reasons = Study(table.assign(label=table.profit / table.assets + shift), target="label")._context.leaks.reasons
+    exact = fact("leaks.exact_formula", form="ratio", first="profit", second="assets", rescaled=rescaled)
+    assert reasons == {"profit": exact, "assets": exact}
+
+
+def test_a_days_prices_are_no_exact_formula():
+    steps = np.random.default_rng(0).normal(3e-4, 4.5e-4, (300, 20))
+    ticks = 100 * np.exp(steps.cumsum()).reshape(steps.shape)
+    prices = {"open": ticks[:, 0], "high": ticks.max(axis=1), "low": ticks.min(axis=1), "close": ticks[:, -1]}
+    study = Study(pd.DataFrame(prices).round(2).assign(day=range(300)), target="close", time="day")
+    assert "leaks.exact_formula" not in {reason.kind for reason in study._context.leaks.reasons.values()}
+    pairs = leaking_pairs(study._context.data, [0, 1, 2])
+    assert {reason.kind for reason in pairs.values()} == {"leaks.near_formula"}

@@ -104,7 +104,7 @@ def check_forest(params: Params, data: Dataset) -> None:
 def _trial_rows(data: Dataset) -> Dataset:
     """A few rows with what a library may refuse: the target's extremes, each class, and a gap."""
     awkward = [data.y.argmin(), data.y.argmax(), *(np.argmax(data.y == k) for k in range(len(data.target.classes)))]
-    awkward.append(next((gaps.argmax() for column in data.X.T if (gaps := np.isnan(column)).any()), 0))
+    awkward += [gaps.argmax() for column in data.X.T if (gaps := np.isnan(column)).any()][:1]
     rows = np.union1d(even_sample(len(data), _TRIAL_ROWS, 0), awkward)
     return replace(data.take(rows), time=None, group=None, fold=None, gap=0)
 

@@ -48,5 +48,5 @@ def _affordable_folds(design: Design) -> list[Split]:
     splits, data = design.headline_folds, design.data
     if design.keys:
         return splits
-    enough = np.searchsorted(np.cumsum([len(split.test) for split in splits]), _LEAST_SCORED_ROWS) + 1
+    enough = int(np.searchsorted(np.cumsum([len(split.test) for split in splits]), _LEAST_SCORED_ROWS)) + 1
     return splits[: max(enough, _MOST_HISTOGRAMS // (len(data.features) * data.objective.outputs))]

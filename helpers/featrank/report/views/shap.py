@@ -35,7 +35,16 @@ class ShapView(View[ShapResult]):
     @property
     def _unit(self) -> str:
         target = self._data.target
-        return target.unit or target.name if self.result.unit == "target" else self._say.term(self.result.unit, "shap")
+        if self.result.unit != "target":
+            return self._say.term(self.result.unit, "shap")
+        if self._relative:
+            return self._say("relative.target", target=target.name, how=self._relative)
+        return target.unit or target.name
+
+    @property
+    def _relative(self) -> str | None:
+        """How the target that the model predicts was changed. The user's own model predicts it as it was."""
+        return None if self.result.own_model else self._context.params.relative
 
     @property
     def _largest_class(self) -> str | None:
@@ -69,6 +78,8 @@ class ShapView(View[ShapResult]):
 
     def _scale(self) -> Fact:
         classes, values = self._data.target.classes, {"scale": self.result.unit, "target": self._data.target.name}
+        if self._relative and self.result.unit == "target":
+            return fact("relative.applied", how=self._relative, target=values["target"])
         if len(classes) > 2:
             return fact("shap.of_classes", **values, classes=len(classes), label=self._largest_class)
         return fact("shap.of_class", **values, label=classes[1]) if classes else fact("shap.of_number", **values)
@@ -79,7 +90,7 @@ class ShapView(View[ShapResult]):
         names = [name for name in leaders if not data.features[data.position(name)].levels]
         if len(names) < 2:
             return Html()
-        cells = np.ix_(even_sample(len(data), _CORRELATED_ROWS, 0), [data.position(name) for name in names])
+        cells = np.ix_(even_sample(len(data), _CORRELATED_ROWS, 0), np.array([data.position(name) for name in names]))
         alike = pd.DataFrame(data.X[cells], columns=names).corr("spearman").abs()
         pairs = [fact("shap.pair", first=a, second=b) for a, b in combinations(names, 2) if alike.at[a, b] > _ALIKE]
         said = (
