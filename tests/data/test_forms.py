@@ -124,6 +124,7 @@ FORMS = {
             "%m/%d/%Y %I:%M %p",
         )
     },
+    "padded with NUL": lambda t: text(cells(t, case="{}\0\0".format)),
     "letter case": lambda t: text(cells(t, case=each_case_in_turn())),
     "pandas index": lambda t: t.to_csv(),
     "index saved twice": lambda t: t.rename_axis("Unnamed: 0").reset_index().to_csv(),

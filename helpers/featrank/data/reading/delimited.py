@@ -102,7 +102,8 @@ class _Text:
     def _first_lines(self) -> list[str]:
         lines, characters = [], 0
         for line in islice(self._lines(), HEAD_ROWS + (self._options.header or 0)):
-            if "\0" in line:
+            # UTF-16 has these in every line. Further down they are padding, which some databases export.
+            if "\0" in line and not lines:
                 raise UnicodeError
             lines.append(line)
             characters += len(line)

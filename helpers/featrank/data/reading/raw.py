@@ -91,4 +91,4 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(as_text(column))
+    return pc.utf8_trim_whitespace(pc.utf8_rtrim(as_text(column), "\0"))
