@@ -6,6 +6,7 @@ from unittest import mock
 
 from featrank import Study
 from featrank.wording import Wording
+from tests.claims import Case
 
 _UNHEARD = Wording.sentence
 
@@ -29,6 +30,14 @@ class Runs:
                     studies[name].method(method)
                 studies[name].merge()
         return cls(tables, studies)
+
+    def last(self):
+        """The last run, for the checks of the warnings that a page repeats from it."""
+        name = list(self.tables)[-1]
+        return Case(self.tables[name], self.studies[name])
+
+    def __getattr__(self, name):
+        return getattr(self.last(), name)
 
     def folder(self, name):
         return Path(self.studies[name].params.folder)
