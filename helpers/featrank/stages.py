@@ -35,7 +35,7 @@ EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
 _EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape")
 _EVIDENCE_COLUMNS = (
     *("heldout", "heldout_low", "heldout_high", "rank_ic", "rank_ic_se"),
-    *("q_value", "verdict", "cluster"),
+    *("q_value", "q_own", "verdict", "adds", "carried_by", "cluster"),
 )
 
 STAGES = {

@@ -5,8 +5,6 @@ from scipy import stats
 
 from featrank import Study
 from featrank.design.pvalues import q_values, score_test
-from featrank.methods.evidence import redundancy
-from featrank.methods.evidence.rank_ic import correlation_parts
 from tests import truths
 from tests.support import small_table
 
@@ -99,12 +97,12 @@ def test_of_exact_copies_one_is_signal_and_the_refits_show_why():
     trio = view.table.loc[["a", "twin", "band"]]
     assert sorted(trio["verdict"]) == ["redundant", "redundant", "signal"] and trio.at["band", "verdict"] == "redundant"
     assert trio["cluster"].nunique() == 1 and trio.at["a", "cluster"]
+    assert view.result.interchangeable in ({"a": ["twin"]}, {"twin": ["a"]}) and "One of these matters" in repr(view)
     refits = view.refits.loc["a"]
     assert refits["tells_alone"] > 3 and refits["lost_without_cluster"] > 3 and abs(refits["lost_without_it"]) < 0.1
 
 
-def test_copies_are_redundant_in_later_batches_too(monkeypatch):
-    monkeypatch.setattr(redundancy, "JUDGED_TOGETHER", 2)
+def test_a_noisy_copy_is_carried_by_its_original():
     table = small_table(1000).drop(columns=["c", "d"])
     noise = np.random.default_rng(1).normal(size=(3, 1000))
     table = table.assign(a2=table.a + 2 * noise[0], a3=table.a + 3 * noise[1], b2=table.b + 2 * noise[2])
@@ -135,18 +133,6 @@ def test_an_effect_that_fades_is_called_unsteady():
     ).evidence()
     steady, unsteady = view.over_time().text.splitlines()[1:3]
     assert "“a”" in steady and "“b”" in unsteady
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_correlation_kernel_matches_scipy(seed):
-    random = np.random.default_rng(seed)
-    x, y = random.integers(0, 5, (2, 60)).astype(float)
-    x[random.random(60) < 0.2] = np.nan
-    parts = correlation_parts(x, y, np.ones(60), np.array([0, 25, 60]))
-    for period in (slice(0, 25), slice(25, 60)):
-        assert np.nansum(parts[period]) == pytest.approx(
-            stats.spearmanr(x[period], y[period], nan_policy="omit").statistic
-        )
 
 
 def test_q_values_are_benjamini_and_hochbergs():

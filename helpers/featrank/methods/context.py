@@ -93,9 +93,11 @@ class Context:
 
     @property
     def leaks(self) -> "Leaks":
-        from featrank.leaks import find_leaks
+        """The suspected leaks. A control is held equal on purpose, so it is none."""
+        from featrank.leaks import Leaks, find_leaks
 
-        return self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.sample, self.params))
+        reasons = self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.sample, self.params)).reasons
+        return Leaks({name: reason for name, reason in reasons.items() if name not in self.controls})
 
     @property
     def evidence(self) -> "EvidenceResult":

@@ -1,39 +1,37 @@
-"""How few features are enough: held-out loss against the number kept, with the ranking redone in each fold."""
+"""How few of the signals are enough: the held-out loss against the number kept, with the order redone in each fold."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset
-from featrank.data.roles import units
+from featrank.data.roles import matching
 from featrank.design import Design
-from featrank.design.partitions import Split
-from featrank.errors import InputError
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
-from featrank.models.shuffling import loss_rises, unit_numbers
+from featrank.models.score import RANK_IC, row_losses
 from featrank.progress import tracked
 from featrank.threads import in_parallel
 
 # Every size up to this is tried, and then each is about 1.4 times the last.
 _EVERY_SIZE_UP_TO = 8
 _GROWTH = 1.4
-# The quick model has too few splits to use more features than this, so the next size tried is “all”.
-_LARGEST_STEP = 200
-# A ranking from one inner fold is steady enough once that fold has this many rows.
-_STEADY_ROWS = 2000
+# Signals that together bring less than this share of the gain are not worth their upkeep, however sure it is.
+NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
 class SelectionResult(Result):
-    curve: pd.DataFrame  # size → loss and its standard error
+    """Sizes count the units beside those that are forced in."""
+
+    curve: pd.DataFrame  # size → loss, its standard error, and that of its distance from the best
     size: int
-    best_size: int
-    loss_name: str
+    best_size: int  # among the signals
+    loss_name: str  # where it is the rank IC, the loss is minus that
     leaks: list[str]
+    forced: list[str]  # `controls` and `keep`
+    left_out: list[str]  # signals that are not selected
 
     @property
     def selected(self) -> list[str]:
@@ -45,62 +43,63 @@ def compute(context: Context) -> SelectionResult:
 
 
 def select(context: Context) -> SelectionResult:
-    seed = context.params.seed
-    usable = context.leaks.others(context.data)
-    data = context.sample.keep(usable)
-    position = {column: place for place, column in enumerate(usable)}
-    members = [
-        [position[j] for j in unit if j in position] for unit in units(context.params, context.data.names).values()
-    ]
-    members = [columns for columns in members if columns]
-    splits = Design(data, seed).folds
-    merits = [_merits(data.take(split.train), members, seed) for split in tracked(splits, "Ranking within folds")]
-    orders = [np.argsort(-merit, kind="stable") for merit in merits]
+    evidence, data = context.evidence, context.sample
+    kept = matching(context.params.keep, data.names, "keep")
+    forced = list(dict.fromkeys([*context.controls, *kept]))
+    ranked = evidence.table.assign(column=range(len(data.features))).sort_values("place")
+    free = ranked[ranked["unit"] != ""].drop(index=[*forced, *evidence.leaks], errors="ignore")
+    members = {unit: rows["column"].tolist() for unit, rows in free.groupby("unit", sort=False)}
+    signals = free["unit"][free["verdict"] == "signal"].nunique()
+    orders = [[unit for unit in order if unit in members] for order in evidence.fold_orders]
 
-    sizes = _sizes(len(members))
-    tally = Design(data, seed).tally(len(sizes))
-    for split, order in tracked(list(zip(splits, orders, strict=True)), "Refitting with fewer features"):
-        kept = [sorted(j for unit in order[:size] for j in members[unit]) for size in sizes]
-        tally.add(split.test, np.column_stack(in_parallel(partial(_held_out_losses, data, split, seed), kept)))
-    loss = tally.estimate()
-    best = int(loss.mean.argmin())
-    size = sizes[int(np.argmax(loss.mean <= loss.mean[best] + loss.error[best]))]
+    sizes, by_ic = _sizes(signals, len(members)), _goes_by_rank_ic(context)
+    design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
 
-    table = pd.DataFrame({"order": np.nan, "folds_kept": 0.0, "selected": False}, context.data.index)
-    for place, unit in enumerate(np.argsort(-np.mean(merits, axis=0), kind="stable")):
+    def losses(fold: int, size: int) -> np.ndarray:
+        columns = sorted([*always, *(j for unit in orders[fold][:size] for j in members[unit])])
+        (fit,) = cross_fit(data.keep(columns), [design.folds[fold]], quick(data), design.seed)
+        return row_losses(data, fit.split.test, fit.margins, by_ic=by_ic)
+
+    rows = np.concatenate([split.test for split in design.folds])
+    folds = range(len(design.folds))
+    by_size = np.column_stack(
+        [
+            np.concatenate(in_parallel(lambda fold, size=size: losses(fold, size), folds))  # type: ignore[misc]
+            for size in tracked(sizes, "Refitting with fewer features")
+        ]
+    )
+    loss = design.tally(len(sizes)).add(rows, by_size).estimate()
+    best = int(loss.mean[: sizes.index(signals) + 1].argmin())
+    distance = design.tally(len(sizes)).add(rows, by_size - by_size[:, [best]]).estimate()
+    tolerance = np.maximum(distance.error, NEGLIGIBLE * distance.mean[0])
+    size = sizes[int(np.argmax(distance.mean <= tolerance))]
+
+    table = pd.DataFrame({"order": np.nan, "folds_kept": 0.0, "selected": False}, data.index)
+    for place, name in enumerate(forced, 1):
+        table.loc[name] = place, 1.0, True
+    for place, (unit, columns) in enumerate(members.items()):
         folds_kept = np.mean([unit in order[:size] for order in orders])
-        table.iloc[[usable[j] for j in members[unit]]] = place + 1, folds_kept, place < size
-    curve = pd.DataFrame({"loss": loss.mean, "error": loss.error}, pd.Index(sizes, name="size"))
+        table.iloc[columns] = len(forced) + place + 1, folds_kept, place < size
+    curve = pd.DataFrame({"loss": loss.mean, "error": loss.error, "tolerance": tolerance}, pd.Index(sizes, name="size"))
     return SelectionResult(
-        table, None, len(data), None, curve, size, sizes[best], data.objective.loss_name, list(context.leaks.reasons)
+        *(table, None, len(data), None, curve, size, sizes[best]),
+        loss_name=RANK_IC if by_ic else data.objective.loss_name,
+        leaks=[name for name in evidence.leaks if name not in forced],
+        forced=forced,
+        left_out=[name for name in evidence.signals if not table.at[name, "selected"]],
     )
 
 
-def _sizes(count: int) -> list[int]:
-    sizes = list(range(min(count, _EVERY_SIZE_UP_TO) + 1))
-    while sizes[-1] < count:
-        step = round(sizes[-1] * _GROWTH)
-        sizes.append(step if step < min(count, _LARGEST_STEP) else count)
-    return sizes
+def _goes_by_rank_ic(context: Context) -> bool:
+    """Assets are ranked against each other. Hours of a day are a panel too, but there the day's level counts."""
+    score = context.evidence.score
+    if score is None or score.metric != RANK_IC:
+        return False
+    return bool(context.params.relative) or "group" in context.design.keys or score.skill <= 2 * score.skill_error
 
 
-def _merits(data: Dataset, members: list[list[int]], seed: int) -> np.ndarray:
-    """Each unit's rise in loss under shuffling, from folds within these training rows alone."""
-    merits = np.zeros(len(members))
-    try:
-        splits = Design(data, seed).without("fold").folds
-    except InputError:  # one period or one group is left, so its rows are all there is to split
-        splits = Design(data, seed).without("fold", "time", "group").folds
-    splits = splits[-max(2, -(-_STEADY_ROWS // len(splits[0].test))) :]
-    if members:
-        unit = unit_numbers(members, len(data.features))
-        for rises in in_parallel(
-            lambda fit: loss_rises(Design(data, seed), fit, unit), cross_fit(data, splits, quick(data), seed)
-        ):
-            merits[rises.units] += data.weights[rises.rows] @ rises.values
-    return merits
-
-
-def _held_out_losses(data: Dataset, split: Split, seed: int, columns: list[int]) -> np.ndarray:
-    (fit,) = cross_fit(data.keep(columns), [split], quick(data), seed)
-    return data.objective.losses(fit.margins, data.y[split.test])
+def _sizes(signals: int, everything: int) -> list[int]:
+    sizes = list(range(min(signals, _EVERY_SIZE_UP_TO) + 1))
+    while sizes[-1] < signals:
+        sizes.append(min(round(sizes[-1] * _GROWTH), signals))
+    return sorted({*sizes, everything})

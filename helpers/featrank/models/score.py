@@ -133,3 +133,8 @@ def ic_terms(data: Dataset, rows: np.ndarray, margins: np.ndarray) -> np.ndarray
         terms[periods.order] = (ic.terms - counted.mean() * ic.shares) / len(counted)
         terms = counted.mean() + terms * data.weights[rows].sum() / data.weights[rows]
     return terms
+
+
+def row_losses(data: Dataset, rows: np.ndarray, margins: np.ndarray, *, by_ic: bool) -> np.ndarray:
+    """A term for each of one model's held-out `rows`, whose mean is its loss, or with `by_ic` minus its rank IC."""
+    return -ic_terms(data, rows, margins) if by_ic else data.objective.losses(margins, data.y[rows])

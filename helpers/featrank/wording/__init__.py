@@ -61,12 +61,14 @@ class Wording:
         )
         self._environment.filters |= {
             "name": Markup("“<b>{}</b>”").format,
+            "quoted": "“{}”".format,
             "names": self._names,
             "code": Markup("<code>{}</code>").format,
             "joined": self._joined,
             "term": self.term,
             "number": number,
             "percent": percent,
+            "score": lambda value, metric: percent(value) if metric == "accuracy" else f"{value:.3f}".replace("-", "−"),
             "count": lambda count: number(round(count)),
             "plural": self._plural,
             "counted": lambda count, one, other: f"{number(count)} {self._plural(count, one, other)}",

@@ -1,4 +1,4 @@
-"""Is a feature's importance more than chance, and is it the feature's own?"""
+"""Is a feature's link to the target more than chance, and does it add anything to the others?"""
 
 from dataclasses import dataclass
 
@@ -6,30 +6,43 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.bins import Bins, bin_features
-from featrank.data.roles import units
-from featrank.design.pvalues import q_values, simes
+from featrank.design import Design
+from featrank.design.pvalues import Test, q_values, simes
+from featrank.facts import Fact
 from featrank.methods.context import Context
-from featrank.methods.evidence.clusters import MOST_CLUSTERED, cluster_labels
 from featrank.methods.evidence.findings import BUDGET, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
-from featrank.methods.evidence.redundancy import carriers
-from featrank.methods.evidence.refit import refit
+from featrank.methods.evidence.models import Models
+from featrank.methods.evidence.units import Units
+from featrank.methods.evidence.untestable import obstacle, too_few_events
+from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table
 from featrank.methods.result import Result
 from featrank.models.score import Score
 from featrank.progress import reporting
+from featrank.signals import Signals, find_signals
 
-# Findings this sure are ranked by their size. Less sure ones are ranked by their evidence.
-STRONG_Q = 0.01
+# The search for signals follows up on all rows whatever comes this near to being a finding.
+_WORTH_FOLLOWING = 3
+_OF_CONSTANTS = {"heldout": 0, "heldout_low": 0, "heldout_high": 0, "p_value": 1, "q_value": 1, "q_own": 1}
+_OF_CONSTANTS_IN_WORDS = {"verdict": "no_evidence", "cluster": "", "carried_by": "", "unit": "", "partner": ""}
 
 
 @dataclass(frozen=True)
 class EvidenceResult(Result):
+    """Its `score` is that of all features but the leaks. Names in `interchangeable` and `fold_orders` are units'."""
+
     fdr: float
     model_rows: int
-    leaks: dict[str, str]  # feature → why it is suspected
+    leaks: dict[str, Fact]  # feature → why it is suspected
+    controls: list[str]
+    interchangeable: dict[str, list[str]]  # signal → those that would do as well in its place
+    untestable: dict[str, Fact]  # feature → why its tests had no chance
     score_with_leaks: Score | None
-    refits: pd.DataFrame
+    score_of_signals: Score | None  # with the controls
+    score_of_controls: Score | None
+    signals_fall_short: bool  # all features do clearly better than the signals
     over_time: pd.DataFrame | None
+    fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
 
     @property
     def signals(self) -> list[str]:
@@ -38,16 +51,12 @@ class EvidenceResult(Result):
         return list(table.index[table["verdict"] == "signal"])
 
     def flags(self) -> dict[str, list[str]]:
-        return {"leak": list(self.leaks)}
-
-
-@dataclass(frozen=True)
-class _Weighed:
-    """The evidence on some of the features."""
-
-    features: pd.DataFrame
-    units: pd.DataFrame  # `columns` holds their positions in the whole data
-    held: HeldOut
+        return {
+            "leak": list(self.leaks),
+            "control": self.controls,
+            "interchangeable": list(self.table.index[self.table["unit"].isin(self.interchangeable)]),
+            "untestable": list(self.untestable),
+        }
 
 
 def compute(context: Context) -> EvidenceResult:
@@ -55,115 +64,111 @@ def compute(context: Context) -> EvidenceResult:
 
 
 def weigh_evidence(context: Context) -> EvidenceResult:
-    data, params, leaks = context.data, context.params, context.leaks
-    everything = units(params, data.names)
-    bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
-    clean = _weigh(context, bins, everything, leaks.others(data))
-    table, features, score_with_leaks = clean.units, clean.features, None
-    if leaks.reasons:
-        # The leaks are weighed in a model that has them, and nothing else is taken from that model.
-        each_alone = {name: [j] for j, name in enumerate(data.names)}
-        leaky = _weigh(
-            context, bins, each_alone, [j for j, feature in enumerate(data.features) if not feature.constant]
-        )
-        table = pd.concat([table, leaky.units.loc[list(leaks.reasons)].assign(leak=True)])
-        features, score_with_leaks = (pd.concat([features, leaky.features.loc[list(leaks.reasons)]]), leaky.held.score)
-    table["q_value"] = np.append(
-        q_values(table["p_value"][~table["leak"]].to_numpy()),
-        np.minimum(table["p_value"][table["leak"]].to_numpy() * len(table), 1),
-    )
-    table = _ranked(table, params.fdr)
-    table["cluster"] = _clusters(table, bins, set(params.feature_groups), params.seed)
-    table, refits = _with_verdicts(context, bins, table)
+    data, params, units = context.data, context.params, Units.of(context)
+    with reporting("Weighing the evidence") as report:
+        bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
+        features, tests = _marginal(context, units, bins)
+        report(0.2)
+        signals, leading = _search(context, units, features, tests)
+        report(0.6)
+        models = Models(context, units, leading)
+        fits, scored = models.of_all([])
+        held = held_out(fits, units.members)
+        table, score_with_leaks = _sizes(held), None
+        if units.leaks:
+            # The leaks are weighed in a model that has them, and nothing else is taken from that model.
+            fits, with_leaks = models.of_all(units.leaks)
+            table.iloc[units.leaks] = _sizes(held_out(fits, units.members)).iloc[units.leaks]
+            score_with_leaks = with_leaks.score
 
-    by_feature = table.reset_index(names="unit").explode("columns").astype({"columns": int})
-    by_feature = by_feature.set_index(data.index[by_feature["columns"]]).drop(columns=["columns", "strength", "leak"])
-    by_feature["place"] = np.arange(len(by_feature)) + 1
-    constant: dict[str, object] = {
-        "heldout": 0,
-        "heldout_low": 0,
-        "heldout_high": 0,
-        "p_value": 1,
-        "q_value": 1,
-        "place": len(data.features),
-    }
-    constant |= {"verdict": "no_evidence", "cluster": "", "carried_by": "", "unit": "", "partner": ""}
-    by_feature = by_feature.join(features).reindex(data.index).fillna(constant)
-    over_time = None if clean.held.over_time is None else clean.held.over_time.set_axis(clean.units.index)
+    for unit, own in enumerate(tests):
+        own.append((table.at[unit, "p_heldout"], BUDGET["heldout"]))
+    for unit in units.judged:
+        tests[unit].append((signals.p_values[unit], BUDGET["own"]))
+    table["p_value"], table["strength"] = np.array([simes(own) for own in tests]), _strengths(units, features)
+    table = judged_table(table, units, signals, params.fdr)
+    carried_by = carriers(table, units, signals, bins, params.seed)
+    clusters = cluster_names(table.index.tolist(), units, set(params.feature_groups), bins, params.seed)
+    table["carried_by"] = [units.names[carried_by[unit]] if unit in carried_by else "" for unit in table.index]
+    table["cluster"] = [clusters.get(unit, "") for unit in table.index]
+
+    found = table.index[table["adds"].notna()]
+    of_signals = None if found.empty else scored if len(found) == len(units.judged) else models.of_best(len(found))
+    by_feature = _by_feature(context, units, table, features)
     return EvidenceResult(
-        *(by_feature, "heldout", len(data), clean.held.score),
+        *(by_feature, "heldout", len(data), scored.score),
         fdr=params.fdr,
         model_rows=len(context.sample),
-        leaks=leaks.reasons,
-        score_with_leaks=score_with_leaks,
-        refits=refits,
-        over_time=over_time,
-    )
-
-
-def _weigh(context: Context, bins: list[Bins], everything: dict[str, list[int]], columns: list[int]) -> _Weighed:
-    seed = context.params.seed
-    place = {column: position for position, column in enumerate(columns)}
-    kept = {name: inside for name, unit in everything.items() if (inside := [j for j in unit if j in place])}
-    members = [[place[j] for j in unit] for unit in kept.values()]
-    with reporting("Weighing the evidence") as report:
-        held = held_out(context.sample.keep(columns), members, seed)
-        report(0.5)
-        found = examine(context.data.keep(columns), [bins[j] for j in columns], seed)
-    p_values = [
-        simes([(p_held, BUDGET["heldout"]), *((p, weight / len(unit)) for j in unit for p, weight in found.tests[j])])
-        for unit, p_held in zip(members, held.p_value, strict=True)
-    ]
-    strength = found.table[["alone", "in_pair"]].max(axis=1).to_numpy()
-    table = pd.DataFrame(
-        {
-            "columns": list(kept.values()),
-            "heldout": held.rise.mean,
-            "heldout_low": held.rise.mean - held.rise.margin,
-            "heldout_high": held.rise.mean + held.rise.margin,
-            "heldout_se": held.rise.error,
-            "p_value": np.array(p_values, float),
-            "strength": [strength[unit].max() for unit in members],
-            "leak": np.zeros(len(kept), bool),
+        leaks=context.leaks.reasons,
+        controls=context.controls,
+        interchangeable={
+            units.names[unit]: [units.names[rival] for rival in rivals]
+            for unit in found
+            if (rivals := [rival for rival in signals.rivals.get(unit, []) if rival not in found])
         },
-        pd.Index(list(kept), dtype=object),
+        untestable=_untestable(context.design, units, by_feature, bins),
+        score_with_leaks=score_with_leaks,
+        score_of_signals=of_signals.score if of_signals else None,
+        score_of_controls=models.of_best(0).score if units.controls else None,
+        signals_fall_short=bool(of_signals and of_signals.is_beaten_by(scored)),
+        over_time=None if held.over_time is None else held.over_time.set_axis(units.names).iloc[: len(units.usable)],
+        fold_orders=[[units.names[unit] for unit in order] for order in models.orders],
     )
-    return _Weighed(found.table, table, held)
 
 
-def _ranked(table: pd.DataFrame, fdr: float) -> pd.DataFrame:
-    """Leaks; then strong findings whose size is measured, by that size; then the rest, by their evidence."""
-    sized = (table["q_value"] <= min(STRONG_Q, fdr)) & (table["heldout"] > table["heldout_se"] / 2)
-    size = table["heldout"].where(sized | table["leak"], 0)
-    return table.iloc[np.lexsort((-table["strength"], table["p_value"], -size, ~table["leak"]))]
+def _marginal(context: Context, units: Units, bins: list[Bins]) -> tuple[pd.DataFrame, list[list[Test]]]:
+    """A row for each feature, and each unit's tests. Leaks are tested apart, or they would hide all else."""
+    tables, tests = [], {}
+    for columns in (units.columns(units.judged, units.controls), units.columns(units.leaks)):
+        if columns or not tables:
+            found = examine(Design(context.data.keep(columns), context.params.seed), [bins[j] for j in columns])
+            tables.append(found.table.set_axis(columns))
+            tests |= dict(zip(columns, found.tests, strict=True))
+    pooled = [[(p, weight / len(unit)) for j in unit for p, weight in tests[j]] for unit in units.members]
+    return pd.concat([table for table in tables if len(table)] or tables).reindex(range(len(bins))), pooled
 
 
-def _clusters(table: pd.DataFrame, bins: list[Bins], groups: set[str], seed: int) -> list[str]:
-    """A cluster has the name of its best member, or of its feature group. A feature on its own has none."""
-    names = [name if name in groups else "" for name in table.index]
-    single = [k for k, name in enumerate(names) if not name and not table["leak"].iloc[k]][:MOST_CLUSTERED]
-    labels = cluster_labels([bins[table["columns"].iloc[k][0]] for k in single], seed)
-    for label in np.flatnonzero(np.bincount(labels) > 1):
-        together = np.array(single)[labels == label]
-        for k in together:
-            names[k] = table.index[together[0]]
-    return names
+def _strengths(units: Units, features: pd.DataFrame) -> np.ndarray:
+    strength = features[["alone", "in_pair"]].max(axis=1).to_numpy()
+    return np.array([strength[columns].max() for columns in units.members])
 
 
-def _with_verdicts(context: Context, bins: list[Bins], table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    seed = context.params.seed
-    is_finding = (table["q_value"] <= context.params.fdr) | table["leak"]
-    findings = table[is_finding & ~table["leak"]]
-    judged = findings.sort_values("strength", ascending=False, kind="stable")
-    redundant = carriers(context.data, bins, judged["columns"].tolist(), seed)
-    carried_by = {judged.index[finding]: judged.index[carrier] for finding, carrier in redundant.items()}
-    refits = refit(context.sample, findings["columns"].tolist(), findings["cluster"].tolist(), seed)
-    refits.index = findings.index[: len(refits)]
-    # Trees can find something of its own in a feature that the smooth tests took for a repeat.
-    for name in refits.index[refits["lost_without_it"] > refits["lost_without_it_margin"]]:
-        carried_by.pop(name, None)
-    carrier_names = [carried_by.get(name, "") for name in table.index]
-    verdicts = np.where(
-        is_finding, np.where(np.array(carrier_names, object) == "", "signal", "redundant"), "no_evidence"
-    )
-    return table.assign(verdict=verdicts, carried_by=carrier_names), refits
+def _search(
+    context: Context, units: Units, features: pd.DataFrame, tests: list[list[Test]]
+) -> tuple[Signals, list[int]]:
+    """The signals, and all judged units with the best first."""
+    fdr, p_pair = context.params.fdr, features["p_pair"].to_numpy()
+    p_values = np.array([simes(tests[unit]) for unit in units.judged])
+    order = np.lexsort((-_strengths(units, features)[units.judged], p_values))
+    findings = order[q_values(p_values)[order] <= _WORTH_FOLLOWING * fdr].tolist()
+    pairs = [unit for unit in findings if p_pair[units.members[unit]].min() <= fdr / len(units.judged)]
+    signals = find_signals(context.data, units.usable, units.controls, fdr, context.params.seed, findings, pairs)
+    return signals, list(dict.fromkeys([*signals.in_order(sorted(signals.chosen)), *order.tolist()]))
+
+
+def _sizes(held: HeldOut) -> pd.DataFrame:
+    rise = held.rise
+    ends = {"heldout_low": rise.mean - rise.margin, "heldout_high": rise.mean + rise.margin}
+    return pd.DataFrame({"heldout": rise.mean, **ends, "heldout_se": rise.error, "p_heldout": held.p_value})
+
+
+def _by_feature(context: Context, units: Units, table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """The sorted table of units, with a row for each feature, in the data's order."""
+    owner = {j: unit for unit in table.index for j in units.members[unit]}
+    rows = table.loc[list(owner.values())].drop(columns="strength").set_axis(list(owner))
+    rows = rows.assign(unit=[units.names[unit] for unit in owner.values()], place=np.arange(len(rows)) + 1)
+    rows = features.join(rows).astype(dict.fromkeys(rows.columns.intersection(_OF_CONSTANTS_IN_WORDS), object))
+    rows.loc[~rows.index.isin(owner), list(_OF_CONSTANTS)] = list(_OF_CONSTANTS.values())
+    rows = rows.fillna(_OF_CONSTANTS_IN_WORDS | {"place": len(rows)}).set_axis(context.data.index)
+    rows.loc[context.controls, ["verdict", "q_value", "q_own"]] = "", np.nan, np.nan
+    return rows
+
+
+def _untestable(design: Design, units: Units, table: pd.DataFrame, bins: list[Bins]) -> dict[str, Fact]:
+    of_all, verdicts, visible = too_few_events(design), table["verdict"].to_numpy(), table["visible"].to_numpy()
+    reasons = {
+        table.index[j]: of_all or obstacle(design, bins[j], visible[j])
+        for j in units.columns(units.judged)
+        if verdicts[j] != "signal"
+    }
+    return {name: reason for name, reason in reasons.items() if reason}

@@ -1,4 +1,4 @@
-"""Running the tests that are cheap enough for every row, and pooling them for each feature."""
+"""The tests that are cheap enough for every row, gathered for each feature."""
 
 from dataclasses import dataclass
 
@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.bins import Bins
-from featrank.data.dataset import Dataset
+from featrank.design import Design
+from featrank.design.panel import rank_ic
 from featrank.design.pvalues import Test, simes
-from featrank.methods.evidence.association import Associations
-from featrank.methods.evidence.lenses import each_column, has_many_rows_per_period, lenses, target_scores, whitened
-from featrank.methods.evidence.pairs import best_pairs
-from featrank.methods.evidence.rank_ic import rank_ic
+from featrank.methods.evidence.marginal import SHAPE_WEIGHTS, MarginalTests
+from featrank.signals.pairs import best_pairs
+from featrank.signals.strata import target_scores, whitened
 
-# How a feature's error budget is split among the kinds of test. Tests that agree lose little by the split.
-BUDGET = {"alone": 0.35, "adjusted": 0.5, "pair": 0.08, "heldout": 0.07, "rank_ic": 0.25}
+# How a feature's error budget is split among the kinds of test: most to those with the least noise to see through.
+# Tests that agree lose little by the split.
+BUDGET = {"alone": 0.3, "adjusted": 0.35, "own": 0.25, "pair": 0.08, "heldout": 0.07, "rank_ic": 0.25}
 # A feature is strong, and is taken out of the target for the others' tests, at this Bonferroni level.
 _STRONG = 0.01
 
@@ -22,29 +23,31 @@ _STRONG = 0.01
 @dataclass(frozen=True)
 class Findings:
     tests: list[list[Test]]
-    # What each feature explains, by shape; its best partner; and each kind of test's p-value.
+    # What each feature explains, by shape; its best partner; each kind of test's p-value; and `visible`, the share of
+    # its variance that the tests can see.
     table: pd.DataFrame
 
 
-def examine(data: Dataset, bins: list[Bins], seed: int) -> Findings:
+def examine(design: Design, bins: list[Bins]) -> Findings:
+    data = design.data
     if not bins:
-        return Findings([], pd.DataFrame(columns=["alone", "in_pair"], dtype=float))
-    ways, scores = lenses(data, seed), target_scores(data)
-    associations = Associations(data, bins, ways, seed)
-    alone = associations.against(scores)
-    table = pd.DataFrame(
-        [each.explained for each in alone], data.index, ["trend", "curve", "steps", "levels", "missing"], float
-    )
+        return Findings([], pd.DataFrame(columns=["alone", "in_pair", "p_pair", "visible"], dtype=float))
+    marginal, scores = MarginalTests(design, bins), target_scores(data)
+    alone = marginal.against(scores)
+    table = pd.DataFrame([each.explained for each in alone], data.index, list(SHAPE_WEIGHTS), float)
     table["alone"] = table.max(axis=1).fillna(0)
-    table["p_alone"] = [simes(each.tests) for each in alone]
-    order = np.lexsort((-table["alone"], table["p_alone"] > _STRONG / len(bins)))
-    rest = associations.without(scores, [j for j in order if table["p_alone"].iloc[j] <= _STRONG / len(bins)])
-    adjusted = alone if np.array_equal(rest, scores) else associations.against(rest)
+    table["p_alone"] = p_alone = np.array([simes(each.tests) for each in alone])
+    table["visible"] = marginal.shares.sum(axis=1)
+    order = np.lexsort((-table["alone"], p_alone > _STRONG / len(bins)))
+    rest = marginal.without(scores, order[p_alone[order] <= _STRONG / len(bins)].tolist())
+    adjusted = alone if rest is scores else marginal.against(rest)
 
-    target = whitened(each_column(ways[0].project, rest), data.weights)
-    pairs = best_pairs(bins, order, target, ways[0])
-    table["in_pair"], table["p_pair"] = pairs.explained, pairs.p_value
-    table["partner"] = data.index[pairs.partner]
+    between_rows = marginal.strata[0]
+    target = whitened(between_rows.of(rest), data.weights)
+    pairs = best_pairs(bins, order, target, between_rows)
+    # The best of many products flatters itself, so twice what chance gives is taken off.
+    table["in_pair"] = (pairs.statistic - 2 - 2 * np.log(len(bins))) / max(target.size, 1)
+    table["p_pair"], table["partner"] = pairs.p_value, data.index[pairs.partner]
 
     tests = [
         [
@@ -54,8 +57,8 @@ def examine(data: Dataset, bins: list[Bins], seed: int) -> Findings:
         ]
         for j in range(len(bins))
     ]
-    if has_many_rows_per_period(data) and data.target.task != "multiclass":
-        within = rank_ic(data, seed)
+    if design.is_panel and data.objective.outputs == 1:
+        within = rank_ic(data)
         table[["rank_ic", "rank_ic_se", "p_rank_ic"]] = within.to_numpy()
         for j in np.flatnonzero(within["p_value"].notna()):
             tests[j].append((within["p_value"].iloc[j], BUDGET["rank_ic"]))

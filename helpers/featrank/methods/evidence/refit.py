@@ -1,4 +1,4 @@
-"""Shuffle and refit: what a feature tells alone, and what is lost without it or without its cluster."""
+"""Leave one covariate out (Lei et al. 2018): what a feature tells alone, and what is lost without it."""
 
 from dataclasses import replace
 from functools import cache

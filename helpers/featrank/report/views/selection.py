@@ -3,13 +3,17 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrank.facts import Fact, fact
 from featrank.methods.selection import SelectionResult
-from featrank.report import canvas, html
-from featrank.report.canvas import BLUE, GREY, ORANGE, Figure, drawing, figure_of
+from featrank.models.score import RANK_IC
+from featrank.report import canvas, sentences
+from featrank.report.canvas import BLUE, ORANGE, Figure, drawing, figure_of
 from featrank.report.html import Html, paragraphs
-from featrank.report.sentences import sampled
-from featrank.report.views.base import LISTED, View
-from featrank.words import counted, listed, number
+from featrank.report.views.base import View
+from featrank.wording import Sentence
+
+# The folds agree on a feature if this share of them kept it: four of five.
+AGREEING = 0.7
 
 
 class SelectionView(View[SelectionResult]):
@@ -23,76 +27,71 @@ class SelectionView(View[SelectionResult]):
     @property
     def selected(self) -> list[str]:
         """The recommended features."""
-        return list(self.table.index[self.table["selected"]])
+        return self.result.selected
 
     @property
     def curve(self) -> pd.DataFrame:
-        """Held-out loss and its standard error, for each number of features."""
+        """Held-out loss and its standard error, for each number of features. On a panel, minus the rank IC."""
         return self.result.curve.copy()
 
+    @property
+    def _scores(self) -> pd.Series:
+        return self.result.curve["loss"] * (-1 if self.result.loss_name == RANK_IC else 1)
+
+    def difference(self) -> Sentence:
+        """How the selection differs from the signals, and why."""
+        result, signals = self.result, self._context.evidence.signals
+        told: list[Fact] = []
+        if result.left_out:
+            told.append(fact("selection.leaves_out" if result.size else "selection.too_faint", names=result.left_out))
+        elif signals:
+            told.append(fact("selection.all_signals", count=len(signals)))
+        if added := [name for name in result.forced if name not in signals]:
+            told.append(fact("selection.forced", names=added))
+        return self._say.paragraph(*told)
+
     def answer(self) -> Html:
-        result, loss = self.result, self.result.curve["loss"]
-        if not self.selected:
-            lead = (
-                f"No set of features clearly beats a baseline that ignores them all (held-out {result.loss_name} "
-                f"{number(loss[0])}), so none is recommended, and there is no selected.yaml."
-            )
-            figures = None
+        result, say, scores = self.result, self._say, self._scores
+        if self.selected:
+            lead = say("selection.enough", names=self.selected)
+            figures = {"value": scores[result.size], "of_all": scores.iloc[-1], "of_none": scores[0]}
+            scored = say("selection.scores", loss=result.loss_name, forced=bool(result.forced), **figures)
+            details = say.paragraph(scored, fact("selection.rerun"))
         else:
-            lead = f"{counted(len(self.selected), 'feature is', 'features are')} enough: {listed(self.selected, 12)}."
-            figures = (
-                f"With that many, held-out {result.loss_name} is {number(loss[result.size])}. It is "
-                f"{number(loss[0])} for a baseline that ignores the features, {number(loss.iloc[-1])} with all of "
-                f"them, and at best {number(loss.min())}, with {result.best_size}. In the run's folder, `featrank "
-                "run selected.yaml` runs the suite on this set."
-            )
-        return paragraphs(lead, style="lead") + paragraphs(
-            figures,
-            sampled(result.rows, self._data, "The models use"),
-            f"The suspected leaks are left out: {listed(result.leaks)}." * bool(result.leaks),
-            "Each of `feature_groups` counts as one feature." * bool(self._context.params.feature_groups),
+            lead, details = say("selection.nothing"), None
+        remarks = say.paragraph(
+            sentences.on_sample(result.rows, self._data),
+            fact("selection.groups") if self._context.params.feature_groups else None,
         )
+        leaks = paragraphs(
+            say("selection.without_leaks", names=result.leaks) if result.leaks else None, style="warning"
+        )
+        return paragraphs(lead, style="lead") + leaks + paragraphs(self.difference(), details, remarks)
 
     def plot(self, *, ax: Axes | None = None) -> Figure:  # type: ignore[override]
-        """Held-out loss against the number of features kept."""
-        result, curve = self.result, self.result.curve
-        steps = range(len(curve))
-        with drawing(
-            ax, f"Held-out {result.loss_name} against the number of features; {result.size} are enough."
-        ) as ax:
-            band = ax.fill_between(
-                steps,
-                curve["loss"] - curve["error"],
-                curve["loss"] + curve["error"],
-                color=BLUE,
-                alpha=0.15,
-                linewidth=0,
-            )
-            ax.plot(steps, curve["loss"], "o-", color=BLUE, markersize=4)
-            limit = ax.axhline(curve.loc[result.best_size].sum(), color=GREY, linestyle="--", linewidth=1)
-            (chosen,) = ax.plot(
-                curve.index.get_loc(result.size), curve.at[result.size, "loss"], "D", color=ORANGE, markersize=8
-            )
-            ax.set_xticks(steps, map(str, curve.index), size=8 if len(curve) < 16 else 7)
-            ax.set(xlabel="features kept", ylabel=f"held-out {result.loss_name}")
+        """The held-out score against the number of features kept."""
+        result, say, scores, errors = self.result, self._say, self._scores, self.result.curve["error"]
+        steps = range(len(scores))
+        with drawing(ax, say("selection.figure", loss=result.loss_name, size=result.size), sheet=self._sheet) as ax:
+            band = ax.fill_between(steps, scores - errors, scores + errors, color=BLUE, alpha=0.15, linewidth=0)
+            ax.plot(steps, scores, "o-", color=BLUE, markersize=4)
+            (chosen,) = ax.plot(scores.index.get_loc(result.size), scores[result.size], "D", color=ORANGE, markersize=8)
+            ax.set_xticks(steps, [*map(str, scores.index[:-1]), say("selection.all")])
+            ax.set_ylabel(say("selection.score_axis", loss=result.loss_name))
+            canvas.axis_title(ax, say("selection.size_axis", forced=bool(result.forced)))
             canvas.plain_numbers(ax.yaxis)
-            canvas.legend_above(
-                ax, [chosen, band, limit], ["recommended", "± 1 standard error", "best + 1 standard error"]
-            )
+            canvas.legend_above(ax, [chosen, band], [say("selection.recommended"), say("selection.band")])
         return figure_of(ax)
 
     def cautions(self) -> Html:
         """Whether the folds agree on the set."""
-        shaky = self.table.query("selected and folds_kept < 0.7").index
-        if not self.selected:
+        if not self.result.size:
             return Html()
-        if shaky.empty:
-            return paragraphs("On this table the folds agree: each recommended feature was kept in most of them.")
+        shaky = self.table.query(f"selected and folds_kept < {AGREEING}").index.tolist()
         return paragraphs(
-            f"On this table the folds disagree about {listed(shaky)}. Other features would do about as well in "
-            "their place."
+            self._say("selection.folds_disagree", names=shaky) if shaky else self._say("selection.folds_agree")
         )
 
     def listing(self) -> Html:
-        titles = {"order": "order", "selected": "selected", "folds_kept": "share of folds that kept it"}
-        return html.table(self.table, titles, most=LISTED)
+        titles = {name: self._say.term(name, "selection") for name in self.table}
+        return self._listing(self.table, titles, percents=["folds_kept"])

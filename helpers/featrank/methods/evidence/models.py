@@ -1,0 +1,47 @@
+"""The cross-fitted models behind the evidence: of all features, of the signals alone, and of the controls alone."""
+
+from featrank.design import Design
+from featrank.design.partitions import Split
+from featrank.methods.context import Context
+from featrank.methods.evidence.folds import Fits
+from featrank.methods.evidence.units import Units
+from featrank.signals import best_first
+from featrank.threads import in_parallel
+
+# A model of more units than this gets only those that pass its fold's screen.
+MOST_IN_MODEL = 500
+# In a table this many times the sample, a fold's rows are too few of all to have swayed which features lead.
+_TIMES_THE_SAMPLE = 5
+
+
+class Models:
+    """Each fold chooses its features without its held-out rows. `leading` is the order that all rows give."""
+
+    def __init__(self, context: Context, units: Units, leading: list[int]) -> None:
+        self._units, self._fdr, self._leading = units, context.params.fdr, leading
+        self._design = design = Design(context.sample, context.params.seed)
+        self._is_sliver = len(context.data) >= _TIMES_THE_SAMPLE * len(context.sample)
+        # With `time`, the score is that of the last stretch alone.
+        self._scored_apart = design.stretches is not None and "fold" not in design.keys
+        self._scored = design.headline_folds if self._scored_apart else design.folds
+        self.orders = in_parallel(self._order, design.folds)
+        self._scored_orders = [self._order(split) for split in self._scored] if self._scored_apart else self.orders
+
+    def _order(self, split: Split) -> list[int]:
+        if self._is_sliver:
+            return self._leading[:MOST_IN_MODEL]
+        known = self._design.data.take(split.train)
+        return best_first(known, self._units.usable, self._units.controls, self._fdr, self._design.seed, MOST_IN_MODEL)
+
+    def _fit(self, splits: list[Split], orders: list[list[int]], most: int | None, also: list[int]) -> Fits:
+        columns = [self._units.columns(order[:most], self._units.controls, also) for order in orders]
+        return Fits.of(self._design, splits, columns)
+
+    def of_all(self, also: list[int]) -> tuple[Fits, Fits]:
+        """With the units `also`: the models of every fold, and those to score."""
+        fits = self._fit(self._design.folds, self.orders, None, also)
+        return fits, self._fit(self._scored, self._scored_orders, None, also) if self._scored_apart else fits
+
+    def of_best(self, count: int) -> Fits:
+        """To score: the controls, and each fold's `count` best units."""
+        return self._fit(self._scored, self._scored_orders, count, [])

@@ -1,0 +1,30 @@
+"""Why a feature's tests never had a chance, so that their finding nothing says nothing."""
+
+import numpy as np
+
+from featrank.data.bins import MIN_LEVEL_ROWS, Bins
+from featrank.design import MIN_UNITS, Design
+from featrank.facts import Fact, fact
+from featrank.models.score import MIN_RARE_ROWS
+
+# With less of its variance left to compare, only an effect three times the usual size would show.
+MIN_VISIBLE = 0.1
+
+
+def too_few_events(design: Design) -> Fact | None:
+    """What holds for every feature: nearly all rows are of one class."""
+    data = design.data
+    rare = len(data) - np.bincount(data.y.astype(int)).max() if data.target.classes else MIN_RARE_ROWS
+    return fact("untestable.few_events", rows=rare) if rare < MIN_RARE_ROWS else None
+
+
+def obstacle(design: Design, bins: Bins, visible: float) -> Fact | None:
+    """`visible` is the share of the feature's variance that is left once slow changes over time are taken out."""
+    if len(bins.codes) - np.bincount(bins.codes).max() < MIN_LEVEL_ROWS:
+        return fact("untestable.nearly_constant")
+    for key, unit in (("group", design.group), ("time", design.period)):
+        if unit is not None and (count := unit.max() + 1) < MIN_UNITS:
+            first = np.unique(unit, return_index=True)[1]
+            if np.array_equal(bins.codes, bins.codes[first][unit]):
+                return fact("untestable.few_units", key=key, count=count)
+    return fact("untestable.follows_time") if design.period is not None and visible < MIN_VISIBLE else None

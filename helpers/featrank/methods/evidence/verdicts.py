@@ -1,0 +1,65 @@
+"""From the tests to two q-values, a verdict and a place for each unit."""
+
+import numpy as np
+import pandas as pd
+
+from featrank.data.bins import Bins
+from featrank.design.pvalues import q_values
+from featrank.methods.evidence.clusters import MOST_CLUSTERED, cluster_labels, explained_variance
+from featrank.methods.evidence.units import Units
+from featrank.signals import Signals
+
+# Findings this sure are ranked by their size. Less sure ones are ranked by their evidence.
+STRONG_Q = 0.01
+# A signal that explains less of a redundant feature than this is not named as what carries it.
+MIN_CARRIED = 0.02
+
+
+def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float) -> pd.DataFrame:
+    """Add `q_value`, `q_own`, `verdict` and `adds` to a table of the units' p-values, and sort it."""
+    p_values, q_value, q_own = table["p_value"].to_numpy(), *np.full((2, len(table)), np.nan)
+    q_value[units.judged] = q_values(p_values[units.judged])
+    # To tell something of its own, a feature must tell something.
+    q_own[units.judged] = np.maximum(signals.q_values(units.judged), q_value[units.judged])
+    q_own[units.leaks] = q_value[units.leaks] = np.minimum(p_values[units.leaks] * len(table), 1)
+    verdict = np.select([q_own <= fdr, q_value <= fdr, q_value > fdr], ["signal", "redundant", "no_evidence"], "")
+    adds = signals.contributions([unit for unit in units.judged if verdict[unit] == "signal"])
+    table = table.assign(q_value=q_value, q_own=q_own, verdict=verdict, adds=pd.Series(adds, dtype=float))
+
+    tier = (
+        table["verdict"]
+        .map({"signal": 1, "redundant": 2, "no_evidence": 3, "": 4})
+        .mask(table.index.isin(units.leaks), 0)
+    )
+    is_measured = (q_value <= min(STRONG_Q, fdr)) & (table["heldout"] > table["heldout_se"] / 2)
+    size = table["heldout"].where(is_measured | tier.isin([0, 4]), 0)
+    size.loc[list(adds)] = -np.arange(len(adds))
+    return table.iloc[np.lexsort((-table["strength"], p_values, -size, tier))]
+
+
+def carriers(table: pd.DataFrame, units: Units, signals: Signals, bins: list[Bins], seed: int) -> dict[int, int]:
+    """Redundant unit → the signal that it could stand in for, or else the signal or control most like it."""
+    redundant = table.index[table["verdict"] == "redundant"].difference(units.leaks).tolist()
+    given = [*table.index[table["adds"].notna()], *units.controls]
+    if not (redundant and given):
+        return {}
+    owner = [unit for unit in given for _ in units.members[unit]]
+    responses = [bins[units.members[unit][0]] for unit in redundant]
+    explained = explained_variance(responses, [bins[j] for unit in given for j in units.members[unit]], seed)
+    found = {
+        unit: owner[row.argmax()] for unit, row in zip(redundant, explained, strict=True) if row.max() >= MIN_CARRIED
+    }
+    return found | {
+        rival: unit for unit in reversed(given) for rival in signals.rivals.get(unit, []) if rival in redundant
+    }
+
+
+def cluster_names(order: list[int], units: Units, groups: set[str], bins: list[Bins], seed: int) -> dict[int, str]:
+    """A cluster has the name of its best member, or of its feature group. A feature on its own has none."""
+    names = {unit: units.names[unit] for unit in units.judged if units.names[unit] in groups}
+    single = [unit for unit in order if unit not in names and unit not in units.leaks][:MOST_CLUSTERED]
+    labels = cluster_labels([bins[units.members[unit][0]] for unit in single], seed)
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        together = np.array(single)[labels == label].tolist()
+        names |= dict.fromkeys(together, units.names[together[0]])
+    return names

@@ -1,0 +1,110 @@
+"""What the evidence lets a page say."""
+
+import pandas as pd
+
+from featrank.data.dataset import Dataset
+from featrank.design import MIN_UNITS, Design
+from featrank.facts import Fact, fact
+from featrank.methods.evidence import EvidenceResult
+from featrank.methods.evidence.verdicts import STRONG_Q
+from featrank.report.sentences import score_fact
+
+# A list of sentences stops here. The table has the rest.
+_MOST_LEAKS, _MOST_NEAR_COPIES, _MOST_BULLETS = 3, 3, 6
+# A feature is unsteady if some stretch of time has less than this share of its mean importance.
+STEADY_SHARE = 0.25
+
+
+def judged(result: EvidenceResult) -> pd.DataFrame:
+    """The rows of the features that are neither leaks nor controls, in the order of the ranking."""
+    return result.table.drop(index=[*result.leaks, *result.controls]).sort_values("place", kind="stable")
+
+
+def conclusion(result: EvidenceResult, data: Dataset) -> list[Fact]:
+    verdicts = judged(result)["verdict"]
+    signals, redundant = (int((verdicts == verdict).sum()) for verdict in ("signal", "redundant"))
+    shared = {"target": data.target.name, "rate": result.fdr, "controls": bool(result.controls)}
+    if signals:
+        found = fact("evidence.signals", count=signals, total=len(verdicts), other=bool(result.leaks), **shared)
+        return [found, *[fact("evidence.redundant", count=redundant)] * bool(redundant)]
+    if redundant:
+        return [fact("evidence.only_redundant", count=redundant, **shared)]
+    return [fact("evidence.nothing", rows=len(data), other=bool(result.leaks or result.controls), **shared)]
+
+
+def one_of(result: EvidenceResult) -> list[Fact]:
+    pairs = list(result.interchangeable.items())[:_MOST_NEAR_COPIES]
+    return [fact("evidence.one_of", signal=signal, rivals=rivals) for signal, rivals in pairs]
+
+
+def least_sure(result: EvidenceResult) -> Fact | None:
+    q_own = result.table.loc[result.signals, "q_own"].sort_values(ascending=False)
+    names = q_own.index[q_own > STRONG_Q].tolist()
+    return fact("evidence.least_sure", names=names, rate=STRONG_Q) if names else None
+
+
+def sufficiency(result: EvidenceResult) -> list[Fact]:
+    told, whole = [], result.score
+    assert whole
+    for kind, part in (("controls", result.score_of_controls), ("signals", result.score_of_signals)):
+        if part and whole.telling and len(result.signals) < len(judged(result)) + (kind == "controls"):
+            # On a panel, each model may be scored by what it does best. Its skill can be compared with any other's.
+            same = part.metric == whole.metric
+            metric, values = (whole.metric, (part.value, whole.value)) if same else ("R²", (part.skill, whole.skill))
+            figures = {"metric": metric, "value": values[0], "of_all": values[1]}
+            extra = {"controls": bool(result.controls), "falls_short": result.signals_fall_short}
+            told.append(fact(f"evidence.{kind}_alone", **figures, **(extra if kind == "signals" else {})))
+    return told
+
+
+def leaks(result: EvidenceResult) -> list[Fact]:
+    if not (result.leaks and result.score and result.score_with_leaks):
+        return []
+    names = list(result.leaks)
+    scores = {"honest": score_fact(result.score), "leaky": score_fact(result.score_with_leaks)}
+    return [
+        fact("method.leaks", names=names),
+        *list({str(reason.values | {"feature": ""}): reason for reason in result.leaks.values()}.values())[
+            :_MOST_LEAKS
+        ],
+        fact("evidence.leak_scores", names=names, **scores),
+        fact("evidence.leak_advice", names=names),
+    ]
+
+
+def untestable(result: EvidenceResult) -> list[Fact]:
+    """One sentence for each kind of reason."""
+    kinds: dict[str, list[str]] = {}
+    for name, reason in result.untestable.items():
+        kinds.setdefault(reason.kind, []).append(name)
+    return [fact(kind, **result.untestable[names[0]].values | {"names": names}) for kind, names in kinds.items()]
+
+
+def repetition(result: EvidenceResult, groups: set[str]) -> list[Fact]:
+    table = result.table.drop(index=list(result.leaks)).sort_values("place", kind="stable")
+    carried = table[table["carried_by"] != ""].groupby("carried_by", sort=False)
+    clusters = table[table["cluster"] != ""].groupby("cluster", sort=False)
+    told = [fact("evidence.carried", signal=name, names=rows.index.tolist()) for name, rows in carried][:_MOST_BULLETS]
+    named = [{each["signal"], *each["names"]} for each in told]
+    alike = [
+        fact("evidence.group" if name in groups else "evidence.cluster", group=name, names=rows.index.tolist())
+        for name, rows in clusters
+        if name in groups or not any(set(rows.index) <= names for names in named)
+    ]
+    return [*told, *alike[:_MOST_BULLETS]]
+
+
+def steadiness(result: EvidenceResult, rises: pd.DataFrame) -> list[Fact]:
+    found = result.table.query("verdict != 'no_evidence' and heldout_low > 0")["unit"]
+    rises = rises[rises.index.isin(found)]
+    steady = rises.min(axis=1) > STEADY_SHARE * rises.mean(axis=1)
+    sides = {"evidence.steady": rises.index[steady].tolist(), "evidence.unsteady": rises.index[~steady].tolist()}
+    return [fact(kind, names=names) for kind, names in sides.items() if names]
+
+
+def assumptions(design: Design) -> list[Fact]:
+    units = {key: unit for key, unit in (("time", design.period), ("group", design.group)) if unit is not None}
+    few = [
+        fact("evidence.few", key=key, count=unit.max() + 1) for key, unit in units.items() if unit.max() + 1 < MIN_UNITS
+    ]
+    return [fact("evidence.assumed", keys=list(units)), *few]

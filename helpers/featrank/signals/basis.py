@@ -1,0 +1,55 @@
+"""A feature as a few functions of its value, in which it can be tested, and others regressed on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrank.data.bins import Bins
+
+# Knots grow with the cube root of the rows, the usual rate for a linear spline, up to this many.
+_MOST_KNOTS = 12
+# A level needs about this many rows to be worth a degree of freedom.
+_ROWS_PER_LEVEL = 15
+_LEVEL_RANGE = (8, 200)
+# A function that earlier ones leave less of than this is one of them, but for rounding.
+_MIN_NEW_VARIANCE = 1e-8
+
+
+@dataclass(frozen=True)
+class Basis:
+    functions: np.ndarray  # (bins, functions), orthonormal over the rows and with a mean of 0
+    shapes: np.ndarray  # each function's shape: trend, missing, curve, spline or levels
+
+
+def basis(bins: Bins, *, spline: bool = True) -> Basis:
+    """A category's levels; or a number's normal score, its being missing, its square and a linear spline."""
+    rows = len(bins.codes)
+    if bins.is_category and len(bins.shares) > 3:
+        functions = bins.standard(bins.level_dummies(int(np.clip(rows // _ROWS_PER_LEVEL, *_LEVEL_RANGE))))
+        return Basis(functions, np.full(functions.shape[1], "levels"))
+    scores, present = bins.scores, np.arange(len(bins.shares)) < len(bins.shares) - 1
+    candidates = [("trend", scores), ("missing", present), ("curve", scores**2)]
+    candidates += [("spline", np.abs(scores - knot) * present) for knot in _knots(bins, rows) if spline]
+    kept, shapes = [np.ones(len(scores))], []
+    for shape, values in candidates:  # Gram and Schmidt's process
+        earlier = np.array(kept)
+        new = values - (earlier @ (bins.shares * values)) @ earlier
+        if (variance := bins.shares @ new**2) > _MIN_NEW_VARIANCE:
+            kept.append(new / np.sqrt(variance))
+            shapes.append(shape)
+    return Basis(np.array(kept).T[:, 1:], np.array(shapes, str))
+
+
+def _knots(bins: Bins, rows: int) -> np.ndarray:
+    inner = bins.scores[:-1][bins.shares[:-1] > 0][1:-1]
+    count = min(_MOST_KNOTS, int(np.cbrt(rows) / 2) - 2)
+    if len(inner) <= 2 * count:  # few values, such as hours, get a knot each
+        return inner
+    # Closer together in the tails, where an effect often bends.
+    places = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
+    return inner[(places * len(inner)).astype(int)]
+
+
+def at_rows(functions: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Functions of the bin (bins × functions) at these rows' bins, as (functions × rows)."""
+    return functions.T.astype(np.float32).take(codes, axis=1)

@@ -1,0 +1,153 @@
+"""Does a feature tell something that given ones do not? Shah and Peters's (2020) generalised covariance measure.
+
+The target and the feature are each regressed on the given features, and the test asks whether what is left of the two
+covaries. It holds if either regression is good, or both are fair.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from featrank.design.partitions import Clusters
+from featrank.design.pvalues import Test, score_test, simes
+from featrank.design.uncertainty import cluster_sums
+from featrank.signals.candidates import Candidates
+from featrank.signals.products import best_products
+from featrank.signals.regression import Projection, regress
+from featrank.signals.strata import budgets, variance_shares, whitened
+
+# How the error budget is split. Most real effects have a trend; `any` tests all of a unit's terms at once.
+SHAPE_BUDGET = {"trend": 0.5, "curve": 0.08, "missing": 0.15, "levels": 0.6, "any": 0.22}
+_PRODUCT_BUDGET = 0.2
+# Directions that the given features explain to within this hold nothing but the rounding to bins.
+_MIN_VARIANCE_LEFT = 2e-3
+# A stratum must keep this share of its degrees of freedom to show anything.
+_MIN_FREE_SHARE = 0.4
+# Units are tested in batches of about this many cells.
+_BATCH_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    p_value: float
+    # Twice the log of how much likelier the target is with the unit, less a penalty for its terms, as in AIC.
+    merit: float
+
+
+class ConditionalTest:
+    """Tests any unit beside the `given` ones."""
+
+    def __init__(self, candidates: Candidates, given: tuple[int, ...], *, trees: bool) -> None:
+        self.candidates, self.given = candidates, given
+        regression = regress(candidates, given, trees=trees)
+        self._residuals = [regression.residuals(number) for number in range(len(candidates.strata))]
+        self._shares = np.mean([variance_shares(candidates.strata, score) for score in candidates.target], axis=0)
+        self._errors = regression.errors
+
+    @cached_property
+    def whitened_residuals(self) -> np.ndarray:
+        """Between rows, the stratum that holds the most."""
+        return whitened(self._residuals[0].values, self.candidates.data.weights)
+
+    def __call__(self, units: list[int]) -> dict[int, Outcome]:
+        size = max(1, _BATCH_CELLS // (10 * len(self.candidates.data)))
+        return {
+            unit: outcome
+            for k in range(0, len(units), size)
+            for unit, outcome in self._batch(units[k : k + size]).items()
+        }
+
+    def _batch(self, units: list[int]) -> dict[int, Outcome]:
+        tests: dict[int, list[Test]] = {unit: [] for unit in units}
+        merits = dict.fromkeys(units, 0.0)
+        budget = {unit: budgets(self.candidates[unit].shares, self._shares) for unit in units}
+        for number, residuals in enumerate(self._residuals):
+            scores, size = residuals.values.shape
+            if (free := size - len(residuals.projection.terms)) < _MIN_FREE_SHARE * size:
+                continue
+            excess = dict.fromkeys(units, 0.0)
+            if number == 0 and self.given:
+                for unit, (p_value, gain) in zip(units, self._product_tests(units), strict=True):
+                    tests[unit].append((p_value, _PRODUCT_BUDGET))
+                    excess[unit] = gain
+            visible = [unit for unit in units if budget[unit][number]]
+            for unit, shapes in zip(visible, self._shape_tests(visible, number, free), strict=True):
+                share = (1 - _PRODUCT_BUDGET) * budget[unit][number] / (sum(map(SHAPE_BUDGET.__getitem__, shapes)) or 1)
+                tests[unit] += [(p_value, share * SHAPE_BUDGET[shape]) for shape, (p_value, _) in shapes.items()]
+                excess[unit] = max([excess[unit], *(each for _, each in shapes.values())])
+            for unit in units:
+                # From a score statistic to a likelihood ratio, which tells two strong features apart.
+                merits[unit] -= free * scores * np.log1p(-min(excess[unit] / free / scores, 0.999))
+        return {unit: Outcome(simes(tests[unit]), merits[unit]) for unit in units}
+
+    def _shape_tests(self, units: list[int], number: int, free: int) -> list[dict[str, tuple[float, float]]]:
+        """For each unit and shape, the p-value and the chi-square above twice its degrees of freedom."""
+        if not units:
+            return []
+        residuals, clusters = self._residuals[number], self.candidates.strata[number].clusters
+        projection = residuals.projection
+        terms = [self.candidates[unit] for unit in units]
+        left = np.vstack([each.in_strata[number] for each in terms])
+        left -= projection.fitted(left)
+        variances = projection.weights**2 * projection.variances
+        scores = whitened(residuals.values, projection.weights) * np.sqrt(free / len(variances) * self._calm(number))
+        if not len(scores):
+            return [{} for _ in units]
+        sums = np.array([cluster_sums(left.T, clusters.codes, clusters.count, score) for score in scores])
+        left *= np.sqrt(variances / variances.sum()).astype(np.float32)
+        found, start = [], 0
+        for each in terms:
+            own = slice(start, start := start + len(each.shapes))
+            blocks = {shape: each.shapes == shape for shape in SHAPE_BUDGET if shape in each.shapes}
+            if "spline" in each.shapes or len(blocks) > 1:
+                blocks["any"] = each.shapes != "raw"
+            covariance = (left[own] @ left[own].T).astype(float)
+            least = _MIN_VARIANCE_LEFT * each.shares[number]
+            found.append(
+                {
+                    shape: _block_test(sums[:, :, own][:, :, block], covariance[np.ix_(block, block)], least, clusters)
+                    for shape, block in blocks.items()
+                }
+            )
+        return found
+
+    def _calm(self, number: int) -> float:
+        """Classes that are nearly told apart leave less error than their chances say, and the chances count."""
+        residuals = self._residuals[number]
+        if number or not self.candidates.data.target.classes or len(self._errors) > 1:
+            return 1.0
+        weights = residuals.projection.weights
+        return min(1.0, float(weights @ self._errors[0] ** 2 / (weights @ residuals.projection.variances)))
+
+    @cached_property
+    def _across_strata(self) -> Projection:
+        """On the given terms, as far as they can meet in a product."""
+        candidates, projection = self.candidates, self._residuals[0].projection
+        if len(candidates.strata) == 1:
+            return projection
+        terms = np.vstack([candidates[unit].for_products for unit in self.given])
+        return replace(projection, terms=np.vstack([projection.terms[:1], terms]))
+
+    def _product_tests(self, units: list[int]) -> list[tuple[float, float]]:
+        candidates, stratum = self.candidates, self.candidates.strata[0]
+        tested = stratum.for_products(np.vstack([candidates[unit].factors for unit in units])).copy()
+        tested -= self._across_strata.fitted(tested)
+        spread = tested.std(axis=1, keepdims=True)
+        tested *= (spread**2 > _MIN_VARIANCE_LEFT) / np.maximum(spread, 1e-9)
+        partners = np.vstack([candidates[unit].as_partner for unit in self.given])
+        products = best_products(
+            tested, partners, np.zeros((len(tested), len(partners)), bool), self.whitened_residuals, stratum.clusters
+        )
+        counts = np.array([len(candidates[unit].factors) for unit in units])
+        starts = np.cumsum(counts) - counts
+        p_values = np.minimum(np.minimum.reduceat(products.p_value, starts) * counts, 1)
+        return list(zip(p_values, np.maximum.reduceat(products.statistic, starts) - 2 * np.log(counts), strict=True))
+
+
+def _block_test(sums: np.ndarray, covariance: np.ndarray, least: float, clusters: Clusters) -> tuple[float, float]:
+    """`sums` is (scores × clusters × terms), and `covariance` is that of the terms."""
+    sizes, axes = np.linalg.eigh(covariance)
+    standard = np.hstack(list(sums @ (axes[:, sizes > least] / np.sqrt(sizes[sizes > least]))))
+    p_value, statistic = score_test(standard, standard.shape[1], clusters.ordered)
+    return p_value, statistic - 2 * standard.shape[1]

@@ -1,0 +1,35 @@
+"""Which units of a wide table are worth a full test: Fan and Lv's (2008) iterated sure independence screening."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from featrank.data.bins import Bins
+from featrank.signals.conditional import ConditionalTest
+
+# A step of the search tests this many units at most. The screen is done anew at each step.
+POOL = 120
+
+
+def most_promising(units: list[int], test: Callable[[], ConditionalTest]) -> list[int]:
+    """Those of `units` that go best with what the `test`'s given features leave of the target."""
+    if len(units) <= POOL:
+        return units
+    return sorted(units[k] for k in np.argsort(promise(units, test()), kind="stable")[-POOL:])
+
+
+def promise(units: list[int], test: ConditionalTest) -> np.ndarray:
+    candidates, residuals = test.candidates, test.whitened_residuals
+    return np.array([max(_chi_square(candidates.bins(j), residuals) for j in candidates.units[unit]) for unit in units])
+
+
+def _chi_square(bins: Bins, residuals: np.ndarray) -> float:
+    """Of a category's levels, or of a number's trend, square and being missing; less what chance gives."""
+    sums = np.array([np.bincount(bins.codes, score, len(bins.shares)) for score in residuals]).reshape(
+        -1, len(bins.shares)
+    )
+    filled = bins.shares > 0
+    if bins.is_category:
+        return float((sums[:, filled] ** 2 / bins.shares[filled]).sum() - 1.5 * len(sums) * (filled.sum() - 1))
+    gaps = (sums[:, -1] ** 2).sum() / bins.shares[-1] if filled[-1] else 0
+    return float(((sums @ bins.scores) ** 2).sum() + ((sums @ bins.scores**2) ** 2).sum() / 4 + gaps)

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+
+from tests.claims import checks, scene
+from tests.claims.evidence import ranks, told
+from tests.support import small_table
+
+
+@checks("untestable.few_events")
+def _(case, rows, names):
+    assert rows == len(case.y) - case.y.value_counts().max() < 5
+
+
+@checks("untestable.nearly_constant")
+def _(case, names):
+    assert all(len(case.table) - case.table[name].value_counts(dropna=False).max() < 5 for name in names)
+
+
+@checks("untestable.few_units")
+def _(case, key, count, names):
+    units = case.table.groupby(getattr(case.params, key))
+    assert units.ngroups == count and (units[names].nunique() <= 1).all(axis=None)
+
+
+@checks("untestable.follows_time")
+def _(case, names):
+    """A line within each fortieth of the time explains most of it."""
+    day = case.table[case.params.time].rank()
+    for name in names:
+        parts = pd.DataFrame({"x": ranks(case, name)[:, 0], "day": day.to_numpy()}).groupby(pd.qcut(day.to_numpy(), 40))
+        left = sum(((rows.x - np.polyval(np.polyfit(rows.day, rows.x, 1), rows.day)) ** 2).sum() for _, rows in parts)
+        assert left < 0.25 * (ranks(case, name) ** 2).sum()
+
+
+@scene
+def one_event(seed):
+    return told(small_table(200, seed).assign(label=np.arange(200) == 7), seed)
+
+
+@scene
+def a_season_and_a_rare_flag(seed):
+    day = np.arange(400)
+    return told(
+        small_table(400, seed).assign(day=day, season=day // 130, flag=day % 150 == 9), seed, time="day", fdr=0.01
+    )
+
+
+@scene
+def a_trait_of_four_shops(seed):
+    shop = np.arange(200) % 4
+    return told(small_table(200, seed).assign(shop=shop, area=shop % 3 * 10.5), seed, group="shop", fdr=0.01)

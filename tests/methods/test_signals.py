@@ -1,0 +1,136 @@
+"""The split into `signal` and `redundant`, on tables whose truth is planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+from featrank import Study
+from featrank.signals.candidates import Candidates
+from featrank.signals.conditional import ConditionalTest
+from tests.support import small_table
+
+
+def ranking(table, **keys):
+    return Study(table, target="label", methods=["evidence"], **keys).importances().set_index("feature")
+
+
+def signals_of(table, **keys):
+    verdicts = ranking(table, fdr=0.02, **keys)["verdict"]
+    return set(verdicts.index[verdicts == "signal"])
+
+
+def normal(rows, names, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, len(names))), columns=list(names))
+
+
+def p_values(table, given, tested, **keys):
+    data = Study(table, target="label", trusted=["*"], **keys)._context.data
+    candidates = Candidates(data, [[j] for j in range(len(data.names))], 0)
+    test = ConditionalTest(candidates, tuple(map(data.position, given)), trees=True)
+    return [outcome.p_value for outcome in test(list(map(data.position, tested))).values()]
+
+
+def test_the_conditional_test_is_near_the_t_test_of_least_squares():
+    table = normal(1500, "abe")
+    table = table.assign(b=table.a + table.b, label=table.a + 0.1 * table.b + table.pop("e"))
+    exact = sm.OLS(table.label, sm.add_constant(table[["a", "b"]])).fit().pvalues["b"]
+    # The slope gets two fifths of the error budget.
+    assert np.log10(p_values(table, ["a"], ["b"])[0]) == pytest.approx(np.log10(exact / 0.4), abs=0.6)
+
+
+@pytest.mark.parametrize("target", ["curve", "product", "classes", "weights", "groups"])
+def test_stand_ins_get_no_more_small_p_values_than_chance(target):
+    """Each stand-in knows much of the target, and nothing that `a` and `b` do not."""
+    random, table, keys = np.random.default_rng(1), normal(2000, "ab"), {}
+    mean = np.sin(2 * table.a) + np.abs(table.b) if target == "curve" else table.a + table.a * table.b
+    noise = random.normal(size=(61, 2000))
+    if target == "groups":
+        keys, table["g"] = {"group": "g"}, np.arange(2000) // 20
+        noise += random.normal(size=(61, 100))[:, table.g]
+    if target == "weights":
+        keys, table["w"] = {"weight": "w"}, random.lognormal(size=2000)
+    stand_ins = pd.DataFrame({f"s{k}": (mean if k % 2 else table.a) + noise[k] for k in range(60)})
+    label = mean + noise[60] > 0 if target == "classes" else mean + noise[60]
+    found = np.array(p_values(table.assign(label=label).join(stand_ins), ["a", "b"], stand_ins, **keys))
+    assert (found < 0.05).sum() <= stats.binom.ppf(0.995, 60, 0.05) and found.min() > 1e-4
+
+
+def test_a_faint_effect_of_its_own_is_signal_beside_a_strong_relative():
+    table = normal(4000, "abe")
+    table["b"] = table.a + 0.6 * table.b
+    result = ranking(table.assign(c=normal(4000, "c", 1).c, label=lambda t: 2 * t.a + 0.25 * t.b + t.c + t.pop("e")))
+    assert result["verdict"].tolist() == ["signal"] * 3
+    # Alone, b explains far more than c. Beside a it adds little, so it ranks last.
+    assert result.index.tolist() == ["a", "c", "b"]
+    np.testing.assert_allclose(result["adds"], np.array([2.25**2, 1, 0.15**2]) / 7.085, atol=0.015)
+
+
+def test_a_category_is_not_carried_by_its_noisy_proxy():
+    random = np.random.default_rng(0)
+    day, stock = np.divmod(np.arange(6000), 60)
+    industry = stock % 12
+    tilt = random.normal(size=12)[industry]
+    table = pd.DataFrame({"day": day, "stock": stock, "industry": np.char.add("i", industry.astype(str))})
+    table = table.assign(proxy=tilt + 0.5 * random.normal(size=6000), label=0.3 * tilt + random.normal(size=6000))
+    result = ranking(table, time="day", group="stock")
+    assert result["verdict"].to_dict() == {"industry": "signal", "proxy": "redundant"}
+    assert result.at["proxy", "carried_by"] == "industry"
+
+
+def test_a_trait_of_the_day_that_reshapes_an_effect_is_signal():
+    random = np.random.default_rng(0)
+    day, hour = np.divmod(np.arange(4800), 24)
+    off = day % 7 > 4
+    rush = np.isin(hour, [8, 9, 17, 18]) - 1 / 6
+    table = pd.DataFrame({"day": day, "hour": hour, "off": off, "noise": random.normal(size=200)[day]})
+    assert signals_of(table.assign(label=3 * rush * ~off + random.normal(size=4800)), time="day") == {"hour", "off"}
+
+
+def test_a_pure_interaction_is_found_among_many_columns():
+    table = normal(1000, [f"x{k}" for k in range(700)])
+    result = ranking(table.assign(label=table.x0 + 0.6 * table.x650 * table.x690 + table.pop("x1")), fdr=0.02)
+    assert set(result.index[result["verdict"] == "signal"]) == {"x0", "x650", "x690"}
+    assert result.at["x650", "adds"] == result.at["x690", "adds"] == pytest.approx(0.18 / 2.36, rel=0.3)
+    assert result.at["x690", "heldout"] > 0, "the folds' screen let it through"
+
+
+def test_controls_are_held_equal_and_never_judged():
+    table = small_table(1000)
+    table = table.assign(size=table.a + table.c / 2).drop(columns="c")
+    assert "a" in signals_of(table) and "size" not in signals_of(table)
+    study = Study(
+        table.assign(label=table["size"] - table.b + table.pop("d")), controls=["size"], methods=["evidence"], fdr=0.02
+    )
+    result = study.importances().set_index("feature")
+    assert result["verdict"].to_dict() == {"b": "signal", "a": "redundant", "kind": "no_evidence", "size": ""}
+    assert (result.at["size", "flags"], result.at["a", "carried_by"]) == ("control", "size")
+    assert result.loc["size", ["q_value", "q_own"]].isna().all()
+    assert study.evidence().result.score_of_controls.value == pytest.approx(1.25 / 3.25, abs=0.06)
+
+
+def test_signal_means_that_q_own_is_within_the_rate():
+    table = small_table(400)
+    result = ranking(table.assign(a2=table.a + table.c, flat=1), fdr=0.2)
+    assert ((result["q_own"] <= 0.2) == (result["verdict"] == "signal")).all()
+    assert (result["q_own"] >= result["q_value"]).all() and result["verdict"].nunique() == 3
+
+
+def test_the_signals_score_is_honest_where_chance_chose_them():
+    table = normal(60, [f"x{k}" for k in range(100)]).assign(label=normal(60, "y", 1).y)
+    result = Study(table, fdr=0.95).evidence().result
+    assert result.signals and result.score_of_signals.value < 0.05
+
+
+def test_what_had_no_chance_is_untestable():
+    day = np.arange(1000)
+    table = small_table(1000).assign(day=day, year=day // 500)
+    result = ranking(table.assign(label=table.label + 2 * table.year), time="day")
+    assert result["flags"][lambda flags: flags != ""].to_dict() == {"year": "untestable"}
+
+    lone = Study(small_table(200).assign(label=np.arange(200) == 3), methods=["evidence"])
+    assert (lone.importances()["flags"] == "untestable").all()
+    assert "Only 1 row is outside the commonest class" in repr(lone.evidence()) and "predicts:" not in repr(
+        lone.evidence()
+    )
