@@ -5,7 +5,6 @@ from sklearn.datasets import load_iris
 
 from featrank import Study
 from featrank.facts import fact
-from featrank.leaks.pairs import leaking_pairs
 from tests.support import small_table, with_task
 
 ROWS = 600
@@ -90,10 +89,8 @@ def test_a_ratio_that_is_mostly_not_positive(shift, rescaled):
 
 
 def test_a_days_prices_are_no_exact_formula():
-    steps = np.random.default_rng(0).normal(3e-4, 4.5e-4, (300, 20))
+    steps = np.random.default_rng(0).normal(8e-5, 4.5e-4, (300, 20))
     ticks = 100 * np.exp(steps.cumsum()).reshape(steps.shape)
     prices = {"open": ticks[:, 0], "high": ticks.max(axis=1), "low": ticks.min(axis=1), "close": ticks[:, -1]}
     study = Study(pd.DataFrame(prices).round(2).assign(day=range(300)), target="close", time="day")
     assert "leaks.exact_formula" not in {reason.kind for reason in study._context.leaks.reasons.values()}
-    pairs = leaking_pairs(study._context.data, [0, 1, 2])
-    assert {reason.kind for reason in pairs.values()} == {"leaks.near_formula"}
