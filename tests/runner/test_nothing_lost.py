@@ -54,7 +54,7 @@ def assert_whole(folder):
         elif path.suffix == ".parquet":
             pd.read_parquet(path)
         elif path.suffix == ".xlsx":
-            pd.read_excel(path)
+            pd.read_excel(path, engine="openpyxl")
         else:
             assert path.read_bytes().rstrip(b" ").endswith(b"</html>" if path.suffix == ".html" else b"\n")
 
@@ -86,11 +86,11 @@ def test_another_language_computes_nothing_again(tmp_path, folder, command):
         return {path: path.stat().st_mtime_ns for place in places for path in place.rglob("*")}
 
     executed(command(*RUN))
-    before, ranking = computed(), (folder / "feature_importances.csv").read_bytes()
+    before, tables = computed(), {path: path.read_bytes() for path in folder.glob("*.csv")}
     done = command(*RUN, "--set", "language=zh")
     assert done.stdout.splitlines()[-1] == f"报告：{folder / 'index.html'}"
     assert len(before) > 5 and computed() == before and not (folder / "history").exists()
-    assert (folder / "feature_importances.csv").read_bytes() == ranking
+    assert len(tables) == 2 and all(path.read_bytes() == content for path, content in tables.items())
     assert all('lang="zh' in page.read_text(encoding="utf-8") for page in folder.parent.rglob("*.html"))
 
 

@@ -40,7 +40,7 @@ def links(recorder: Recorder) -> "Html":
     return (
         paragraphs(say("study.written", folder=str(folder)))
         + listing
-        + paragraphs(replaced and say(replaced), style="note")
+        + paragraphs(say(replaced) if replaced else None, style="note")
     )
 
 

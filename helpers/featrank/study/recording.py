@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
@@ -125,7 +125,7 @@ def _columns(data: Dataset) -> bytes:
 
 def _summarise(manifest: Manifest, view: "MergeView") -> None:
     score = view.score
-    warnings: list[Any] = [w if isinstance(w, Fact) else fact("terms.verbatim", text=w) for w in view.warnings()]
+    warnings = view.warnings()
     figures = dataclasses.asdict(score) if score else {}
     # JSON has no infinity.
     manifest["score"] = {key: None if value == math.inf else value for key, value in figures.items()} or None

@@ -53,7 +53,7 @@ class Session:
         self.memory: Memory = memory
         self.context = checked_context(data, params, memory.remember, model)
         self.unsuited = unsuited(self.context)
-        self.recorder = folder and Recorder(folder, self.context, partial(notify, params))
+        self.recorder = Recorder(folder, self.context, partial(notify, params)) if folder else None
 
     def result(self, method: str) -> Result:
         if method in self.unsuited:

@@ -39,7 +39,7 @@ class Choice:
         """The same choice, with its `positions` among the rows of `data`."""
         params, is_query = fingerprints.params, isinstance(self.rows, str)
         table = fingerprints.data if is_query else [fingerprints.table_hash, params.sheet]
-        made_on = digest(table, sha256(data.rows.tobytes()).hexdigest())
+        made_on = digest(table, sha256(np.asarray(data.rows).tobytes()).hexdigest())
         positions = self.positions
         if positions is None or made_on != self.made_on:
             if self.made_on and not is_query:
