@@ -27,6 +27,7 @@ def user_table(params: Params, frame: pd.DataFrame | None, data: Dataset, *, as_
     with opened(params.data, frame, options) as source:
         table = _rows_of(data, source, source.header.names)
         if as_read:
+            assert data.rows is not None
             raw = gather(source, params.where, params.max_rows, params.seed)
             texts = [name for name, dtype in table.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
             cells = raw.cells.take(raw.positions.searchsorted(data.rows))

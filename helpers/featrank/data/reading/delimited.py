@@ -100,7 +100,8 @@ class _Text:
                 line = text.readline(MAX_LINE_CHARACTERS)
 
     def _first_lines(self) -> list[str]:
-        lines, characters = [], 0
+        lines: list[str] = []
+        characters = 0
         for line in islice(self._lines(), HEAD_ROWS + (self._options.header or 0)):
             # UTF-16 has these in every line. Further down they are padding, which some databases export.
             if "\0" in line and not lines:

@@ -20,14 +20,16 @@ def open_records(open_bytes: Opener, name: str, encoding: str) -> Source:
     with text() as stream:
         is_list = stream.read(4096).lstrip().startswith("[")
     # pandas makes numbers of text, and dates of any large numbers under a name such as `wait_time`.
-    records, line = [], 0
+    records: list[object] = []
+    line = 0
     try:
         with text() as stream:
-            for line, content in enumerate([stream.read()] if is_list else stream):  # noqa: B007
+            for content in [stream.read()] if is_list else stream:
+                line += 1
                 if content.strip():
                     records += json.loads(content) if is_list else [json.loads(content)]
     except json.JSONDecodeError as error:
-        raise InputError(fact("reading.not_json", file=name, line=line + (error.lineno if is_list else 1))) from None
+        raise InputError(fact("reading.not_json", file=name, line=error.lineno if is_list else line)) from None
     if not all(isinstance(record, dict) for record in records) or len(records) < 2:
         raise InputError(fact("reading.not_json", file=name, line=None))
 

@@ -35,7 +35,7 @@ def open_statistical(path: Path, encoding: str) -> Source:
         frame, described = getattr(pyreadstat, READERS[path.suffix.lower()])(str(path), **given)
         labels = dict(described.variable_value_labels)
         if catalog := _catalog(path):
-            formats = pyreadstat.read_sas7bcat(str(catalog), **given)[1].value_labels
+            formats = pyreadstat.read_sas7bcat(str(catalog), given.get("encoding"))[1].value_labels
             labels |= {name: formats[key] for name, key in described.variable_to_label.items() if key in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(fact("reading.unreadable", file=path.name, cause=str(error).rstrip("."))) from None

@@ -63,7 +63,7 @@ class DataView(Displayed):
         ]
         return (
             paragraphs(say.paragraph(used, self._target()), style="lead")
-            + paragraphs(subset and say(subset), style="note")
+            + paragraphs(say(subset) if subset else None, style="note")
             + bullets(say(each) for each in facts if each)
             + paragraphs(*map(say, reading.warnings), style="warning")
         )
@@ -127,5 +127,12 @@ class DataView(Displayed):
             "kind": lambda kind: say.term(kind, "columns"),
             "note": lambda name: say.paragraph(*notes[name]),
         }
-        layout = {"corner": say.term("column"), "download": "columns.csv"}
-        return html.table(table, titles, say=say, most=_MOST_LISTED, formats=formats, **layout)
+        return html.table(
+            table,
+            titles,
+            say=say,
+            most=_MOST_LISTED,
+            formats=formats,
+            corner=say.term("column"),
+            download="columns.csv",
+        )
