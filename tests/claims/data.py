@@ -200,6 +200,12 @@ def each_kind_of_target(seed):
 
 
 @scene
+def rows_that_differ_only_in_rare_levels(seed):
+    table = small_table(seed=seed)[["kind", "label"]].round().assign(ticket=[f"t{row // 2}" for row in range(300)])
+    return told(Case.of(table))
+
+
+@scene
 def a_subset_with_gaps(seed):
     table = small_table(seed=seed).assign(b=lambda table: table.b.mask(table.a < 0.5))
     case = told(Case(table.query("a > 0"), Study(table).subset("a > 0")))

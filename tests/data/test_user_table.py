@@ -82,6 +82,7 @@ def test_a_subset_counts_its_own_gaps():
     theirs = TABLE[TABLE.label.notna()].query("store == 10")
     assert view.table.at["share", "missing"] == theirs.share.isna().sum()
     assert [bar.get_width() for bar in view.plot_missing().axes[0].patches] == pytest.approx([100, 100 / 3])
+    assert "1 of 2" in view.plot_missing(top=1).axes[0].get_xlabel()
 
 
 def test_the_page_speaks_chinese_and_english_says_that_it_can():

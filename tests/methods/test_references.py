@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from featrank import InputError, Study, feature_auc, oob_permutation
-from featrank.data.dataset import Feature
+from featrank.data.feature import Feature
 from featrank.methods.impurity import shares, tree_nodes, worked_example
 from featrank.methods.roc_auc import Sides
 from featrank.params.model import DEFAULT_FOREST

@@ -13,8 +13,6 @@ from featrank.data.target import Target
 from featrank.errors import unknown
 from featrank.objective import Objective, objective_for
 
-__all__ = ["Dataset", "Feature", "even_sample"]
-
 # A sample keeps this share of its rows for classes that are rare, split evenly among the classes.
 RARE_CLASS_SHARE = 0.2
 

@@ -73,7 +73,8 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         dropped={name: why for name, why in dropped.items() if name in column_notes},
         rows_in_source=raw.rows_in_source,
         rows_used=len(y),
-        duplicate_rows=count_duplicates(X, y),
+        # Not in X, where pooled levels make different rows equal.
+        duplicate_rows=count_duplicates((column.values for column in used), y),
         scope=_scope(raw, params.where),
         notes=[*source.notes, *clutter, *left_out],
         warnings=[],

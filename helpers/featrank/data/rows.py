@@ -1,7 +1,7 @@
 """Finding the rows of a table that are not data, and those that repeat."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -61,12 +61,12 @@ def _footer(cells: pa.Table, rows: np.ndarray) -> list[int]:
     return footer
 
 
-def count_duplicates(X: np.ndarray, y: np.ndarray) -> int:
-    """How many rows repeat an earlier one in every feature and the target, going by a 64-bit hash."""
+def count_duplicates(columns: Iterable[np.ndarray], y: np.ndarray) -> int:
+    """How many rows repeat an earlier one in all of `columns` (floats) and the target, going by a 64-bit hash."""
     hashes = pd.util.hash_array(y)
-    for column in X.T:
+    for column in columns:
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
-        hashes += column.view(np.uint32)
+        hashes += (column + 0.0).view(np.uint64)  # adding turns −0 into 0
     hashes.sort()
     return int((hashes[1:] == hashes[:-1]).sum())

@@ -27,15 +27,16 @@ def structure_warnings(data: Dataset, columns: list[Column]) -> list[Fact]:
         ties = fact("data.grouped", column=name)
     elif data.time is None and data.group is None:
         ties = _ordering(data, columns)
-    return [warning for warning in (_copies(data), ties) if warning]
+    return [warning for warning in (_copies(data, columns), ties) if warning]
 
 
-def _copies(data: Dataset) -> Fact | None:
+def _copies(data: Dataset, columns: list[Column]) -> Fact | None:
     count = data.reading.duplicate_rows
     if count < _MIN_DUPLICATE_SHARE * len(data):
         return None
     # Columns with few values make equal rows without any copying.
-    if count_duplicates(np.random.default_rng(0).permuted(data.X, axis=0), data.y) > count / 4:
+    random, used = np.random.default_rng(0), set(data.names)
+    if count_duplicates((random.permutation(c.values) for c in columns if c.name in used), data.y) > count / 4:
         return None
     return fact("data.copies", count=count, share=count / len(data))
 

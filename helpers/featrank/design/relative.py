@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.design import PANEL_ROWS, Design
 from featrank.design.periods import Periods
 from featrank.errors import InputError

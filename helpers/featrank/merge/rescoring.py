@@ -7,7 +7,8 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.data.target import Target
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context

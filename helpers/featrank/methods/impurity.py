@@ -9,7 +9,8 @@ from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from featrank.compiled import kernel
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.design.uncertainty import cluster_sums
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context

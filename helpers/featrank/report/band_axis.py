@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.design.relative import Ranked
 from featrank.report import effect_facts
 from featrank.report.canvas import SMALL, label, plain_numbers, rows_height

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.facts import Fact, fact
 from featrank.methods.effects.effect import Effect, Gap
 from featrank.methods.effects.tables import written

@@ -5,7 +5,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from featrank.data.dataset import Feature, even_sample
+from featrank.data.dataset import even_sample
+from featrank.data.feature import Feature
 from featrank.report import effect_facts
 from featrank.report.band_axis import MOST_LEVELS, BandAxis, level_axis, number_axis, small_height
 from featrank.report.canvas import (

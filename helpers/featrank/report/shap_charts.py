@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from featrank.data.dataset import Feature
+from featrank.data.feature import Feature
 from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Sheet, drawing, figure_of, rows_height
 from featrank.words import number

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
 from featrank.data.dates import date_label
+from featrank.data.feature import Feature
 from featrank.methods.effects.effect import Effect
 
 _MEANS = ["rows", "seen", "seen_low", "seen_high", "adjusted", "adjusted_low", "adjusted_high"]

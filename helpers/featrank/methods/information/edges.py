@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from featrank.data.dataset import Feature
 from featrank.data.dates import date_label
+from featrank.data.feature import Feature
 
 _FLOAT64_DIGITS = 17
 # A date's edge is written to the second, so it is sought in whole days, half days, hours, minutes and seconds.

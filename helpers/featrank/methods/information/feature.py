@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featrank.data.dataset import Feature
+from featrank.data.feature import Feature
 from featrank.design import Design
 from featrank.methods.information.binning import fit_bins, held_out_iv, shape_of
 from featrank.methods.information.edges import edge_between, interval

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featrank.data.dataset import Feature
-from featrank.data.feature import POOLED
+from featrank.data.feature import POOLED, Feature
 
 # Three slots make a bin of the least size.
 SLOTS = 60

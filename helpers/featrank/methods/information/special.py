@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset, Feature
+from featrank.data.dataset import Dataset
+from featrank.data.feature import Feature
 from featrank.data.roles import matching
 from featrank.errors import InputError
 from featrank.facts import fact

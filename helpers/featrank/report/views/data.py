@@ -104,7 +104,7 @@ class DataView(Displayed):
     def plot_missing(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """The features with the most missing values."""
         shares = (100 * self._gaps[self._gaps > 0] / len(self._data)).sort_values(ascending=False, kind="stable")
-        return charts.bars(shares, self._say("data.missing_axis"), sheet=self._sheet, top=top, noun="with gaps", ax=ax)
+        return charts.bars(shares, self._say("data.missing_axis"), sheet=self._sheet, top=top, ax=ax)
 
     def missing(self) -> Html:
         """What is missing, in a sentence and a figure."""
