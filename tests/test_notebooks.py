@@ -85,6 +85,12 @@ def test_a_committed_notebook_has_no_outputs_no_logic_and_only_public_names(path
         assert set(re.findall(r"featrank\.(\w+)", cell.source)) <= set(featrank.__all__)
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_opens_with_few_keys(path):
+    (cell,) = (cell for cell in nbformat.read(path, 4).cells if "parameters" in cell.metadata.get("tags", []))
+    assert len(ast.parse(cell.source).body) <= 10
+
+
 def test_the_notebooks_run_in_any_order_give_the_apis_numbers_and_end_in_a_report(tmp_path, lab, folder):
     """The table is a panel with two classes, which suits every stage."""
     table = with_task(small_table(), "binary")[["a", "b", "kind", "label"]]

@@ -30,5 +30,7 @@ def test_categories_and_dates_pass_and_leaks_and_roles_do_not():
     selector = Selector(time="day").fit(X, table["label"])
     assert list(selector.get_feature_names_out()) == ["a", "b", "kind"]
     np.testing.assert_array_equal(selector.transform(X), X[["a", "b", "kind"]])
+    numbers = X[["day", "a", "b"]]
+    np.testing.assert_array_equal(Selector(time="day").fit_transform(numbers, table["label"]), X[["a", "b"]])
     with pytest.raises(InputError, match="no column “days”"):
         Selector(time="days").fit(X, table["label"])

@@ -77,9 +77,12 @@ def test_a_rows_values_are_those_of_the_table():
 def test_every_view_displays_itself_and_draws_into_a_given_axes(task):
     table = with_task(small_table(), task)
     study = Study(
-        table.assign(b=table.b.mask(table.c > 1), w=np.exp(table.d), day=np.arange(300) // 10),
+        table.assign(
+            b=table.b.mask(table.c > 1), w=np.exp(table.d), day=np.arange(300) // 10, shop=np.arange(300) % 10
+        ),
         weight="w",
         time="day",
+        group="shop",
         **QUICK,
     )
     suited = [name for name in METHODS if name not in study._session.unsuited]

@@ -107,9 +107,9 @@ def test_by_makes_the_groups_that_pandas_does(tmp_path, column):
     params = Study("table.csv", **KEYS).params
     jobs, refused = plan([Job(params.model_copy(update={"by": column}), tmp_path)])
     found = [Study("table.csv", where=job.params.where, **KEYS).data().frame()["x"] for job in jobs]
-    groups = pd.read_csv("table.csv").dropna(subset="Survived").groupby(column, dropna=False)["x"]
+    groups = [rows.x for _, rows in pd.read_csv("table.csv").dropna(subset="Survived").groupby(column, dropna=False)]
     assert not refused and len(found) == len(groups)
-    for ours, theirs in zip(sorted(found, key=min), sorted((x for _, x in groups), key=min), strict=True):
+    for ours, theirs in zip(sorted(found, key=min), sorted(groups, key=min), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 

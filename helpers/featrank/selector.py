@@ -103,6 +103,13 @@ class Selector(SelectorMixin, BaseEstimator):
         self.support_ = study.data().table.index[-1 - self.n_features_in_ : -1].isin(kept)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """The columns of `X` that stay."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # scikit-learn makes one array of all columns, dates included
+            return X.loc[:, self.support_].to_numpy()
+
     def _table(self, X: Any, y: Any) -> tuple[pd.DataFrame, str]:
         """X with y as one more column, and that column's name."""
         if isinstance(X, pd.DataFrame):
