@@ -69,6 +69,13 @@ def test_by_and_where_split_the_rows_as_groupby_does(given, column):
     assert sorted(found) == sorted(labels.tolist() for _, labels in groups)
 
 
+def test_by_finds_a_value_that_a_sample_would_lack():
+    small_table().assign(shop=["big"] * 299 + ["tiny"], open=[0] * 100 + [1] * 200).to_csv("t.csv", index=False)
+    keys = {"data": "t.csv", "by": "shop", "max_rows": 20}
+    assert by_values(checked(keys), "shop") == ["big", "tiny"]
+    assert by_values(checked(keys | {"where": {"open": 0}}), "shop") == ["big"]
+
+
 def test_rows_are_matched_through_clutter_a_filter_and_a_sample():
     header, *rows = small_table(200).to_csv(index=False).splitlines()
     Path("t.csv").write_text("\n".join(["A title", "", header, *rows[:9], "", ",,,,,", "  ", *rows[9:]]))

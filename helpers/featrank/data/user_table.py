@@ -1,15 +1,18 @@
 """The table as pandas gives it to the user: what a query, a mask, `by` and the user's own model see."""
 
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 
 from featrank.data.dataset import Dataset
 from featrank.data.dates import as_moments
 from featrank.data.kinds import typed_columns
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.options import ReadOptions
-from featrank.data.reading.raw import Source
+from featrank.data.reading.raw import Source, as_text
 from featrank.data.reading.source import opened
 from featrank.data.reading.spellings import distinct_values
 from featrank.data.rows import without_clutter
@@ -49,8 +52,18 @@ def by_values(params: Params, column: str) -> list[str]:
     with opened(params.data, None, ReadOptions.of(params)) as source:
         if name not in source.header.names:
             raise unknown("column", column, source.header.names, key="by")
-        cells, _, _ = without_clutter(gather(source, params.where, params.max_rows, params.seed).cells)
-        return distinct_values(cells[name], source)
+        names = list({name, *(other.strip() for other in params.where)} & set(source.header.names))
+
+        def distinct_rows() -> Iterator[pa.Table]:
+            """Of all rows, since a sample may lack a rare value."""
+            for batch in source.batches():
+                cells = without_clutter(batch)[0].select(names)
+                yield cells.filter(
+                    ~pa.table(list(map(as_text, cells.columns)), names).to_pandas().duplicated().to_numpy()
+                )
+
+        found = gather(replace(source, batches=distinct_rows), params.where, sys.maxsize, params.seed)
+        return distinct_values(found.cells[name], source)
 
 
 def _rows_of(data: Dataset, source: Source, names: list[str]) -> pd.DataFrame:
