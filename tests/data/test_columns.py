@@ -119,7 +119,11 @@ def test_a_class_with_hardly_any_rows_does_not_crash(task, rare_rows):
     table = with_task(small_table(60), "multiclass") if task == "multiclass" else small_table(60).assign(label="common")
     table.loc[: rare_rows - 1, "label"] = "rare"
     study = Study(table, xgboost_params={"n_estimators": 10}, forest_params={"n_estimators": 10})
-    assert np.isfinite(study.importances().select_dtypes("number").to_numpy()).all()
+    ranking = study.importances()
+    figures, of_findings = ranking.select_dtypes("number"), ["adds", "effect", "effect_low", "effect_high"]
+    assert np.isfinite(figures.drop(columns=of_findings).to_numpy()).all()
+    assert np.isfinite(figures.loc[ranking["verdict"] == "signal", of_findings].to_numpy()).all()
+    assert figures.loc[ranking["verdict"] == "no_evidence", of_findings].isna().all(axis=None)
 
 
 @pytest.mark.parametrize(
