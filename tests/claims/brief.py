@@ -72,6 +72,12 @@ def the_later_half_has_lost_most_of_the_link(case, names, most):
     assert (later < early / 2).all()
 
 
+@checks("brief.untestable")
+def they_change_too_seldom_over_time(case, names, most):
+    in_order = case.table.sort_values(case.params.time)[names]
+    assert ((in_order != in_order.shift()).sum() < 10).all()
+
+
 def briefed(table, methods=("evidence",), **keys):
     case = Case.of(table, target="label", fdr=0.01, methods=list(methods), **FEW_TREES, **keys)
     case.study.merge().brief_page()

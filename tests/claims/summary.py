@@ -8,7 +8,7 @@ from tests.claims import Case, checks, scene
 from tests.claims.plainly import features, held_out_score, numbers, p_of_link, t_values
 from tests.support import small_table, with_task
 
-FEW_TREES = {"xgboost_params": {"n_estimators": 30, "learning_rate": 0.2}, "forest_params": {"n_estimators": 10}}
+FEW_TREES = {"xgboost_params": {"n_estimators": 30, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
 # The scenes' effects are linear, and a planted one has a larger t than this, which chance does not reach.
 CLEAR = 3.5
 

@@ -17,13 +17,14 @@ def planted():
     label = (
         table.plain + 0.6 * table.bowl**2 + table.left * table.right - 0.4 * table.falling + random.normal(size=2500)
     )
-    return Study(table.assign(label=label), fdr=0.01).merge()
+    return Study(table.assign(label=label), fdr=0.01, methods=["evidence"]).merge()
 
 
-def test_strong_findings_come_first_in_the_order_of_their_size(planted):
+def test_signals_come_first_in_the_order_of_what_they_add(planted):
     table = planted.table
     assert table["rank"].tolist() == list(range(1, 9))
-    assert table["heldout"].iloc[:6].is_monotonic_decreasing
+    assert table["adds"].iloc[:5].is_monotonic_decreasing
+    assert table["verdict"].iloc[:6].tolist() == ["signal"] * 5 + ["redundant"] and table.index[5] == "copy"
     assert set(table.index[6:]) == {"fine_noise", "coarse_noise"}
 
 

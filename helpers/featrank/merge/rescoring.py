@@ -10,6 +10,7 @@ import pandas as pd
 from featrank.data.dataset import Dataset
 from featrank.data.feature import Feature
 from featrank.data.target import Target
+from featrank.design import Design
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.params.fingerprint import digest
@@ -127,10 +128,12 @@ class Rescoring:
     def _scores(self, method: str, data: Dataset, **keys: object) -> pd.Series:
         params = self.context.params.model_copy(update=keys)
         if method == "evidence":
+            from featrank.methods.evidence.folds import Fits
             from featrank.methods.evidence.heldout import held_out
 
-            each_alone = [[j] for j in range(len(data.features))]
-            return pd.Series(held_out(data, each_alone, params.seed).rise.mean, data.index)
+            design, columns = Design(data, params.seed), list(range(len(data.features)))
+            fits = Fits.of(design, design.folds, [columns] * len(design.folds))
+            return pd.Series(held_out(fits, [[j] for j in columns]).rise.mean, data.index)
         # These methods' importances take no notice of the design, and with one they would fit twins.
         context = _Unscored(replace(data, time=None, group=None, fold=None), params, lambda _, __, make: make())
         result = import_module(f"featrank.methods.{method}").compute(context)

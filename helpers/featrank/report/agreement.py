@@ -13,6 +13,8 @@ from featrank.wording import Wording
 
 # So many disagreements get a sentence, one for each cause. The others are only named.
 _MOST_EXPLAINED = 3
+# Over fewer features than this, one swap of places decides a rank correlation.
+_MIN_FEATURES = 6
 
 
 def plot_ranks(merged: Merged, sheet: Sheet, top: int, ax: Axes | None) -> Figure:
@@ -48,7 +50,7 @@ def overall(say: Wording, merged: Merged) -> Html:
     """Which two methods agree best, and which least."""
     agreement = merged.agreement
     pairs = pd.Series(agreement.where(np.triu(np.ones(agreement.shape, bool), 1)).stack()).dropna()
-    if pairs.nunique() < 2 or len(merged.table) <= 2:
+    if pairs.nunique() < 2 or len(merged.table) < _MIN_FEATURES:
         return Html()
     return paragraphs(
         say("summary.agreement", most=pairs.idxmax(), least=pairs.idxmin(), values=[pairs.max(), pairs.min()])

@@ -8,7 +8,7 @@ import numpy as np
 from featrank.facts import Fact, fact
 from featrank.models.score import RANK_IC
 from featrank.report.canvas import width_of
-from featrank.report.findings import LEADERS, Findings
+from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
 from featrank.report.html import templates
 from featrank.wording import Sentence, Wording, wording
 
@@ -25,7 +25,7 @@ _PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy":
 class _Leader:
     name: str
     sentence: Sentence
-    share: float | None  # of the target's variance, which it adds to the other signals
+    share: float | None  # of the target's variance, which it adds to the signals above it
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class _Brief:
     alarm: Sentence
     studied: Sentence
     predicted: Sentence
+    is_checked: bool  # for chance
     leaders: list[_Leader]
     rest: Sentence
     checked: list[Sentence]
@@ -66,16 +67,17 @@ def brief_page(findings: Findings) -> bytes:
 
 
 def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief:
-    best, adds = findings.best, findings.evidence.table.get("adds", {}) if findings.evidence else {}
+    best = findings.best
     rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
     leaks = fact("brief.leaks", names=findings.leaks, most=names) if findings.leaks else None
     return _Brief(
         question=say("brief.question", target=findings.context.data.target.name),
-        headline=say(findings.headline(min(leaders, 3))),
+        headline=say(findings.headline(min(leaders, IN_HEADLINE))),
         alarm=say.paragraph(leaks),
         studied=say.paragraph(*_studied(findings, names)),
         predicted=say.paragraph(*_predicted(findings)),
-        leaders=[_Leader(name, findings.effect(name), adds.get(name)) for name in best[:leaders]],
+        is_checked=bool(findings.evidence),
+        leaders=[_Leader(name, findings.effect(name), findings.adds(name)) for name in best[:leaders]],
         rest=say.paragraph(rest),
         checked=[say(each) for each in _checked(findings, names)],
         doubts=[say(each) for each in _doubts(findings, names)],
@@ -127,7 +129,7 @@ def _checked(findings: Findings, most: int) -> list[Fact]:
 
 def _doubts(findings: Findings, most: int) -> list[Fact]:
     data, has_findings = findings.context.data, bool(findings.best)
-    lists = {f"brief.{flag}": findings.flagged(flag) for flag in ("faded",)}
+    lists = {f"brief.{flag}": findings.flagged(flag) for flag in ("faded", "untestable")}
     warnings = len(findings.other_warnings())
     told = [
         fact("brief.no_cause") if has_findings else None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
@@ -12,8 +12,11 @@ from featrank.report.views.base import view_class
 from featrank.report.views.feature import FeatureView
 from featrank.wording import Sentence, wording
 
-# The headline names this many features, and this many get a sentence of their own.
-_IN_HEADLINE, LEADERS = 3, 5
+if TYPE_CHECKING:
+    from featrank.methods.evidence import EvidenceResult
+
+# The headline names this many features, and this many get a sentence in the brief.
+IN_HEADLINE, LEADERS = 3, 5
 # A feature with one of these flags is never named as a leader.
 _NO_LEADER = ("leak", "constant", "control")
 
@@ -29,9 +32,8 @@ class Findings:
         return {name: view_class(name)(result, self.context) for name, result in self.merged.results.items()}
 
     @property
-    def evidence(self) -> Any:
-        """The EvidenceResult, if that stage ran."""
-        return self.merged.results.get("evidence")
+    def evidence(self) -> "EvidenceResult | None":
+        return cast("EvidenceResult | None", self.merged.results.get("evidence"))
 
     @property
     def leaks(self) -> list[str]:
@@ -40,9 +42,10 @@ class Findings:
     @property
     def score(self) -> Score | None:
         """The score to believe: where there are suspected leaks, that of a model without them."""
-        if not (self.leaks and self.merged.score):
-            return self.merged.score
-        return self.evidence.score if self.evidence else self.context.score_without_leaks
+        # The signals' and the controls' scores are set beside the evidence's, so that one leads.
+        if self.evidence and (self.leaks or self.context.model is None):
+            return self.evidence.score
+        return self.context.score_without_leaks if self.leaks and self.merged.score else self.merged.score
 
     def judged(self, verdict: str) -> list[str]:
         """The features that were tested and got this verdict, best first."""
@@ -68,9 +71,18 @@ class Findings:
 
     def stand_ins(self, name: str) -> list[str]:
         """The near-copies that the data cannot tell from this signal."""
-        return list(getattr(self.evidence, "interchangeable", {}).get(name, [])) if self.evidence else []
+        return self.evidence.interchangeable.get(self.unit(name), []) if self.evidence else []
 
-    def headline(self, most: int = _IN_HEADLINE) -> Fact:
+    def unit(self, name: str) -> str:
+        """What a feature was judged as: itself, or its group of `feature_groups`."""
+        return (self.evidence and str(self.evidence.table.at[name, "unit"])) or name
+
+    def adds(self, name: str) -> float | None:
+        """The share of the target's variance that a signal adds to those above it. A group's member has none."""
+        is_own = self.evidence and name in self.best and self.unit(name) == name
+        return self.merged.table["adds"][name] if is_own else None
+
+    def headline(self, most: int = IN_HEADLINE) -> Fact:
         target, names = self.context.data.target.name, self.best[:most]
         if not self.evidence:
             return fact("summary.unchecked", target=target, names=names) if names else fact("summary.no_scores")
@@ -86,7 +98,8 @@ class Findings:
         """How much and which way a feature goes with the target; without the effects, only which way."""
         say, effects = wording(self.context.params.language), self.views.get("effects")
         told = (effects and effects.sentence(name, plain=True)) or self.feature(name).direction()
-        return say.paragraph(told)
+        rivals = self.stand_ins(name)
+        return say.paragraph(told, fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None)
 
     def conclusion_warnings(self) -> list[Fact]:
         """What the headline and the score already say, for where they are not shown."""
@@ -100,5 +113,6 @@ class Findings:
 
     def other_warnings(self) -> list[Fact]:
         """What each stage warns of, and then the reading. Each is said once."""
-        found = [each for view in self.views.values() for each in view.warnings()] + self.context.data.reading.warnings
+        found = [each for view in self.views.values() for each in view.warnings()]
+        found += self.context.data.reading.warnings
         return [each for place, each in enumerate(found) if each not in found[:place]]

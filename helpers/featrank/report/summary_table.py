@@ -14,6 +14,7 @@ from featrank.wording import Wording, wording
 
 # The verdict alone would mislead for a feature with one of these flags, which takes its place.
 _FOR_VERDICT = ("leak", "control", "constant", "untestable")
+_FOR_NOTE = ("faded", "constant_within_periods")
 
 
 def summary_table(findings: Findings) -> Html:
@@ -21,8 +22,8 @@ def summary_table(findings: Findings) -> Html:
     table, key = merged.table[["rank"]].copy(), []
     if findings.evidence:
         table["verdict"] = _verdicts(findings)
-        table["adds"] = findings.evidence.table.get("adds", 0 * table["rank"]).where(table["verdict"] == "signal")
-        key.append(say("summary.adds_means") if table["adds"].notna().any() else None)
+        if findings.best:
+            table["adds"] = merged.table["adds"]
     if "effect" in merged.table and merged.table["effect"].notna().any():
         in_points = bool(findings.context.data.target.classes)
         table["effect"] = merged.table["effect"] * (100 if in_points else 1)
@@ -71,9 +72,11 @@ def _contrasts(findings: Findings) -> Iterator[tuple[str, Fact]]:
 
 def _note(findings: Findings, say: Wording, name: str) -> str:
     row = findings.merged.table.loc[name]
-    notes = [say.term(flag) for flag in row["flags"].split() if flag == "faded"]
+    notes = [say.term(flag) for flag in row["flags"].split() if flag in _FOR_NOTE]
     if copies := findings.stand_ins(name):
         notes.append(say("summary.or_copies", copies=copies))
+    if (unit := findings.unit(name)) != name:
+        notes.append(say("summary.in_group", name=unit))
     if row.get("carried_by"):
         notes.append(say("summary.carried_by", name=row["carried_by"]))
     return say("summary.notes", notes=notes)

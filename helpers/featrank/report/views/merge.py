@@ -11,10 +11,10 @@ from featrank.merge.disagreement import Disagreement, disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.models.score import Score
-from featrank.report import agreement, charts, html
+from featrank.report import agreement, charts, evidence_facts, html
 from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded
-from featrank.report.findings import LEADERS, Findings
+from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.summary_table import summary_table
 from featrank.report.views.base import Displayed, sheet_of
@@ -22,7 +22,6 @@ from featrank.report.views.feature import FeatureView
 from featrank.stages import STAGES
 from featrank.wording import wording
 
-CARDS = 4
 # The figures show this many features. The table has them all.
 _TOP = 10
 # The data page has the rest of the reading's warnings.
@@ -102,19 +101,28 @@ class MergeView(Displayed):
         say, findings, evidence = self._say, self._findings, self._evidence
         if not self._is_ranked:
             return paragraphs(say("summary.no_ranking"), style="lead") + self._absences()
-        effects = bullets(map(findings.effect, self.leaders()))
+        effects = bullets(map(findings.effect, findings.best[:IN_HEADLINE]))
         scope = [*self._data.reading.scope, self._data.reading.language_hint(say.language)]
         if how := self._context.params.relative:
             scope.append(fact("relative.applied", how=how, target=self._data.target.name))
+        notes = paragraphs(say.paragraph(*scope), style="note")
         if evidence and not findings.best:
-            return evidence.conclusion() + self._qualifications() + paragraphs(say.paragraph(*scope), style="note")
+            return evidence.conclusion() + self._qualifications() + evidence.sufficiency() + notes
         return (
             paragraphs(say(findings.headline()), style="lead")
             + self._qualifications()
             + effects
-            + (evidence.conclusion() + getattr(evidence, "sufficiency", Html)() if evidence else Html())
-            + paragraphs(say.paragraph(*scope), style="note")
+            + self._signals()
+            + notes
         )
+
+    def _signals(self) -> Html:
+        """How many signals there are, whether they are enough, and which of them are selected."""
+        evidence, selection = self._findings.evidence, self._findings.views.get("selection")
+        if not evidence:
+            return Html()
+        enough = self._say.paragraph(*evidence_facts.sufficiency(evidence), selection and selection.difference())
+        return paragraphs(self._say.paragraph(*evidence_facts.conclusion(evidence, self._data)), enough)
 
     def _qualifications(self) -> Html:
         """The score, and all that a reader must know before believing the answer."""
@@ -156,7 +164,7 @@ class MergeView(Displayed):
         return paragraphs(*absences, style="warning")
 
     def plot(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure | None:
-        """The ranking: held-out importance by verdict, or without the evidence, one method's scores."""
+        """The ranking: what each signal adds, or without the evidence, one method's scores."""
         if self._evidence:
             return self._evidence.plot(top=top, ax=ax)
         if not self._is_ranked:
@@ -167,13 +175,13 @@ class MergeView(Displayed):
 
     def guide(self) -> Html:
         """How to read the figure."""
-        return paragraphs(self._say("summary.guide") if self._evidence else None, style="note")
+        return paragraphs(self._say("summary.guide") if self._evidence and self._findings.best else None, style="note")
 
     def listing(self) -> Html:
         """Every feature, with the columns that people act on. The others are in the file beside it."""
         return summary_table(self._findings) if self._is_ranked else Html()
 
-    def cards(self, top: int = CARDS) -> Html:
+    def cards(self, top: int = IN_HEADLINE) -> Html:
         """A card for each of the `top` features that `leaders` begins."""
         if self._evidence and not self._findings.best:
             return paragraphs(self._say("summary.no_cards"))
@@ -192,6 +200,9 @@ class MergeView(Displayed):
         say = self._say
         if self.result.scores.shape[1] < 2:
             return paragraphs(say("summary.needs_two"))
-        leaky = self._findings.leaks
-        why = paragraphs(say("summary.beside_a_leak")) if leaky else agreement.reasons(say, self._disagreements)
-        return embedded(self.plot_ranks()) + why + agreement.overall(say, self.result) + embedded(self.plot_agreement())
+        if self.leaks:
+            return paragraphs(say("summary.beside_a_leak")) + embedded(self.plot_ranks())
+        why, overall = agreement.reasons(say, self._disagreements), agreement.overall(say, self.result)
+        return (
+            embedded(self.plot_ranks()) + why + overall + (embedded(self.plot_agreement()) if overall.text else Html())
+        )
