@@ -8,7 +8,7 @@ import pytest
 
 from featrank import Study
 from tests.claims.summary import FEW_TREES
-from tests.support import AWKWARD_NAMES
+from tests.support import AWKWARD_NAMES, small_table
 
 JARGON = r"q-value|p-value|loss|AUC|R²|SHAP|XGBoost|impurity|permutation|held-out|interval|signal|q 值|损失|置信|留出"
 
@@ -50,6 +50,14 @@ def test_the_summary_opens_with_the_briefs_findings_and_the_score_without_leaks(
     assert first_effect in brief and "points" in first_effect
     assert summary.leaks == ["refund"] and "refund" not in summary.leaders()
     assert 0.7 < summary.score.value < 0.97 and f"{summary.score.value:.3f}" in text_of(answer).split("refund")[0]
+
+
+def test_a_signal_without_a_direction_names_its_partner_and_gets_no_number():
+    table = small_table(800).drop(columns=["d", "kind", "label"])
+    table["label"] = 2 * table.a * table.b + table.pop("c")
+    summary = Study(table, methods=["evidence", "effects"]).merge()
+    assert "it acts together with “b”" in summary.answer().text
+    assert summary.listing().markup.count("no clear effect") == 2
 
 
 def test_the_summarys_table_has_few_columns_and_links_to_the_rest(crowded):

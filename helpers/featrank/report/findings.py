@@ -99,7 +99,18 @@ class Findings:
         say, effects = wording(self.context.params.language), self.views.get("effects")
         told = (effects and effects.sentence(name, plain=True)) or self.feature(name).direction()
         rivals = self.stand_ins(name)
-        return say.paragraph(told, fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None)
+        one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
+        return say.paragraph(told, self._together(name), one_of)
+
+    def _together(self, name: str) -> Fact | None:
+        """Why a signal matters although it has no direction: it has a partner."""
+        view = self.views.get("effects")
+        if not (view and (effect := view.result.effects.get(name))) or effect.shape.name != "unclear":
+            return None
+        if effect.telling_gap and effect.telling_gap.is_clear:
+            return None
+        pairs = [{*pair} for pair in view.interactions[["feature", "partner"]].to_numpy() if name in list(pair)]
+        return fact("effects.together", feature=name, partner=(pairs[0] - {name}).pop()) if pairs else None
 
     def conclusion_warnings(self) -> list[Fact]:
         """What the headline and the score already say, for where they are not shown."""

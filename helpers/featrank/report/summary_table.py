@@ -1,5 +1,6 @@
 """The summary's table: every feature, with the few columns that people act on."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -14,7 +15,6 @@ from featrank.wording import Wording, wording
 
 # The verdict alone would mislead for a feature with one of these flags, which takes its place.
 _FOR_VERDICT = ("leak", "control", "constant", "untestable")
-_FOR_NOTE = ("faded", "constant_within_periods")
 
 
 def summary_table(findings: Findings) -> Html:
@@ -24,10 +24,10 @@ def summary_table(findings: Findings) -> Html:
         table["verdict"] = _verdicts(findings)
         if findings.best:
             table["adds"] = merged.table["adds"]
-    if "effect" in merged.table and merged.table["effect"].notna().any():
+    if effects := dict(_effects(findings)):
         in_points = bool(findings.context.data.target.classes)
-        table["effect"] = merged.table["effect"] * (100 if in_points else 1)
-        table["contrast"] = pd.Series({name: say(each) for name, each in _contrasts(findings)}, dtype=object)
+        table["effect"] = pd.Series({name: size for name, (size, _) in effects.items()}) * (100 if in_points else 1)
+        table["contrast"] = pd.Series({name: say(contrast) for name, (_, contrast) in effects.items()}, dtype=object)
         key.append(say("summary.effect_means", points=in_points))
     if "selected" in merged.table:
         table["selected"] = merged.table["selected"]
@@ -59,20 +59,22 @@ def _verdicts(findings: Findings) -> pd.Series:
     return verdicts
 
 
-def _contrasts(findings: Findings) -> Iterator[tuple[str, Fact]]:
-    """For each feature with an effect, the values between which it was measured."""
-    data, result = findings.context.data, findings.views["effects"].result
-    for name, effect in result.effects.items():
-        if gap := effect.gap:
-            told = Told(data, effect, result.curves[result.curves["feature"] == name])
-            start, end = (place(told.feature, told.bands().loc[band], name="tick") for band in (gap.start, gap.end))
-            of_class = data.target.classes[effect.output] if len(data.target.classes) > 2 else None
-            yield name, fact("summary.from_to", start=start, end=end, of_class=of_class)
+def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:
+    """The gap that each feature's sentence tells of. With no interval beside it, only a clear one gets a number."""
+    data, view = findings.context.data, findings.views.get("effects")
+    for name, effect in view.result.effects.items() if view else ():
+        if not (gap := effect.telling_gap) or not gap.is_clear:
+            yield name, (math.nan, fact("summary.no_gap"))
+            continue
+        told = Told(data, effect, view.result.curves[view.result.curves["feature"] == name])
+        start, end = (place(told.feature, told.bands().loc[band], name="tick") for band in (gap.start, gap.end))
+        of_class = data.target.classes[effect.output] if len(data.target.classes) > 2 else None
+        yield name, (gap.size, fact("summary.from_to", start=start, end=end, of_class=of_class))
 
 
 def _note(findings: Findings, say: Wording, name: str) -> str:
     row = findings.merged.table.loc[name]
-    notes = [say.term(flag) for flag in row["flags"].split() if flag in _FOR_NOTE]
+    notes = [say.term(flag) for flag in row["flags"].split() if flag == "faded"]
     if copies := findings.stand_ins(name):
         notes.append(say("summary.or_copies", copies=copies))
     if (unit := findings.unit(name)) != name:
