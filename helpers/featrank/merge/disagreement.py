@@ -23,6 +23,8 @@ MIN_CHANGE = 1.5
 _PLACES_APART = 2
 # Each test of a copy or of many values costs a small model, so only this many are made.
 _MOST_REFITS = 6
+# Without enough of its betters any feature catches up, which would show no copy.
+_MOST_COPIES = 3
 # Beside a feature's cluster, one whose own predictions correlate this well with the feature's may hold its credit.
 _MIN_LIKENESS = 0.4
 # These grow with an effect's size. The other methods grow with its square, so their root is compared.
@@ -161,7 +163,7 @@ class _Inquiry:
         alike = ((evidence["cluster"] == cluster) & (cluster != "")) | (evidence.index == carrier)
         alike |= (evidence["carried_by"] == name) | (likeness.reindex(evidence.index) >= _MIN_LIKENESS)
         copies = scores[evidence.index[alike]]
-        return list(copies[copies > max(scores[name], 0)].sort_values(ascending=False).index)
+        return list(copies[copies > max(scores[name], 0)].nlargest(_MOST_COPIES).index)
 
     def _copy(self, name: str, copies: list[str], method: str, high: float) -> Fact | None:
         self._refits += 1
