@@ -72,7 +72,7 @@ class _Inquiry:
     """Each of its tests yields the two methods that it explains, the cause, and what showed it."""
 
     def __init__(self, merged: Merged, context: Context) -> None:
-        self._merged, self._data, self._rescoring = merged, context.data, Rescoring(merged, context)
+        self._merged, self._params, self._rescoring = merged, context.params, Rescoring(merged, context)
         self._ranks, self._best, self._refits = merged.ranks, merged.scores.max(), 0
 
     def about(self, name: str) -> Disagreement | None:
@@ -177,7 +177,8 @@ class _Inquiry:
         impurity = self._merged.results["impurity"].table.loc[name]
         if impurity["distinct_values"] < _MANY_VALUES or impurity["mdi_oob"] >= impurity["mdi"] / 2:
             return None
-        if self._refits >= _MOST_REFITS:
+        # Ranked within periods, a column has more values than the user's table shows.
+        if self._refits >= _MOST_REFITS or self._params.relative:
             return None
         self._refits += 1
         before, after = self._rescoring.halved("impurity", name)

@@ -69,11 +69,11 @@ def brief_page(findings: Findings) -> bytes:
 def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief:
     best = findings.best
     rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
-    leaks = fact("brief.leaks", names=findings.leaks, most=names) if findings.leaks else None
+    alarms = {"brief.leaks": findings.leaks, "brief.faded": findings.flagged("faded")}
     return _Brief(
         question=say("brief.question", target=findings.context.data.target.name),
         headline=say(findings.headline(min(leaders, IN_HEADLINE))),
-        alarm=say.paragraph(leaks),
+        alarm=say.paragraph(*(fact(kind, names=listed, most=names) for kind, listed in alarms.items() if listed)),
         studied=say.paragraph(*_studied(findings, names)),
         predicted=say.paragraph(*_predicted(findings)),
         is_checked=bool(findings.evidence),
@@ -129,12 +129,11 @@ def _checked(findings: Findings, most: int) -> list[Fact]:
 
 def _doubts(findings: Findings, most: int) -> list[Fact]:
     data, has_findings = findings.context.data, bool(findings.best)
-    lists = {f"brief.{flag}": findings.flagged(flag) for flag in ("faded", "untestable")}
-    warnings = len(findings.other_warnings())
+    untestable, warnings = findings.flagged("untestable"), len(findings.other_warnings())
     told = [
         fact("brief.no_cause") if has_findings else None,
         fact("brief.chance", fdr=findings.evidence.fdr) if findings.evidence and has_findings else None,
-        *(fact(kind, names=names, most=most) for kind, names in lists.items() if names),
+        fact("brief.untestable", names=untestable, most=most) if untestable else None,
         fact("brief.few_rows", rows=len(data)) if len(data) < _FEW_ROWS else None,
         fact("brief.small_effects") if findings.evidence and not has_findings and len(data) >= _FEW_ROWS else None,
         fact("brief.elsewhere" if data.time is None else "brief.future"),

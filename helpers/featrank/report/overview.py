@@ -14,7 +14,7 @@ from featrank.merge.comparison import is_flattered, leaks_of
 from featrank.report import html
 from featrank.report.html import Html, heading, paragraphs
 from featrank.report.page import page
-from featrank.store.manifest import Manifest, fact_from_json, read_manifest
+from featrank.store.manifest import Manifest, fact_from_json, read_manifest, skipped
 from featrank.store.saved_run import SavedRun, open_run
 from featrank.wording import Language, Wording, wording
 
@@ -75,7 +75,7 @@ def _row(say: Wording, manifest: Manifest, run: SavedRun | None) -> dict[str, ob
     warnings = [fact("overview.stages_failed", stages=failed)] * bool(failed) + warnings
     more = len(warnings) - _MOST_WARNINGS
     return {
-        "status": "failed" if failed else "ok" if stages.get("merge", {}).get("status") == "ok" else "unfinished",
+        "status": "failed" if failed else "ok" if stages.get("merge", skipped())["status"] == "ok" else "unfinished",
         "score": _score(say, run) if run else None,
         "top": say("overview.features", names=manifest.get("top", [])),
         "rows": manifest.get("rows"),

@@ -24,7 +24,7 @@ def summary_table(findings: Findings) -> Html:
         table["verdict"] = _verdicts(findings)
         if findings.best:
             table["adds"] = merged.table["adds"]
-    if effects := dict(_effects(findings)):
+    if "effects" in merged.results and (effects := dict(_effects(findings))):
         in_points = bool(findings.context.data.target.classes)
         table["effect"] = pd.Series({name: size for name, (size, _) in effects.items()}) * (100 if in_points else 1)
         table["contrast"] = pd.Series({name: say(contrast) for name, (_, contrast) in effects.items()}, dtype=object)
@@ -61,12 +61,12 @@ def _verdicts(findings: Findings) -> pd.Series:
 
 def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:
     """The gap that each feature's sentence tells of. With no interval beside it, only a clear one gets a number."""
-    data, view = findings.context.data, findings.views.get("effects")
-    for name, effect in view.result.effects.items() if view else ():
+    data, result = findings.context.data, findings.views["effects"].result
+    for name, effect in result.effects.items():
         if not (gap := effect.telling_gap) or not gap.is_clear:
             yield name, (math.nan, fact("summary.no_gap"))
             continue
-        told = Told(data, effect, view.result.curves[view.result.curves["feature"] == name])
+        told = Told(data, effect, result.curves[result.curves["feature"] == name])
         start, end = (place(told.feature, told.bands().loc[band], name="tick") for band in (gap.start, gap.end))
         of_class = data.target.classes[effect.output] if len(data.target.classes) > 2 else None
         yield name, (gap.size, fact("summary.from_to", start=start, end=end, of_class=of_class))

@@ -1,6 +1,7 @@
 """What changed between two runs."""
 
 import os
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from urllib.parse import quote
@@ -42,7 +43,7 @@ def compare(
 
 def run_links(before: Path, after: Path, file: Path, language: Language) -> dict[str, str]:
     """Label → the address of each run's page, as seen from `file`. A folder of history has only the whole report."""
-    links = {}
+    links: dict[str, str] = {}
     for side, folder in zip(_SIDES, (before, after), strict=True):
         pages = [folder / name for name in (STAGES["merge"].page, REPORT) if (folder / name).is_file()]
         if pages and pages[0].resolve().anchor == file.resolve().anchor:  # no relative path leads to another drive
@@ -146,7 +147,7 @@ class Comparison(Displayed):
         say = self._say
 
         def described(run: SavedRun) -> dict[str, str]:
-            columns = {
+            columns: dict[str, str] = {
                 say("compare.column", name=name): say("compare.described", **row[["role", "kind", "missing"]])
                 for name, row in run.columns.iterrows()
             }
@@ -157,7 +158,7 @@ class Comparison(Displayed):
                 **columns,
             }
 
-        return self._differences(*map(described, self._runs), if_none="compare.same_table")
+        return self._differences(described, if_none="compare.same_table")
 
     def parameter_changes(self) -> Html:
         """How the parameters and the libraries' versions differ."""
@@ -171,10 +172,10 @@ class Comparison(Displayed):
             given |= {say("compare.version", name=name): each for name, each in run.manifest["versions"].items()}
             return {label: say("compare.value", value=str(value)) for label, value in given.items()}
 
-        return self._differences(*map(described, self._runs), if_none="compare.same_parameters")
+        return self._differences(described, if_none="compare.same_parameters")
 
-    def _differences(self, before: dict[str, str], after: dict[str, str], if_none: str) -> Html:
-        say, table = self._say, differences(before, after)
+    def _differences(self, described: Callable[[SavedRun], dict[str, str]], if_none: str) -> Html:
+        say, table = self._say, differences(*map(described, self._runs))
         if table.empty:
             return paragraphs(say(if_none))
         titles = {side: say.term(side, "compare") for side in _SIDES}
