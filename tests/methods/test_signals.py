@@ -7,6 +7,8 @@ import statsmodels.api as sm
 from scipy import stats
 
 from featrank import Study
+from featrank.methods.evidence.models import Models
+from featrank.methods.evidence.units import Units
 from featrank.signals.candidates import Candidates
 from featrank.signals.conditional import ConditionalTest
 from tests.support import small_table
@@ -60,11 +62,15 @@ def test_stand_ins_get_no_more_small_p_values_than_chance(target):
 def test_a_faint_effect_of_its_own_is_signal_beside_a_strong_relative():
     table = normal(4000, "abe")
     table["b"] = table.a + 0.6 * table.b
-    result = ranking(table.assign(c=normal(4000, "c", 1).c, label=lambda t: 2 * t.a + 0.25 * t.b + t.c + t.pop("e")))
+    table = table.assign(c=normal(4000, "c", 1).c, label=lambda t: 2 * t.a + 0.25 * t.b + t.c + t.pop("e"))
+    result = ranking(table)
     assert result["verdict"].tolist() == ["signal"] * 3
     # Alone, b explains far more than c. Beside a it adds little, so it ranks last.
     assert result.index.tolist() == ["a", "c", "b"]
-    np.testing.assert_allclose(result["adds"], np.array([2.25**2, 1, 0.15**2]) / 7.085, atol=0.015)
+    nested = [
+        sm.OLS(table.label, sm.add_constant(table[list(names)])).fit().rsquared_adj for names in ("a", "ac", "acb")
+    ]
+    np.testing.assert_allclose(result["adds"], np.diff([0, *nested]), atol=0.002)
 
 
 def test_a_category_is_not_carried_by_its_noisy_proxy():
@@ -89,11 +95,12 @@ def test_a_trait_of_the_day_that_reshapes_an_effect_is_signal():
 
 
 def test_a_pure_interaction_is_found_among_many_columns():
-    table = normal(1000, [f"x{k}" for k in range(700)])
-    result = ranking(table.assign(label=table.x0 + 0.6 * table.x650 * table.x690 + table.pop("x1")), fdr=0.02)
-    assert set(result.index[result["verdict"] == "signal"]) == {"x0", "x650", "x690"}
-    assert result.at["x650", "adds"] == result.at["x690", "adds"] == pytest.approx(0.18 / 2.36, rel=0.3)
-    assert result.at["x690", "heldout"] > 0, "the folds' screen let it through"
+    table = normal(600, ["label", *(f"x{k}" for k in range(520))])
+    table["label"] += table.x0 + 0.6 * table.x510 * table.x519
+    result = ranking(table, fdr=0.02)
+    assert set(result.index[result["verdict"] == "signal"]) == {"x0", "x510", "x519"}
+    np.testing.assert_allclose(result.loc[["x510", "x519"], "adds"], 0.18 / 2.36, rtol=0.3)
+    assert result.at["x519", "heldout"] > 0, "the folds' screen let it through"
 
 
 def test_controls_are_held_equal_and_never_judged():
@@ -117,10 +124,12 @@ def test_signal_means_that_q_own_is_within_the_rate():
     assert (result["q_own"] >= result["q_value"]).all() and result["verdict"].nunique() == 3
 
 
-def test_the_signals_score_is_honest_where_chance_chose_them():
-    table = normal(60, [f"x{k}" for k in range(100)]).assign(label=normal(60, "y", 1).y)
-    result = Study(table, fdr=0.95).evidence().result
-    assert result.signals and result.score_of_signals.value < 0.05
+def test_the_score_of_the_best_few_is_honest_on_noise():
+    table = normal(60, ["label", *(f"x{k}" for k in range(100))])
+    best = table.corr()["label"].abs().nlargest(7).index
+    assert Study(table[best], target="label").evidence().result.score.value > 0.1, "chosen on all rows, they predict"
+    context = Study(table, target="label")._context
+    assert Models(context, Units.of(context), []).of_best(6).score.value < 0
 
 
 def test_what_had_no_chance_is_untestable():

@@ -7,6 +7,7 @@ import pandas as pd
 
 from featrank.data.roles import matching
 from featrank.design import Design
+from featrank.design.relative import relative
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
@@ -53,6 +54,8 @@ def select(context: Context) -> SelectionResult:
     orders = [[unit for unit in order if unit in members] for order in evidence.fold_orders]
 
     sizes, by_ic = _sizes(signals, len(members)), _goes_by_rank_ic(context)
+    if by_ic and not context.params.relative:
+        data = relative(data, "demean")  # or the trees would spend themselves on each period's shock
     design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
 
     def losses(fold: int, size: int) -> np.ndarray:

@@ -28,8 +28,11 @@ def unit_numbers(units: list[list[int]], features: int) -> np.ndarray:
     return numbers
 
 
-def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, *, nearby: bool = False) -> Rises:
-    """Shuffle each unit among the fit's held-out rows, or with `nearby` among those close in time."""
+def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, lending: np.ndarray, *, nearby: bool = False) -> Rises:
+    """Shuffle each unit among the fit's held-out rows, or with `nearby` among those close in time.
+
+    `lending` is each row's weight as a donor.
+    """
     data, rows, losses = design.data, fit.split.test, design.data.objective.losses
     trees = from_booster(fit.booster)
     assert trees is not None  # refitted models are always plain trees
@@ -42,6 +45,7 @@ def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, *, nearby: bool =
     repeats = int(np.clip(_SHUFFLED_ROWS // len(data), *_REPEAT_RANGE))
     total = np.zeros((len(rows), len(used)))
     for _ in range(repeats):
-        changes = margin_changes(trees, X, design.shuffle(rows, random, nearby=nearby), compact)
-        total += losses(fit.margins[:, None] + fit.scale * changes.astype(float), y) - losses(fit.margins[:, None], y)
+        donor = design.shuffle(rows, random, nearby=nearby)
+        shuffled = fit.margins[:, None] + fit.scale * margin_changes(trees, X, donor, compact).astype(float)
+        total += lending[rows[donor], None] * (losses(shuffled, y) - losses(fit.margins[:, None], y))
     return Rises(rows, used, total / repeats)

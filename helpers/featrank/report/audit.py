@@ -68,11 +68,13 @@ def _rows(result: Result | None) -> dict[Any, Any]:
 
 
 def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:
+    if row["verdict"] == "no_evidence" and row["untestable"]:
+        return Decision("open", "evidence", fact("audit.untestable"))
     if row["verdict"] == "no_evidence":
         return Decision("no", "evidence", fact("audit.no_evidence"), "q_value", row["q_value"], fdr)
     if row["verdict"] == "redundant":
-        return Decision("no", "own", fact("audit.redundant", by=row["carried_by"]), "q_own", row.get("q_own"), fdr)
-    return Decision("yes", "evidence", fact("audit.signal"), "q_value", row["q_value"], fdr)
+        return Decision("no", "own", fact("audit.redundant", by=row["carried_by"]), "q_own", row["q_own"], fdr)
+    return Decision("yes", "own", fact("audit.signal"), "q_own", row["q_own"], fdr)
 
 
 def _by_selection(row: dict[str, Any], last_kept: float) -> Decision:

@@ -47,8 +47,7 @@ class Signals:
 
     def contributions(self, units: list[int]) -> dict[int, float]:
         """Best first, with the share of the target's variance that each adds."""
-        order = self.in_order(units)
-        return dict(zip(order, contributions(self.candidates, order, self.controls).tolist(), strict=True))
+        return contributions(self.candidates, self.in_order(units), self.controls)
 
     def record(self, search: Search, chosen: frozenset[int], settled: frozenset[int], others: Sequence[int]) -> None:
         """Take over what a finished search found. Its `settled` units keep their earlier tests."""

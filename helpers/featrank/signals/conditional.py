@@ -59,27 +59,31 @@ class ConditionalTest:
         }
 
     def _batch(self, units: list[int]) -> dict[int, Outcome]:
-        tests: dict[int, list[Test]] = {unit: [] for unit in units}
-        merits = dict.fromkeys(units, 0.0)
-        budget = {unit: budgets(self.candidates[unit].shares, self._shares) for unit in units}
+        tests: list[list[Test]] = [[] for _ in units]
+        shares = np.array([self.candidates[unit].shares for unit in units])
+        budget = np.array([budgets(each, self._shares) for each in shares])
+        gains, information, in_products = np.zeros(shares.shape), np.zeros(shares.shape), np.zeros(len(units))
         for number, residuals in enumerate(self._residuals):
             scores, size = residuals.values.shape
             if (free := size - len(residuals.projection.terms)) < _MIN_FREE_SHARE * size:
                 continue
-            excess = dict.fromkeys(units, 0.0)
             if number == 0 and self.given:
-                for unit, (p_value, gain) in zip(units, self._product_tests(units), strict=True):
-                    tests[unit].append((p_value, _PRODUCT_BUDGET))
-                    excess[unit] = gain
-            visible = [unit for unit in units if budget[unit][number]]
-            for unit, shapes in zip(visible, self._shape_tests(visible, number, free), strict=True):
-                share = (1 - _PRODUCT_BUDGET) * budget[unit][number] / (sum(map(SHAPE_BUDGET.__getitem__, shapes)) or 1)
-                tests[unit] += [(p_value, share * SHAPE_BUDGET[shape]) for shape, (p_value, _) in shapes.items()]
-                excess[unit] = max([excess[unit], *(each for _, each in shapes.values())])
-            for unit in units:
-                # From a score statistic to a likelihood ratio, which tells two strong features apart.
-                merits[unit] -= free * scores * np.log1p(-min(excess[unit] / free / scores, 0.999))
-        return {unit: Outcome(simes(tests[unit]), merits[unit]) for unit in units}
+                for k, (p_value, excess) in enumerate(self._product_tests(units)):
+                    tests[k].append((p_value, _PRODUCT_BUDGET))
+                    in_products[k] = _likelihood_ratio(excess, free * scores)
+            visible = np.flatnonzero(budget[:, number])
+            for k, shapes in zip(visible, self._shape_tests([units[k] for k in visible], number, free), strict=True):
+                weight = (1 - _PRODUCT_BUDGET) * budget[k, number] / (sum(map(SHAPE_BUDGET.__getitem__, shapes)) or 1)
+                tests[k] += [(p_value, weight * SHAPE_BUDGET[shape]) for shape, (p_value, _) in shapes.items()]
+                gains[k, number] = _likelihood_ratio(
+                    max([0, *(excess for _, excess in shapes.values())]), free * scores
+                )
+                information[k, number] = free * shares[k, number] / (residuals.values.var() + 1e-12)
+        # One effect must serve in all strata, as in generalised least squares. So a noisy proxy for a group's trait,
+        # which tells much between groups and nothing within them, has less merit than the trait.
+        pooled = np.sqrt(gains * information).sum(axis=1) ** 2 / np.maximum(information.sum(axis=1), 1e-12)
+        merits = np.maximum(pooled, in_products)
+        return {unit: Outcome(simes(own), merit) for unit, own, merit in zip(units, tests, merits, strict=True)}
 
     def _shape_tests(self, units: list[int], number: int, free: int) -> list[dict[str, tuple[float, float]]]:
         """For each unit and shape, the p-value and the chi-square above twice its degrees of freedom."""
@@ -151,3 +155,8 @@ def _block_test(sums: np.ndarray, covariance: np.ndarray, least: float, clusters
     standard = np.hstack(list(sums @ (axes[:, sizes > least] / np.sqrt(sizes[sizes > least]))))
     p_value, statistic = score_test(standard, standard.shape[1], clusters.ordered)
     return p_value, statistic - 2 * standard.shape[1]
+
+
+def _likelihood_ratio(chi_square: float, freedom: int) -> float:
+    """From a score statistic, which levels off, to a measure that tells two strong features apart."""
+    return float(-freedom * np.log1p(-np.clip(chi_square / freedom, 0, 0.999)))

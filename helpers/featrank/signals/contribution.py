@@ -79,25 +79,43 @@ def in_order(candidates: Candidates, signals: list[int], controls: list[int]) ->
     return order
 
 
-def contributions(candidates: Candidates, order: list[int], controls: list[int]) -> np.ndarray:
-    """The rise in adjusted R² as each of `order` joins the controls and those before it.
+def contributions(candidates: Candidates, order: list[int], controls: list[int]) -> dict[int, float]:
+    """Unit → the rise in adjusted R² as it joins the controls and those before it; best first.
 
-    Where one adds more than the one before it, the two act together, and they share evenly.
+    The two of a product share its gain evenly, and so do neighbours of which the later adds more.
     """
     if not order:
-        return np.zeros(0)
-    data, given = candidates.data, (*controls, *order)
+        return {}
+    given = (*controls, *order)
     products = interactions(candidates, given, additive(candidates, given).residuals(0))
-    target = candidates.target if data.target.classes else standardised(data.y)[None].astype(float)
+    rises = _rises(candidates, order, controls, products)
+    if products and (resorted := sorted(order, key=lambda unit: -rises[unit])) != order:
+        rises = _rises(candidates, resorted, controls, products)
+    pooled = optimize.isotonic_regression(list(rises.values()), increasing=False).x
+    return dict(zip(rises, np.maximum(pooled, 0).tolist(), strict=True))
 
-    def unexplained(units: tuple[int, ...]) -> float:
-        fit = additive(candidates, units, [terms for pair, terms in products if pair <= set(units)])
+
+def _rises(candidates: Candidates, order: list[int], controls: list[int], products: list[Part]) -> dict[int, float]:
+    data = candidates.data
+    target = candidates.target if data.target.classes else standardised(data.y)[None].astype(float)
+    variance = ((target - (target @ data.weights / len(data))[:, None]) ** 2 @ data.weights).sum() / len(data) or 1
+
+    def unexplained(units: list[int], pairs: list[Part]) -> float:
+        fit = additive(candidates, tuple(units), [terms for _, terms in pairs])
         fit, total = fit if data.target.classes else replace(fit, errors=target), 0.0
         for left in map(fit.residuals, range(len(candidates.strata))):
-            free = left.values.shape[1] - len(left.projection.terms)
-            total += (left.values**2 @ left.projection.weights).sum() / max(free, 1) if free > 0 else 0
-        return total
+            if (free := left.values.shape[1] - len(left.projection.terms)) > 0:
+                total += (left.values**2 @ left.projection.weights).sum() / free
+        return total / variance
 
-    variance = ((target - (target @ data.weights / len(data))[:, None]) ** 2 @ data.weights).sum() / len(data)
-    rises = -np.diff([unexplained(given[:count]) for count in range(len(controls), len(given) + 1)]) / (variance or 1)
-    return np.maximum(optimize.isotonic_regression(rises, increasing=False).x, 0)
+    units, pairs = list(controls), [part for part in products if part[0] <= set(controls)]
+    rises, before = dict.fromkeys(order, 0.0), unexplained(units, pairs)
+    for unit in order:
+        units.append(unit)
+        rises[unit] = before - (before := unexplained(units, pairs))
+        for pair in {frozenset(pair) for pair, _ in products if unit in pair and pair <= set(units)}:
+            pairs += [part for part in products if part[0] == pair]
+            gain, sharing = before - (before := unexplained(units, pairs)), pair.difference(controls)
+            for each in sharing:
+                rises[each] += gain / len(sharing)
+    return rises

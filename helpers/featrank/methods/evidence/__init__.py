@@ -73,12 +73,12 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         report(0.6)
         models = Models(context, units, leading)
         fits, scored = models.of_all([])
-        held = held_out(fits, units.members)
+        held = held_out(fits, units.members, data)
         table, score_with_leaks = _sizes(held), None
         if units.leaks:
             # The leaks are weighed in a model that has them, and nothing else is taken from that model.
             fits, with_leaks = models.of_all(units.leaks)
-            table.iloc[units.leaks] = _sizes(held_out(fits, units.members)).iloc[units.leaks]
+            table.iloc[units.leaks] = _sizes(held_out(fits, units.members, data)).iloc[units.leaks]
             score_with_leaks = with_leaks.score
 
     for unit, own in enumerate(tests):
@@ -86,6 +86,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
     for unit in units.judged:
         tests[unit].append((signals.p_values[unit], BUDGET["own"]))
     table["p_value"], table["strength"] = np.array([simes(own) for own in tests]), _strengths(units, features)
+    table["p_own"] = pd.Series(signals.p_values)
     table = judged_table(table, units, signals, params.fdr)
     carried_by = carriers(table, units, signals, bins, params.seed)
     clusters = cluster_names(table.index.tolist(), units, set(params.feature_groups), bins, params.seed)
@@ -95,8 +96,9 @@ def weigh_evidence(context: Context) -> EvidenceResult:
     found = table.index[table["adds"].notna()]
     of_signals = None if found.empty else scored if len(found) == len(units.judged) else models.of_best(len(found))
     by_feature = _by_feature(context, units, table, features)
+    untestable = _untestable(context.design, units, by_feature, bins)
     return EvidenceResult(
-        *(by_feature, "heldout", len(data), scored.score),
+        *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), scored.score),
         fdr=params.fdr,
         model_rows=len(context.sample),
         leaks=context.leaks.reasons,
@@ -106,7 +108,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
             for unit in found
             if (rivals := [rival for rival in signals.rivals.get(unit, []) if rival not in found])
         },
-        untestable=_untestable(context.design, units, by_feature, bins),
+        untestable=untestable,
         score_with_leaks=score_with_leaks,
         score_of_signals=of_signals.score if of_signals else None,
         score_of_controls=models.of_best(0).score if units.controls else None,

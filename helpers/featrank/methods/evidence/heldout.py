@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from featrank.data.dataset import Dataset
 from featrank.design import Design
 from featrank.design.uncertainty import CROSS_FIT_ALLOWANCE, Estimate, cluster_sums
 from featrank.methods.evidence.folds import Fits
+from featrank.models.donors import donor_weights
 from featrank.models.shuffling import Rises, loss_rises, unit_numbers
 from featrank.threads import in_parallel
 
@@ -19,17 +21,17 @@ class HeldOut:
     over_time: pd.DataFrame | None  # units × stretches of time
 
 
-def held_out(models: Fits, members: list[list[int]]) -> HeldOut:
-    """`members` lists the columns of each unit."""
+def held_out(models: Fits, members: list[list[int]], whole: Dataset | None = None) -> HeldOut:
+    """`members` lists the columns of each unit. `whole` is the table of which the models' rows are a sample."""
     design = models.design
+    lending = donor_weights(design.data, whole or design.data)
     unit = unit_numbers(members, len(design.data.features))
 
     def shuffled(nearby: bool) -> list[Rises]:
         def of_fold(k: int) -> Rises:
             columns = models.columns[k]
-            return loss_rises(
-                Design(design.data.keep(columns), design.seed), models.fits[k], unit[columns], nearby=nearby
-            )
+            seen = Design(design.data.keep(columns), design.seed)
+            return loss_rises(seen, models.fits[k], unit[columns], lending, nearby=nearby)
 
         return in_parallel(of_fold, [k for k, fit in enumerate(models.fits) if fit.booster])
 
