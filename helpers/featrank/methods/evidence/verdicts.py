@@ -11,6 +11,8 @@ from featrank.signals import Signals
 
 # Findings this sure are ranked by their size. Less sure ones are ranked by their evidence.
 STRONG_Q = 0.01
+# A redundant feature whose own test comes this near is the likeliest to be a signal that was missed, so it leads them.
+_HINT = 0.2
 # A signal that explains less of a redundant feature than this is not named as what carries it.
 MIN_CARRIED = 0.02
 
@@ -34,7 +36,8 @@ def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float
     is_measured = (q_value <= min(STRONG_Q, fdr)) & (table["heldout"] > table["heldout_se"] / 2)
     size = table["heldout"].where(is_measured | tier.isin([0, 4]), 0)
     size.loc[list(adds)] = -np.arange(len(adds))
-    return table.iloc[np.lexsort((-table["strength"], p_values, -size, tier))]
+    hint = table["p_own"].where((tier == 2) & (table["p_own"] < _HINT), 1)
+    return table.iloc[np.lexsort((-table["strength"], p_values, -size, hint, tier))]
 
 
 def carriers(table: pd.DataFrame, units: Units, signals: Signals, bins: list[Bins], seed: int) -> dict[int, int]:
