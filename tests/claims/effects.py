@@ -24,7 +24,9 @@ def column(case, name):
         data = case.study._context.data
         return pd.Series(feature.original(data.X[:, data.position(name)]), dtype=float)
     if feature.levels:
-        return values.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value)).where(values.notna())
+        texts = values.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value)).where(values.notna())
+        # pandas reads TRUE as True.
+        return texts.replace({level.title(): level for level in feature.levels}) if values.dtype == bool else texts
     return days(values) if feature.kind == "date" else pd.to_numeric(values, errors="coerce").astype(float)
 
 
@@ -122,7 +124,7 @@ def _(case, feature, subject, basis, means, places):
 @checks("effects.gap")
 def _(case, feature, subject, basis, start, end, higher, size, low, high, level):
     found, error = change(case, feature, subject, basis, start, end)
-    found *= 1 if higher else -1
+    found = min(found if higher else -found, 1 if size["is_share"] else np.inf)
     assert 0 < low["value"] <= size["value"] <= high["value"] and found > 0
     assert low["value"] - error <= found <= high["value"] + error
 
@@ -161,7 +163,7 @@ def _(case, feature, others, held):
 
 @checks("effects.one_band")
 def _(case, feature):
-    assert (column(case, feature).value_counts(dropna=False) >= 5).sum() < 2
+    assert (column(case, feature).value_counts(dropna=False) >= np.clip(len(case.y) // 60, 5, 20)).sum() < 2
 
 
 @checks("effects.shape")

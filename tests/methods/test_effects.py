@@ -109,6 +109,11 @@ def test_a_signal_that_nearly_fixes_another_is_not_held_equal():
     view = measured(table, ["months", "total", "age"])
     assert view.table.at["months", "effect"] == pytest.approx(2.56, rel=0.15)
     assert "(except “total”)" in view.sentence("months")
+    table["paid"] = table["months"] + 0.03 * normal(2000, "late", seed=1)["late"]
+    assert sorted(measured(table, ["months", "total", "age", "paid"]).result.effects["months"].freed) == [
+        "paid",
+        "total",
+    ]
     # A feature that is only asked for has nothing left once the signals are held equal.
     asked = measured(table, ["months"]).of("total")
     assert asked.table.at["total", "shape"] == "unclear" and "except" not in asked.sentence("total")

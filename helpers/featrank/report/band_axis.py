@@ -54,7 +54,7 @@ class BandAxis:
             effect_facts.place(feature, band, whole=not self.is_number, name="tick")
             for _, band in self.bands.iterrows()
         ]
-        self._ticks = [label(say(tick), 15, 3) for tick in ticks]
+        self._ticks = [label(say(tick), 17, 3) for tick in ticks]
         self.places = pd.Series(np.arange(len(self.bands), dtype=float), self.bands.index)
         self._is_even = True
         if self.is_number:

@@ -8,6 +8,7 @@ import pandas as pd
 from featrank.data.dataset import Dataset
 from featrank.data.feature import Feature
 from featrank.facts import Fact, fact
+from featrank.methods.effects import EffectsResult
 from featrank.methods.effects.effect import Effect, Gap
 from featrank.methods.effects.tables import written
 
@@ -38,10 +39,18 @@ def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str =
     shown = [feature.label(end) for end in ends]
     exact = [written(feature, end) for end in ends]
     # 0.24 is not padded to 0.2400.
-    shown = [full if text.startswith(full) else text for text, full in zip(shown, exact, strict=True)]
+    signed = exact if feature.levels or feature.kind == "date" else [full.replace("-", "−") for full in exact]
+    shown = [full if text.startswith(full) else text for text, full in zip(shown, signed, strict=True)]
     # Ends that round to the same text are written in full.
     shown = exact if len(ends) == 2 and shown[0] == shown[1] else shown
     return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact)
+
+
+def together(result: EffectsResult, name: str) -> Fact | None:
+    """For a feature with no direction of its own: its strongest partner, if it has one."""
+    pairs = result.interactions.loc[result.interactions["found"], ["feature", "partner"]].to_numpy().tolist()
+    partners = [pair[pair[0] == name] for pair in pairs if name in pair]
+    return fact("effects.together", feature=name, partner=partners[0]) if partners else None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ _COARSE_ROWS = 300
 _FEW_VALUES = 31
 _ROWS_PER_VALUE = 50
 # Levels that are rarer than this, or past the most that the rows can bear, share one band.
-_LEVEL_ROWS = 5
+# The least grows with the table, so that no headline rests on a family or two among a thousand rows.
+_LEVEL_ROWS, _ROWS_FOR_LEVEL_ROW = (5, 20), 60
 _ROWS_PER_LEVEL = 30
 _LEVEL_RANGE = (4, 120)
 # Levels that agree in this many rows are as good as the same.
@@ -94,7 +95,7 @@ def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
     if is_category or not len(distinct):
         most = int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))
         common = np.argsort(-counts, kind="stable")[:most]
-        common = common[counts[common] >= _LEVEL_ROWS]
+        common = common[counts[common] >= np.clip(len(data) // _ROWS_FOR_LEVEL_ROW, *_LEVEL_ROWS)]
         knots = distinct if len(common) >= len(distinct) - 1 else distinct[np.sort(common)]
         knots = knots[[data.features[column].levels[int(knot)] != POOLED for knot in knots]] if len(knots) else knots
         return Bands(column, knots, is_category, len(knots) < len(distinct), has_missing)

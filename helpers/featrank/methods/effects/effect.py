@@ -90,6 +90,9 @@ def effect_of(
             *_among_levels(curve, named if len(named) > 1 else free, share, means[output], inflation, output)
         )
         shape = Shape("levels" if headline.is_clear else "unclear")
+    if bounded and headline and max(headline.low, -headline.high) >= 1:
+        # No probability moves that far, so the curves were drawn through rows that do not exist.
+        headline, extremes, shape, free = None, None, Shape("unclear"), free[:0]
     if bands.is_ordered and bands.has_missing and bands.count - 1 in free and len(knots):
         change = curve.compare(unit[[-1]] - share[knots] @ curve.local_means[knots] / share[knots].sum(), output)
         missing = int(np.sign(change.mean[0])) * bool(abs(change.mean[0]) > margin(change, len(means), 0.01)[0])

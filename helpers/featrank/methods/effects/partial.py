@@ -22,7 +22,7 @@ _RIDGE = 1e-8
 FIXED = 1000
 # From here it is nearly fixed. Two normal features get here at a correlation of about 0.99.
 NEARLY_FIXED = 20
-_MOST_FREED = 3
+_MOST_FREED = 5
 _CHUNK_ROWS = 10_000
 
 
@@ -132,11 +132,15 @@ class Regression:
             return float(comparison[used] @ self._solve(self._whole, used, comparison[used]) / alone)
 
         freed: list[int] = []
-        while (now := inflation(freed)) > NEARLY_FIXED and len(freed) < _MOST_FREED:
-            left = {other: inflation([*freed, other]) for other in others if other not in (bands.column, *freed)}
-            if not left or min(left.values()) > now / 2:
-                break
-            freed.append(min(left, key=left.__getitem__))
+        while inflation(freed) > NEARLY_FIXED:
+            left = [other for other in others if other not in (bands.column, *freed)]
+            if not left or len(freed) == _MOST_FREED:
+                return []
+            freed.append(min(left, key=lambda other: inflation([*freed, other])))
+        # Where two others each fix it, the first steps gain little, and may have taken a bystander.
+        for other in freed[:-1]:
+            if inflation(rest := [each for each in freed if each != other]) <= NEARLY_FIXED:
+                freed = rest
         return freed
 
     def _without(self, column: int, freed: list[int]) -> np.ndarray:
@@ -156,7 +160,10 @@ class Regression:
             influences = [
                 (scale * each @ inverse[:, span], way.ordered) for each, way in zip(scores, self._ways, strict=True)
             ]
-            share = max(self._share(self._unexplained(np.delete(used, span))[0] - noise), 0)
+            whole = self._without(column, [])
+            lacking = np.setdiff1d(whole, self._terms.spans[column])
+            least = noise if len(whole) == len(used) else self._unexplained(whole)[0]
+            share = max(self._share(self._unexplained(lacking)[0] - least), 0)
             curves[column] = Curve(
                 *(scale * heights[span], influences, inverse[np.ix_(span, span)], self._terms.overlaps[column]),
                 *(scale**2 * noise, freedom, min(share, 1)),

@@ -13,6 +13,8 @@ ALPHA = 0.05
 _LEAST_MOVE = 0.1
 # A turn that is this large and this many errors, yet not sure, makes the shape unclear.
 _HINT_MOVE, _HINT_ERRORS = 0.3, 2.0
+# So does one this large, however unsure, since the figure would contradict the sentence.
+_GLARING_MOVE = 0.6
 # A straight trend is tested too, since it shows in a faint curve before any two bands differ.
 _TREND_ALPHA = 0.005
 # A flat stretch has this share of the rows, surely moves by less than this share of the range, and has at most this
@@ -51,6 +53,7 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> 
     extent = size[sure].max() if sure.any() else size.max()
     sure &= size >= _LEAST_MOVE * extent
     hinted = sure | ((size > _HINT_ERRORS * moves.error) & (size >= _HINT_MOVE * extent))
+    hinted |= sure.any() & (size >= _GLARING_MOVE * extent)
     turns, hints = (_turns(first[kept], second[kept], np.sign(moves.mean[kept])) for kept in (sure, hinted))
     turns = turns or _trend(curve, means, mass, output)
     if len(turns) < 3 and hints and hints != turns:

@@ -81,7 +81,8 @@ class EffectsView(View[EffectsResult]):
 
     def direction(self, name: str) -> Sentence:
         """Which way a feature acts, by its tested shape."""
-        return self._say(self._told(name).direction() or fact("effects.unclear", feature=name))
+        found = self._told(name).direction() or effect_facts.together(self.result, name)
+        return self._say(found or fact("effects.unclear", feature=name))
 
     def sentence(self, name: str, *, plain: bool = False) -> Sentence | None:
         """What is seen and what is left; None if it was not measured. `plain` is short, with no statistical term."""
@@ -94,7 +95,8 @@ class EffectsView(View[EffectsResult]):
         )
         shape = told.direction(plain) if told.is_curve and has_more else None
         shape = shape and fact(shape.kind, **shape.values | {"basis": _unsaid(shape["basis"])})
-        return self._say.paragraph(*told.contrast(plain), shape, None if plain else told.missing())
+        together = None if told.direction() else effect_facts.together(self.result, name)
+        return self._say.paragraph(*told.contrast(plain), shape, together, None if plain else told.missing())
 
     def interaction_sentences(self, top: int = _PAIRS_SHOWN, *, plain: bool = False) -> list[Sentence]:
         """The strongest pairs that act together."""

@@ -67,15 +67,13 @@ class FeatureView:
         return self._say.paragraph(*found or [fact("effects.unclear", feature=self.name)])
 
     def _together(self) -> list[Fact]:
-        partners = []
-        if effects := self._result("effects"):
-            pairs = effects.interactions.loc[effects.interactions["found"], ["feature", "partner"]].to_numpy()
-            partners = [pair[int(pair[0] == self.name)] for pair in pairs if self.name in list(pair)]
+        if (effects := self._result("effects")) and (found := effect_facts.together(effects, self.name)):
+            return [found]
         if evidence := self._result("evidence"):
             row = evidence.table.loc[self.name]
             if row.get("p_pair", 1) < _PAIR_P and row["in_pair"] > 2 * row["alone"]:
-                partners.append(row["partner"])
-        return [fact("effects.together", feature=self.name, partner=partner) for partner in partners[:1]]
+                return [fact("effects.together", feature=self.name, partner=row["partner"])]
+        return []
 
     def _standing(self) -> list[Fact]:
         """What the evidence says of it: how sure it is, and which others know the same."""
@@ -89,7 +87,9 @@ class FeatureView:
             fact("effects.q_values", feature=name, q_value=row["q_value"], q_own=q_own if pd.notna(q_own) else None)
         ]
         mates = [other for other in table.index[table["cluster"] == row["cluster"]] if other != name]
-        if row["carried_by"]:
+        if stand_ins := evidence.interchangeable.get(name):
+            facts.append(fact("effects.one_of", features=[name, *stand_ins]))
+        elif row["carried_by"]:
             facts.append(fact("effects.carried", feature=name, by=row["carried_by"]))
         elif row["cluster"] and mates:
             grouped = row["cluster"] in self._context.params.feature_groups
