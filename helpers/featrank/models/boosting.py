@@ -143,18 +143,19 @@ class FoldFit:
 
 
 def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed: int) -> list[FoldFit]:
-    """Fit a model for each split. They run side by side on a thread each, which suits small fits."""
+    """Fit a model for each split. Several run side by side on a thread each, which suits small fits."""
     # Standardised, a target gives the same trees whatever its unit.
     scaling = (0.0, 1.0) if data.target.classes else (float(data.y.mean()), float(data.y.std()) or 1.0)
 
     def fit(split: Split) -> FoldFit:
         if not data.features:
             return FoldFit(split, None, 1.0, baseline_margins(data, split.train, len(split.test)))
-        known, edges = data.take(split.train), None
+        known, edges, threads = data.take(split.train), None, 1
         if known.X.size > MAX_CELLS_SEARCHED:
             release_unused()
+            threads = cores()
             edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
-        booster = _train(known, settings | {"seed": seed, "nthread": 1}, scaling, edges)
+        booster = _train(known, settings | {"seed": seed, "nthread": threads}, scaling, edges)
         return FoldFit(split, booster, scaling[1], predicted_margins(booster, data, data.X[split.test], scaling))
 
     return in_parallel(fit, splits)

@@ -33,6 +33,8 @@ class Score:
     p_value: float | None = None
     # False when the model tells no rows apart, or too few rows of the rarer classes were held out.
     telling: bool = True
+    # The most features that the model was given, where a screen of its training rows chose them.
+    screened_to: int | None = None
 
     @property
     def predicts(self) -> bool:

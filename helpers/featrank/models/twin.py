@@ -8,7 +8,8 @@ import numpy as np
 from featrank.data.dataset import Dataset
 from featrank.design import Design
 from featrank.design.partitions import Split
-from featrank.models.boosting import fit_boosted, predicted_margins
+from featrank.models.boosting import cross_fit, fit_boosted, predicted_margins
+from featrank.models.libraries.xgboost import XGBoost
 from featrank.models.score import Score, score
 from featrank.params.model import Params
 from featrank.threads import in_parallel
@@ -18,6 +19,13 @@ from featrank.threads import in_parallel
 _MOST_HISTOGRAMS = 200
 # As many as the smallest table that is scored on a single fold holds out.
 _LEAST_SCORED_ROWS = 600
+# On every column of a wider table than this, a twin would take as long as the model itself.
+MOST_UNSCREENED = 1000
+# There a pilot model chooses the twin's columns. Being trees, it keeps what the twin would split on, noise included.
+_MOST_SCREENED = 500
+_PILOT = {"n_estimators": 30, "learning_rate": 0.2, "max_depth": 5, "max_bin": 32}
+# Settings that refer to particular columns, which a screen would drop.
+_OF_COLUMNS = {"monotone_constraints", "interaction_constraints", "feature_weights"}
 
 
 @dataclass(frozen=True)
@@ -34,13 +42,23 @@ def fit_twin(data: Dataset, params: Params, without: Collection[str] = ()) -> Tw
         data = replace(data, X=np.where([name in without for name in data.names], np.float32(0), data.X))
     design = Design(data, params.seed)
     splits = _affordable_folds(design)
-    twins = in_parallel(lambda split: fit_boosted(data.take(split.train), params), splits)
-    margins = [
-        predicted_margins(twin.booster, data, data.X[split.test], (twin.centre, twin.scale))
-        for twin, split in zip(twins, splits, strict=True)
-    ]
-    rows = np.concatenate([split.test for split in splits])
-    return Twin(score(data, splits, margins, design.scored_on), rows, np.concatenate(margins))
+    is_screened = len(data.features) > MOST_UNSCREENED and not _OF_COLUMNS & params.xgboost_params.keys()
+
+    def held_out(split: Split) -> np.ndarray:
+        given = data.keep(screened(data, split, params.seed)) if is_screened else data
+        twin = fit_boosted(given.take(split.train), params)
+        return predicted_margins(twin.booster, given, given.X[split.test], (twin.centre, twin.scale))
+
+    margins, rows = in_parallel(held_out, splits), np.concatenate([split.test for split in splits])
+    scored = score(data, splits, margins, design.scored_on)
+    return Twin(replace(scored, screened_to=_MOST_SCREENED if is_screened else None), rows, np.concatenate(margins))
+
+
+def screened(data: Dataset, split: Split, seed: int) -> np.ndarray:
+    """The columns from which a pilot model gains most on the split's training rows."""
+    (pilot,) = cross_fit(data, [split], _PILOT, seed)
+    gain = XGBoost(pilot.booster).measure("total_gain")
+    return np.sort(np.argsort(-gain, kind="stable")[:_MOST_SCREENED])
 
 
 def _affordable_folds(design: Design) -> list[Split]:

@@ -32,7 +32,7 @@ def main_quality(say: Wording, score: Score, own_model: str | None, twin_rows: i
     sample = on_sample(twin_rows, data)
     if own_model:
         return quality(say, score, fact("method.own_model", kind=own_model), sample, fact("method.fair_if_unseen"))
-    return quality(say, score, fact("method.xgboost"), fact("method.twin"), sample)
+    return quality(say, score, fact("method.xgboost"), fact("method.twin"), on_screen(score), sample)
 
 
 def forest_quality(say: Wording, score: Score, trees: int, rows: int, data: Dataset) -> Html:
@@ -49,6 +49,11 @@ def on_sample(rows: int, data: Dataset) -> Fact | None:
     return fact("method.sample", rows=rows, total=len(data)) if rows < len(data) else None
 
 
+def on_screen(score: Score | None) -> Fact | None:
+    """That the scored model had only some of a wide table's features, if so."""
+    return fact("method.screened", features=score.screened_to) if score and score.screened_to else None
+
+
 def rescaled_fact(data: Dataset) -> Fact:
     return fact("xgboost.rescaled", target=data.target.name, mean=data.y.mean(), deviation=data.y.std())
 
@@ -62,7 +67,8 @@ def leak_warning(say: Wording, context: Context) -> Html:
     honest = score and fact(
         "method.without_leaks", names=leaks, score=score_fact(score), rows=score.rows, scored_on=score.scored_on
     )
-    return paragraphs(say.paragraph(suspected, honest, fact("method.leaks_included", names=leaks)), style="warning")
+    included = fact("method.leaks_included", names=leaks)
+    return paragraphs(say.paragraph(suspected, honest, on_screen(score), included), style="warning")
 
 
 def score_figures(score: Score) -> str:
