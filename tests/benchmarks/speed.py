@@ -1,12 +1,16 @@
-"""`make bench`: featrank beside its peers, as ratios within one run.
+"""`make bench`: the table of docs/performance.md, as ratios within one run on one machine.
 
-`make bench ONLY="kernels runs"` runs some of the parts: kernels, runs, fixed, batch, long, wide.
+`make bench ONLY="long shap"` prints some of its rows, and `ONLY=--small` checks in a few minutes that each row runs.
+The rows `demo`, `batch` and `longer` are printed only when they are named.
 """
 
+import argparse
 import os
 import shutil
 import sys
 import tempfile
+import time
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +19,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import shap
+import shap as shap_library
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import roc_auc_score
@@ -26,130 +30,149 @@ import featrank
 from featrank.params.model import DEFAULT_XGBOOST
 from featrank.stages import STAGES
 from featrank.threads import cores
+from tests.benchmarks import effects as known_effects
+from tests.benchmarks import factors as known_factors
+from tests.benchmarks import information
 from tests.benchmarks.measure import cost, seconds
 from tests.support import COMMAND, ROOT, manifest_of, ranking_of, small_table
 
-ROWS, FEATURES = 1_000_000, 50
-SHAP_TIMED_ROWS = 20_000
-BATCH_TABLES = 20
-# The loop does the same work for each table, so it is timed on a few and scaled.
-LOOP_TIMED_TABLES = 3
+# Each table's rows and features, or a panel's periods, assets and factors.
+FULL = {"long": (1_000_000, 50), "wide": (20_000, 5000), "forest": (50_000, 50), "panel": (1000, 1000, 50)}
+SMALL = {"long": (4000, 15), "wide": (1000, 40), "forest": (2000, 15), "panel": (60, 50, 3)}
+SIZES = dict(FULL)
+# A peer that does the same work for each row, column or table is timed on this many, and its time is scaled.
+SHAP_TIMED_ROWS, AUC_TIMED_COLUMNS, LOOP_TIMED_TABLES = 5000, 5, 3
+INTERACTION_ROWS, BATCH_TABLES = 20_000, 20
+# A tree has not seen this share of the rows, so scikit-learn makes as many predictions on that share of them.
+OUT_OF_BAG = np.exp(-1)
+NOTEBOOKS = [ROOT / "notebooks" / stage.notebook for stage in STAGES.values() if not stage.needs]
 
 
-def generated(rows, features=FEATURES, seed=0):
-    """Ten plain effects, an interaction, a wave, and x13, whose correlation with the target is 0.01."""
+def generated(rows, features, seed=0):
+    """Ten plain effects, a pure interaction, a wave, and x13, whose correlation with the target is 0.01."""
     random = np.random.default_rng(seed)
     X = random.standard_normal((rows, features), np.float32)
     y = X[:, :10] @ np.linspace(1, 0.1, 10) + X[:, 10] * X[:, 11] + np.sin(2 * X[:, 12]) + 2 * random.normal(size=rows)
     return pd.DataFrame(X, columns=[f"x{j}" for j in range(features)]), y + 0.01 * y.std() * X[:, 13]
 
 
-def write_csv(name, rows, features=FEATURES):
-    with Path(name).open("wb") as file:
-        for seed, start in enumerate(range(0, rows, ROWS)):
-            X, y = generated(min(ROWS, rows - start), features, seed)
+def write_csv(name, rows, features, times=1):
+    with Path(f"{name}.csv").open("wb") as file:
+        for seed in range(times):
+            X, y = generated(rows, features, seed)
             table = pa.Table.from_pandas(X).append_column("label", [y])
-            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=not start))
-    return name
+            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=not seed))
+    return f"{name}.csv"
 
 
-def show(what, beside, ours, theirs, *, faster):
+def shape(size):
+    return " × ".join(f"{count:,}" for count in SIZES[size])
+
+
+def show(what, beside, ours, theirs, note="", *, faster=True):
     ratio = f"{theirs / ours:.1f}× faster" if faster else f"{ours / theirs:.2f}× its time"
-    print(f"| {what} | {beside} | {ratio} | {ours:.2f} s, {theirs:.1f} s |", flush=True)
-
-
-def show_memory(what, peak, cells):
-    limit = 2e9 + 6 * 4 * cells
-    print(
-        f"| {what}, peak memory | 2 GB + 6 × the table | {peak / limit:.2f}× of it | {peak / 1e9:.1f} GB, "
-        f"{limit / 1e9:.1f} GB |",
-        flush=True,
-    )
+    print(f"| {what} | {beside} | {ratio} | {ours:.2f} s, {theirs:.1f} s{note and '; '}{note} |", flush=True)
 
 
 @cache
-def bare_fit(rows=ROWS, features=FEATURES):
-    X, y = generated(rows, features)
+def bare_fit(size):
+    """The default model fitted on a DataFrame that is in memory already, and its seconds."""
+    X, y = generated(*SIZES[size])
     model = XGBRegressor(**DEFAULT_XGBOOST, n_jobs=cores())
     return model, seconds(lambda: model.fit(X, y))
 
 
-def run(table, *options):
+def run(*arguments):
     shutil.rmtree("reports", ignore_errors=True)
-    return cost(*COMMAND, "run", table, *options)
+    return cost(*COMMAND, "run", *arguments)
 
 
 @cache
-def net_run(*options):
-    """The cost on the large table, less the time of the same command on 2,000 rows."""
-    small = min(run(write_csv("small.csv", 2000), *options).seconds for _ in range(2))  # the first compiles
-    large = run("large.csv" if Path("large.csv").exists() else write_csv("large.csv", ROWS), *options)
-    return large.seconds - small, large.peak_bytes
+def compile_kernels():
+    """An installation does this once, so it is not timed."""
+    run(write_csv("first", 6000, 15), "--set", "xgboost_params={n_estimators: 5}")
 
 
-def show_stages(name):
-    stages = manifest_of(Path("reports", name))["stages"]
-    print("| its stages | | | " + ", ".join(f"{stage} {stages[stage]['seconds']:.0f} s" for stage in stages) + " |")
+@cache
+def whole_run(size, times=1):
+    """From a CSV file to every page: its cost, each stage's seconds, and the verdicts."""
+    compile_kernels()
+    table = write_csv(size, *SIZES[size], times)
+    done = run(table)
+    Path(table).unlink()
+    folder = Path("reports", size)
+    stages = {
+        name: stage["seconds"] for name, stage in manifest_of(folder)["stages"].items() if stage["status"] == "ok"
+    }
+    by_stage = ", ".join(f"{name} {taken:.1f} s" for name, taken in stages.items())
+    print(f"{size}: {by_stage}, outside the stages {done.seconds - sum(stages.values()):.1f} s", file=sys.stderr)
+    return done, stages, ranking_of(folder).set_index("feature")["verdict"]
 
 
-def kernels():
-    (X, y), (model, _) = generated(ROWS), bare_fit()
-    few = X.iloc[:SHAP_TIMED_ROWS]
+def _against_the_bare_fit(size, sought):
+    done, _, verdicts = whole_run(size)
+    found = ", ".join(f"{name} is `{verdicts[name]}`" for name in sought)
+    note = f"peak memory {done.peak_bytes / 1e9:.1f} GB; {found}"
+    show(f"A whole run, {shape(size)}", "The bare fit", done.seconds, bare_fit(size)[1], note, faster=False)
+
+
+def long():
+    _against_the_bare_fit("long", ["x13"])
+
+
+def wide():
+    _against_the_bare_fit("wide", ["x10", "x11"])
+
+
+def effects():
+    ours = whole_run("long")[1]["effects"]
+    show(f"The `effects` stage, {shape('long')}", "The bare fit", ours, bare_fit("long")[1], faster=False)
+
+
+def shap():
+    X, model = generated(*SIZES["long"])[0], bare_fit("long")[0]
+    few, what = X.iloc[:SHAP_TIMED_ROWS], f"`tree_shap`, {shape('long')}"
     values = [featrank.tree_shap(model, few)]
-    ours = seconds(lambda: featrank.tree_shap(model, X), 2)
-    theirs = seconds(lambda: values.append(shap.TreeExplainer(model).shap_values(few))) * ROWS / len(few)
-    show("`tree_shap`", "`shap.TreeExplainer`", ours, theirs, faster=True)
-    print(
-        "| its largest error | the largest value | "
-        f"{np.abs(values[0] - values[1]).max() / np.abs(values[1]).max():.0e} | |"
-    )
-    show(
-        "`tree_shap`",
-        "Woodelf",
-        ours,
-        seconds(lambda: WoodelfExplainer(model).shap_values(X, verbose=False)),
-        faster=True,
-    )
+    ours = seconds(lambda: featrank.tree_shap(model, X), 3)
+    show(what, "Woodelf", ours, seconds(lambda: WoodelfExplainer(model).shap_values(X, verbose=False)))
+    explainer = shap_library.TreeExplainer(model)
+    theirs = seconds(lambda: values.append(explainer.shap_values(few))) * len(X) / len(few)
+    error = np.abs(values[0] - values[1]).max() / np.abs(values[1]).max()
+    show(what, f"shap, scaled from {len(few):,} rows", ours, theirs, f"they differ by {error:.0e} of the largest value")
 
-    positive = y > 0
-    theirs = seconds(lambda: [roc_auc_score(positive, X[name]) for name in X])
-    show(
-        "`feature_auc`",
-        "`roc_auc_score` on each column",
-        seconds(lambda: featrank.feature_auc(X, positive), 3),
-        theirs,
-        faster=True,
-    )
 
-    X, positive = X.iloc[:50_000], positive[:50_000]
+def interactions():
+    X = generated(*SIZES["long"])[0].iloc[:INTERACTION_ROWS]
+    ours, theirs, error = known_effects.interaction_speed(bare_fit("long")[0], X)
+    what, peer = f"{len(X):,} × {X.shape[1]}", f"shap, scaled from {known_effects.SHAP_TIMED_ROWS} rows"
+    show(f"`tree_shap_interactions`, {what}", peer, ours, theirs, f"they differ by {error:.0e} of the largest value")
+
+
+def permutation():
+    X, y = generated(*SIZES["forest"])
+    positive, unseen = y > 0, slice(round(len(y) * OUT_OF_BAG))
     forest = RandomForestClassifier(100, min_samples_leaf=5, n_jobs=cores(), random_state=0).fit(X, positive)
-    theirs = seconds(lambda: permutation_importance(forest, X.iloc[:18_400], positive[:18_400], n_repeats=1))
-    show(
-        "`oob_permutation`",
-        "`permutation_importance`",
-        seconds(lambda: featrank.oob_permutation(forest, X, positive), 3),
-        theirs,
-        faster=True,
-    )
+    theirs = seconds(lambda: permutation_importance(forest, X.iloc[unseen], positive[unseen], n_repeats=1))
+    ours = seconds(lambda: featrank.oob_permutation(forest, X, positive), 3)
+    show(f"`oob_permutation`, 100 trees, {shape('forest')}", "`permutation_importance`", ours, theirs)
 
 
-def runs():
-    show(
-        "`run --methods xgboost,roc_auc,shap`",
-        "the bare fit",
-        net_run("--methods", "xgboost,roc_auc,shap")[0],
-        bare_fit()[1],
-        faster=False,
-    )
-    net, peak = net_run()
-    show("`run`, every stage", "the bare fit", net, bare_fit()[1], faster=False)
-    show_stages("large")
-    show_memory("`run`", peak, ROWS * FEATURES)
-    faint = ranking_of(Path("reports/large")).set_index("feature").at["x13", "verdict"]
-    print(
-        f"| report.html | | {Path('reports/large/report.html').stat().st_size / 1e6:.1f} MB | a correlation of "
-        f"0.01 is `{faint}` |"
-    )
+def auc():
+    X, y = generated(*SIZES["long"])
+    timed, positive = X.columns[:AUC_TIMED_COLUMNS], y > 0
+    theirs = seconds(lambda: [roc_auc_score(positive, X[name]) for name in timed]) * X.shape[1] / len(timed)
+    ours = seconds(lambda: featrank.feature_auc(X, positive), 3)
+    show(f"`feature_auc`, {shape('long')}", f"`roc_auc_score`, scaled from {len(timed)} columns", ours, theirs)
+
+
+def factors():
+    what = f"The `factors` figures, {shape('panel')} (periods, assets, factors)"
+    peer = f"alphalens, scaled from {known_factors.TIMED_FACTORS} factors"
+    show(what, peer, *known_factors.timings(*SIZES["panel"]))
+
+
+def binning():
+    information.binning()
 
 
 def stock(notebooks, *parameters):
@@ -162,58 +185,52 @@ def stock(notebooks, *parameters):
     )
 
 
-def fixed():
+def demo():
     cell = nbformat.v4.new_code_cell("import pandas, xgboost, sklearn, seaborn")
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), "imports.ipynb")
     first = min(cost(*COMMAND, "demo", "--force").seconds for _ in range(2))
-    show(
-        "`demo`",
-        f"{len(STAGES)} notebooks that only import",
-        first,
-        stock(["imports.ipynb"] * len(STAGES)),
-        faster=False,
-    )
-    show("`demo` again, unchanged", "its first run", cost(*COMMAND, "demo").seconds, first, faster=False)
+    imports = stock(["imports.ipynb"] * len(NOTEBOOKS))
+    show("`featrank demo`", f"{len(NOTEBOOKS)} notebooks that only import", first, imports, faster=False)
+    show("The same again, unchanged", "Its first run", cost(*COMMAND, "demo").seconds, first, faster=False)
 
 
 def batch():
+    compile_kernels()
     tables = [f"table{seed}.csv" for seed in range(BATCH_TABLES)]
     for seed, name in enumerate(tables):
         small_table(500, seed).to_csv(name, index=False)
-    notebooks = [ROOT / "notebooks" / stage.notebook for stage in STAGES.values()]
     timed = tables[:LOOP_TIMED_TABLES]
-    loop = sum(stock(notebooks, "-p", "data", name, "-p", "out", "loop") for name in timed) * len(tables) / len(timed)
+    loop = sum(stock(NOTEBOOKS, "-p", "data", name, "-p", "out", "loop") for name in timed) * len(tables) / len(timed)
     for jobs in (1, 2):
-        show(
-            f"{BATCH_TABLES} small tables, `--jobs {jobs}`",
-            "a loop of papermill and nbconvert",
-            run(*tables, "--jobs", jobs).seconds,
-            loop,
-            faster=False,
-        )
+        what, ours = f"{len(tables)} small tables, `--jobs {jobs}`", run(*tables, "--jobs", jobs).seconds
+        show(what, "A loop of papermill and nbconvert", ours, loop, faster=False)
 
 
-def long():
-    net, done = net_run()[0], run(write_csv("long.csv", 10 * ROWS))
-    show("`run` on 10 million rows", "the same on 1 million", done.seconds, net, faster=False)
-    show_stages("long")
-    show_memory("10 million rows", done.peak_bytes, 10 * ROWS * FEATURES)
-    capped = run("long.csv", "--methods", "roc_auc", "--set", "max_rows=100000")
-    show_memory("the same file with `max_rows: 100000`", capped.peak_bytes, 100_000 * FEATURES)
+def longer():
+    done, shorter = whole_run("long", times=10)[0], whole_run("long")[0]
+    note = f"peak memory {done.peak_bytes / 1e9:.1f} GB"
+    show("A whole run on ten times the rows", shape("long"), done.seconds, shorter.seconds, note, faster=False)
 
 
-def wide():
-    done = run(write_csv("wide.csv", 20_000, 5000))
-    show("`run` on 20,000 rows × 5,000", "the bare fit on that", done.seconds, bare_fit(20_000, 5000)[1], faster=False)
-    show_stages("wide")
-    show_memory("20,000 rows × 5,000", done.peak_bytes, 20_000 * 5000)
+def main():
+    # The longest is last, so that the others need not wait for it.
+    usual = [long, effects, shap, interactions, permutation, auc, factors, binning, wide]
+    rows = {row.__name__: row for row in (*usual, demo, batch, longer)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of the rows: {', '.join(rows)}")
+    parser.add_argument("--small", action="store_true", help="on small tables, whose ratios mean nothing")
+    asked = parser.parse_args()
+    if unknown := set(asked.names) - rows.keys():
+        parser.error(f"no row is called {', '.join(sorted(unknown))}. The rows are {', '.join(rows)}")
+    SIZES.update(SMALL if asked.small else FULL)
+    print(f"{cores()} cores\n\n| What | Beside | Ratio | Measured |\n| --- | --- | --- | --- |", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for row in [rows[name] for name in asked.names] or usual:
+            started = time.perf_counter()
+            row()
+            print(f"{row.__name__} took {time.perf_counter() - started:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernels, runs, fixed, batch, long, wide)}
-    print(f"{cores()} cores\n\n| What | Beside | Ratio | Measured |\n| --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+    main()
