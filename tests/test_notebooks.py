@@ -125,7 +125,7 @@ def test_notebooks_over_the_commands_folder_leave_no_page_that_disagrees(lab, co
     lab("90_merge.ipynb", SMALL)
     lab("30_roc_auc.ipynb", f"{SMALL}\nseed = 1")
     assert {path.name for path in before} == {path.name for path in files_in(folder)}
-    assert all(files_in(folder)[path] == before[path] for path in before if path.suffix != ".xlsx")
+    assert not [path.name for path in before if path.suffix != ".xlsx" and path.read_bytes() != before[path]]
     for notebook in ("30_roc_auc.ipynb", "50_permutation.ipynb"):
         lab(notebook, SMALL)
     assert "no longer matched" in lab("90_merge.ipynb", SMALL)

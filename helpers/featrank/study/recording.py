@@ -54,6 +54,9 @@ class Recorder:
             # The runner's early summary says that it is one, and stays until the runner replaces it.
             if lost_pages or (outdated and not under_runner()):
                 files |= dict.fromkeys(PAGES)
+            elif not under_runner() and all((self.folder.path / name).exists() for name in (REPORT, BRIEF)):
+                # The pages stay, and the brief must agree with them on which stages were asked for.
+                files[BRIEF] = (self.folder.path / BRIEF).read_bytes()
             self._describe(manifest)
             manifest["parameters"]["language"] = params.language
             manifest["files"] = [name for name, content in files.items() if content is not None]
