@@ -1,7 +1,6 @@
 """The registry of stages. A method `x` is `featrank.methods.x.compute`, one notebook, and one line here."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 
@@ -62,6 +61,5 @@ STAGES = {
         Stage("selection", 70, "Selection", (*EVIDENCE_KEYS, "keep"), ("selected",)),
         Stage("merge", 90, "Summary"),
     )
-    if stage.number not in (35, 36, 65) or (Path(__file__).parents[2] / "notebooks" / stage.notebook).exists()
 }
 METHODS = [name for name in STAGES if name not in ("data", "merge")]

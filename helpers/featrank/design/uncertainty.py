@@ -66,7 +66,7 @@ class Tally:
         errors, freedom = [], []
         for way, sums, mass in zip(self._ways, self._sums, self._masses, strict=True):
             deviations = (sums - np.outer(mass, mean))[mass > 0]
-            error = np.sqrt(spread(deviations, way.ordered)) / mass.sum()
+            error = np.sqrt(spread(deviations, way.ordered)) / (mass.sum() or 1)
             # One cluster says nothing of how the next would differ.
             errors.append(error if len(deviations) > 1 else np.where(mean == 0, 0, np.inf))
             freedom.append(max(len(deviations) - 1, 1))

@@ -20,10 +20,6 @@ FIRST_ROWS = 10_000
 _CELLS_WITH_SPLINES, _CELLS_WITHOUT = 20_000_000, 60_000_000
 # A p-value that no more rows would overturn.
 _SETTLED = 1e-6
-# A rival whose likelihood is within a factor of 20 cannot be ruled out, as in a 95% credible set (Wang et al. 2020).
-_INDISTINCT = 2 * np.log(20)
-# Only a rival that shares this much with a signal is a near-copy of it, and not a faint effect of its own.
-NEAR_COPY = 0.5
 
 
 @dataclass
@@ -56,12 +52,8 @@ class Signals:
         for unit, outcome in outcomes.items():
             self.p_values[unit] = outcome.p_value
         for unit in chosen - settled:
-            outcomes = search.rivals(unit, chosen)
-            own = outcomes.pop(unit)
-            self.p_values[unit] = own.p_value
-            close = [other for other in outcomes if outcomes[other].merit > max(own.merit - _INDISTINCT, 0)]
-            close = [other for other in close if search.candidates.overlaps([unit], [other])[0, 0] >= NEAR_COPY]
-            self.rivals[unit] = sorted(close, key=lambda other: -outcomes[other].merit)
+            self.p_values[unit] = search.rivals(unit, chosen)[unit].p_value
+            self.rivals[unit] = search.interchangeable(unit, chosen)
 
 
 def find_signals(

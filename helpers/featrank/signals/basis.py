@@ -8,6 +8,8 @@ from featrank.data.bins import Bins
 
 # Knots grow with the cube root of the rows, the usual rate for a linear spline, up to this many.
 _MOST_KNOTS = 12
+# A number with few values, such as an hour or a monthly index, may do anything at each, so each gets a knot.
+_FEW_VALUES, _ROWS_PER_VALUE = 40, 100
 # A level needs about this many rows to be worth a degree of freedom.
 _ROWS_PER_LEVEL = 15
 _LEVEL_RANGE = (8, 200)
@@ -41,10 +43,13 @@ def basis(bins: Bins, *, spline: bool = True) -> Basis:
 
 
 def _knots(bins: Bins, rows: int) -> np.ndarray:
-    inner = bins.scores[:-1][bins.shares[:-1] > 0][1:-1]
+    filled = bins.shares[:-1] > 0
+    inner, inner_rows = bins.scores[:-1][filled][1:-1], rows * bins.shares[:-1][filled][1:-1]
     count = min(_MOST_KNOTS, int(np.cbrt(rows) / 2) - 2)
-    if len(inner) <= 2 * count:  # few values, such as hours, get a knot each
+    if len(inner) <= 2 * count:
         return inner
+    if len(inner) <= min(_FEW_VALUES, rows // _ROWS_PER_VALUE):
+        return inner[inner_rows >= _ROWS_PER_LEVEL]
     # Closer together in the tails, where an effect often bends.
     places = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
     return inner[(places * len(inner)).astype(int)]

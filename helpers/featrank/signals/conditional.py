@@ -62,7 +62,8 @@ class ConditionalTest:
         tests: list[list[Test]] = [[] for _ in units]
         shares = np.array([self.candidates[unit].shares for unit in units])
         budget = np.array([budgets(each, self._shares) for each in shares])
-        gains, information, in_products = np.zeros(shares.shape), np.zeros(shares.shape), np.zeros(len(units))
+        information, in_products = np.zeros(shares.shape), np.zeros(len(units))
+        gains = {shape: np.zeros(shares.shape) for shape in SHAPE_BUDGET}
         for number, residuals in enumerate(self._residuals):
             scores, size = residuals.values.shape
             if (free := size - len(residuals.projection.terms)) < _MIN_FREE_SHARE * size:
@@ -74,15 +75,14 @@ class ConditionalTest:
             visible = np.flatnonzero(budget[:, number])
             for k, shapes in zip(visible, self._shape_tests([units[k] for k in visible], number, free), strict=True):
                 weight = (1 - _PRODUCT_BUDGET) * budget[k, number] / (sum(map(SHAPE_BUDGET.__getitem__, shapes)) or 1)
-                tests[k] += [(p_value, weight * SHAPE_BUDGET[shape]) for shape, (p_value, _) in shapes.items()]
-                gains[k, number] = _likelihood_ratio(
-                    max([0, *(excess for _, excess in shapes.values())]), free * scores
-                )
+                for shape, (p_value, excess) in shapes.items():
+                    tests[k].append((p_value, weight * SHAPE_BUDGET[shape]))
+                    gains[shape][k, number] = _likelihood_ratio(excess, free * scores)
                 information[k, number] = free * shares[k, number] / (residuals.values.var() + 1e-12)
         # One effect must serve in all strata, as in generalised least squares. So a noisy proxy for a group's trait,
         # which tells much between groups and nothing within them, has less merit than the trait.
-        pooled = np.sqrt(gains * information).sum(axis=1) ** 2 / np.maximum(information.sum(axis=1), 1e-12)
-        merits = np.maximum(pooled, in_products)
+        pooled = np.max([np.sqrt(gain * information).sum(axis=1) ** 2 for gain in gains.values()], axis=0)
+        merits = np.maximum(pooled / np.maximum(information.sum(axis=1), 1e-12), in_products)
         return {unit: Outcome(simes(own), merit) for unit, own, merit in zip(units, tests, merits, strict=True)}
 
     def _shape_tests(self, units: list[int], number: int, free: int) -> list[dict[str, tuple[float, float]]]:

@@ -22,7 +22,14 @@ from featrank.signals.screening import most_promising
 UNRELATED = 0.02
 # A unit that shares this much with a chosen one is tried in its place.
 RIVAL_OVERLAP = 0.2
-# A unit that has left this often stays out, which ends the rare search that would go round in a circle.
+# A rival whose likelihood is within a factor of 20 cannot be ruled out, as in a 95% credible set (Wang et al. 2020).
+_INDISTINCT = 2 * np.log(20)
+# A rival with this share of a unit's merit may differ from it only in how well the splines suit it, so a test decides.
+_NEARLY_AS_GOOD = 0.8
+# Beside a faint signal, any faint rival seems as good. Only one that shares this much, or is this sure, counts.
+_NEAR_COPY, _SURE = 0.5, 1e-6
+# A unit that has failed this often stays out, and one that has given way this often stays in. That ends the rare
+# search that would go round in a circle.
 _MOST_EXITS = 2
 # The regression's cost grows with the square of its terms.
 _MOST_TERMS = 1500
@@ -36,7 +43,7 @@ class Search:
     ) -> None:
         """`level` is the false discovery rate over the number of units."""
         self.candidates, self.judged, self.controls, self.level = candidates, judged, controls, level
-        self._trees, self._exits = trees, dict.fromkeys(judged, 0)
+        self._trees, self._failures, self._swaps = trees, dict.fromkeys(judged, 0), dict.fromkeys(judged, 0)
         self._outcomes: dict[frozenset[int], dict[int, Outcome]] = {}
         self._dependence: dict[int, float] = {}
         self.beside = lru_cache(maxsize=2)(self._beside)
@@ -77,6 +84,22 @@ class Search:
         alike = [other for other, overlap in zip(others, overlaps, strict=True) if overlap >= RIVAL_OVERLAP]
         return self.outcomes([unit, *alike], chosen - {unit})
 
+    def interchangeable(self, unit: int, chosen: frozenset[int]) -> list[int]:
+        """The rivals that the data cannot tell from a chosen unit, best first."""
+        outcomes = self.rivals(unit, chosen)
+        merit = outcomes.pop(unit).merit
+
+        def is_as_good(rival: int) -> bool:
+            if outcomes[rival].p_value > _SURE and self.candidates.overlaps([unit], [rival])[0, 0] < _NEAR_COPY:
+                return False
+            if outcomes[rival].merit > max(merit - _INDISTINCT, 0):
+                return True
+            if outcomes[rival].merit <= _NEARLY_AS_GOOD * merit:
+                return False
+            return self.outcomes([unit], chosen - {unit} | {rival})[unit].p_value > self.level * len(chosen)
+
+        return sorted(filter(is_as_good, outcomes), key=lambda rival: -outcomes[rival].merit)
+
     def grown(self, chosen: frozenset[int], paired: Sequence[int]) -> frozenset[int]:
         """Forward steps alone. `paired` units are known to interact."""
         while joining := self._joining(chosen) or self._joining_pair(chosen, paired):
@@ -98,7 +121,7 @@ class Search:
     def _may_join(self, unit: int, chosen: frozenset[int]) -> bool:
         coarse = np.concatenate([self.candidates[each].coarse for each in (*self.controls, *chosen, unit)])
         has_room = coarse.sum() * UNITS_PER_TERM <= len(self.candidates.data) and len(coarse) <= _MOST_TERMS
-        return has_room and self._exits[unit] < _MOST_EXITS
+        return has_room and self._failures[unit] < _MOST_EXITS
 
     def _leaders(self, units: list[int]) -> list[int]:
         """Those of `units` that are unrelated to all before them."""
@@ -126,13 +149,16 @@ class Search:
         if chosen <= settled:
             return chosen
         for unit in reversed(in_order(self.candidates, sorted(chosen), self.controls)):
-            if unit not in settled:
-                outcomes, bar = self.rivals(unit, chosen), self.level * len(chosen)
-                able = [
-                    k for k in outcomes if outcomes[k].p_value <= bar and (k == unit or self._exits[k] < _MOST_EXITS)
-                ]
-                best = sorted(able, key=lambda k: -outcomes[k].merit)[:1]
-                self._exits[unit] += best != [unit]
+            if unit in settled:
+                continue
+            outcomes, bar = self.rivals(unit, chosen), self.level * len(chosen)
+            able = [
+                k for k in outcomes if outcomes[k].p_value <= bar and (k == unit or self._failures[k] < _MOST_EXITS)
+            ]
+            best = sorted(able, key=lambda k: -outcomes[k].merit)[:1]
+            exits = self._swaps if unit in able else self._failures
+            if best != [unit] and (unit not in able or exits[unit] < _MOST_EXITS):
+                exits[unit] += 1
                 chosen = (chosen - {unit}).union(best)
         return chosen
 
