@@ -56,8 +56,8 @@ def peer(known, view, seed):
     model = kind(early_stopping=True, random_state=seed).fit(X, y, sample_weight=weight)
     for name in (name for name in STRONG if name in view.features):
         ends = view.table.loc[name, ["effect_from", "effect_to"]].to_numpy(float)
-        found = partial_dependence(model, X, [name], method="brute", sample_weight=weight, percentiles=(0.01, 0.99))
-        change = np.diff(np.interp(ends, found["grid_values"][0], found["average"][0]))[0]
+        found = partial_dependence(model, X, [name], method="brute", sample_weight=weight, custom_values={name: ends})
+        change = np.diff(found["average"][0])[0]
         yield {"peer_error": abs(change / known.true_effect(name, *ends) - 1)}
 
 
