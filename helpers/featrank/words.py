@@ -1,28 +1,12 @@
-"""How numbers and lists of names are written in messages and reports."""
+"""How numbers are written in messages and reports."""
 
 import math
-from collections.abc import Iterable
 
 from babel import Locale
 from babel.numbers import format_decimal
 
 # English and Chinese write digits alike.
 _DIGITS = Locale("en")
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """“a”, “b” and “c”; past `most` names, the rest are counted."""
-    return joined([f"“{name}”" for name in names], most)
-
-
-def joined(parts: list[str], most: int = 5) -> str:
-    if len(parts) > most:
-        parts = [*parts[:most], f"{len(parts) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def number(value: float, digits: int = 3) -> str:

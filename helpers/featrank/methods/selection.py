@@ -53,7 +53,7 @@ def select(context: Context) -> SelectionResult:
     signals = free["unit"][free["verdict"] == "signal"].nunique()
     orders = [[unit for unit in order if unit in members] for order in evidence.fold_orders]
 
-    sizes, by_ic = _sizes(signals, len(members)), _goes_by_rank_ic(context)
+    sizes, by_ic = _sizes(signals, len(members)), bool(evidence.score and evidence.score.metric == RANK_IC)
     if by_ic and not context.params.relative:
         data = relative(data, "demean")  # or the trees would spend themselves on each period's shock
     design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
@@ -91,14 +91,6 @@ def select(context: Context) -> SelectionResult:
         forced=forced,
         left_out=[name for name in evidence.signals if not table.at[name, "selected"]],
     )
-
-
-def _goes_by_rank_ic(context: Context) -> bool:
-    """Assets are ranked against each other. Hours of a day are a panel too, but there the day's level counts."""
-    score = context.evidence.score
-    if score is None or score.metric != RANK_IC:
-        return False
-    return bool(context.params.relative) or "group" in context.design.keys or score.skill <= 2 * score.skill_error
 
 
 def _sizes(signals: int, everything: int) -> list[int]:

@@ -9,11 +9,14 @@ from featrank.design import Design
 from featrank.design.panel import Panel, mean_ic, ranks_within_periods
 from featrank.design.partitions import Split
 from featrank.design.periods import MIN_PERIOD_ROWS, Correlations, Periods
+from featrank.design.relative import Ranked
 from featrank.objective import Metric
 
 RANK_IC = "rank IC"
 # With fewer held-out rows than this outside the commonest class, luck with one of them decides the score.
 MIN_RARE_ROWS = 5
+# The hours of a day are a panel too, but there the level counts. Returns are never foretold this well.
+_MOST_SKILL_OF_RANKINGS = 0.5
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,10 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
     )
     by_ic = _by_rank_ic(by_loss, data, splits, predicted) if ranks_within_periods(Design(data, 0)) else None
     # A model that foretells each period's level and ranks nothing within it does predict, and R² shows that.
-    return by_ic if by_ic and (by_ic.predicts or not by_loss.predicts) else by_loss
+    if not by_ic or (by_loss.predicts and not by_ic.predicts):
+        return by_loss
+    has_assets = data.group is not None or any(isinstance(feature, Ranked) for feature in data.features)
+    return by_ic if has_assets or by_loss.skill < _MOST_SKILL_OF_RANKINGS else by_loss
 
 
 def _metric(data: Dataset, splits: list[Split], predicted: np.ndarray, guessed: np.ndarray) -> Metric:

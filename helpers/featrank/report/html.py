@@ -1,7 +1,6 @@
 """Pieces of HTML. Every text goes through an autoescaping template, so users' text stays text."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +8,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from featrank.report.formats import number_format, percent_format
 from featrank.wording import Wording, wording
@@ -24,21 +23,8 @@ def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("featrank.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["prose"] = prose
     environment.globals["english"] = _ENGLISH
     return environment
-
-
-def prose(text: str) -> Markup:
-    """Set “names” in bold and `keys` as code. Nothing inside quotes is interpreted."""
-
-    if hasattr(text, "__html__"):
-        return Markup(text)
-
-    def styled(match: re.Match[str]) -> str:
-        return f"“<b>{match[1]}</b>”" if match[1] is not None else f"<code>{match[2]}</code>"
-
-    return Markup(re.sub(r"“([^”]*)”|`([^`“”]+)`", styled, str(escape(text))))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from featrank.methods.context import Context
 from featrank.models.score import RANK_IC, Score
 from featrank.report.html import Html, paragraphs
 from featrank.wording import Sentence, Wording
-from featrank.words import number, percent
 
 
 def score_fact(score: Score) -> Fact:
@@ -63,43 +62,9 @@ def leak_warning(say: Wording, context: Context) -> Html:
     leaks = list(context.leaks.reasons)
     if not leaks:
         return Html()
-    suspected, score = fact("method.leaks", names=leaks), getattr(context, "score_without_leaks", None)
+    suspected, score = fact("method.leaks", names=leaks), context.score_without_leaks
     honest = score and fact(
         "method.without_leaks", names=leaks, score=score_fact(score), rows=score.rows, scored_on=score.scored_on
     )
     included = fact("method.leaks_included", names=leaks)
     return paragraphs(say.paragraph(suspected, honest, on_screen(score), included), style="warning")
-
-
-def score_figures(score: Score) -> str:
-    show = percent if score.metric == "accuracy" else lambda value: f"{value:.3f}".replace("-", "−")
-    baseline = percent(score.baseline) if score.metric == "accuracy" else f"{score.baseline:g}"
-    return f"{score.metric} {show(score.value)}, against {baseline} for a baseline that ignores the features"
-
-
-def model_quality(score: Score, model: str, remark: str = "") -> Html:
-    """How well a model predicts; a warning if it does not."""
-    figures = f"on {score.rows:,} {score.scored_on} it has {score_figures(score)}"
-    if score.predicts:
-        return paragraphs(f"{model} predicts: {figures}, and {percent(score.skill)} less {score.loss_name}. {remark}")
-    return paragraphs(
-        f"{model} does not clearly beat a guess: {figures}, and its {score.loss_name} is {number(score.loss)} "
-        f"against {number(score.baseline_loss)}. Its importances may describe noise. {remark}",
-        style="warning",
-    )
-
-
-def main_model_quality(score: Score, own_model: str | None, twin_rows: int, data: Dataset) -> Html:
-    """The quality of the user's own model, or else of the XGBoost model."""
-    if own_model:
-        remark = "That is a fair score only if the model has not seen these rows."
-        return model_quality(
-            score, f"Your model ({own_model})", f"{sampled(twin_rows, data, 'The score uses')} {remark}"
-        )
-    rows = sampled(twin_rows, data, "on") or "without the rows that it predicts."
-    remark = f"The score comes from a twin with the same settings, fitted {rows}"
-    return model_quality(score, "The XGBoost model", remark)
-
-
-def sampled(rows: int, data: Dataset, subject: str) -> str:
-    return f"{subject} a sample of {rows:,} of the {len(data):,} rows." if rows < len(data) else ""

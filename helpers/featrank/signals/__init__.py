@@ -86,7 +86,7 @@ def find_signals(
             # Without splines, only a unit that is nearly unrelated to the given ones can be tested fairly.
             waiting = np.array(waiting)[candidates.overlaps(waiting, given).max(axis=1) <= UNRELATED].tolist()
         shapes = [candidates[unit].shapes for unit in (*controls, *settled, *waiting)]
-        width = sum(np.count_nonzero(splines | (each != "spline")) for each in shapes)
+        width = sum(int(np.count_nonzero(splines | (each != "spline"))) for each in shapes)
         rows = min(len(data), (_CELLS_WITH_SPLINES if splines else _CELLS_WITHOUT) // max(width, 1))
         if waiting and (rows > 1.5 * len(search.candidates.data) or rows == len(data) > len(search.candidates.data)):
             larger = Candidates(data.sample(rows, seed), units, seed, splines=splines)
@@ -110,8 +110,8 @@ def best_first(
     alone = search.beside(frozenset())
     pairs = []
     if len(judged) > POOL:  # the screen would miss two that tell only together
-        bins, order = [candidates.bins(units[unit][0]) for unit in judged], np.argsort(-promise(judged, alone))
-        p_values = best_pairs(bins, order, alone.whitened_residuals, candidates.strata[0]).p_value
+        bins, ranking = [candidates.bins(units[unit][0]) for unit in judged], np.argsort(-promise(judged, alone))
+        p_values = best_pairs(bins, ranking, alone.whitened_residuals, candidates.strata[0]).p_value
         pairs = np.array(judged)[p_values <= search.level].tolist()
     chosen = search.grown(frozenset(), pairs)
     contenders = search.contenders(chosen)

@@ -72,7 +72,7 @@ class ConditionalTest:
                 for k, (p_value, excess) in enumerate(self._product_tests(units)):
                     tests[k].append((p_value, _PRODUCT_BUDGET))
                     in_products[k] = _likelihood_ratio(excess, free * scores)
-            visible = np.flatnonzero(budget[:, number])
+            visible = np.flatnonzero(budget[:, number]).tolist()
             for k, shapes in zip(visible, self._shape_tests([units[k] for k in visible], number, free), strict=True):
                 weight = (1 - _PRODUCT_BUDGET) * budget[k, number] / (sum(map(SHAPE_BUDGET.__getitem__, shapes)) or 1)
                 for shape, (p_value, excess) in shapes.items():

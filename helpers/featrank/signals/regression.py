@@ -154,7 +154,8 @@ def interactions(candidates: Candidates, given: tuple[int, ...], left: Residuals
     chi_squares = np.where(owner[:, None] < owner, _chi_squares(factors, factors, scores), 0)
     by_chance = 2 * np.log(max((owner[:, None] < owner).sum() * len(scores), 1))
     room = min(_MOST_PRODUCTS, len(candidates.data) // 100)
-    found, widened = [], set()
+    found = []
+    widened: set[tuple[int, int]] = set()
     for a, b in zip(*np.unravel_index(np.argsort(-chi_squares, axis=None)[:room], chi_squares.shape), strict=True):
         if chi_squares[a, b] <= by_chance + _PRODUCT_EXCESS:
             break

@@ -120,7 +120,8 @@ def weigh_evidence(context: Context) -> EvidenceResult:
 
 def _marginal(context: Context, units: Units, bins: list[Bins]) -> tuple[pd.DataFrame, list[list[Test]]]:
     """A row for each feature, and each unit's tests. Leaks are tested apart, or they would hide all else."""
-    tables, tests = [], {}
+    tables: list[pd.DataFrame] = []
+    tests: dict[int, list[Test]] = {}
     for columns in (units.columns(units.judged, units.controls), units.columns(units.leaks)):
         if columns or not tables:
             found = examine(Design(context.data.keep(columns), context.params.seed), [bins[j] for j in columns])

@@ -1,6 +1,6 @@
 """What every view offers: a table, an answer in sentences, and a chart."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,7 +16,6 @@ from featrank.report import charts, html, sentences
 from featrank.report.canvas import Figure, Sheet, embedded
 from featrank.report.html import Html, paragraphs
 from featrank.wording import wording
-from featrank.words import joined, number
 
 ResultType = TypeVar("ResultType", bound=Result)
 
@@ -91,7 +90,7 @@ class View(Displayed, Generic[ResultType]):
     def _listing(self, table: pd.DataFrame, titles: Mapping[str, str] | None = None, **options: Any) -> Html:
         """A table of features in the run's language, with suspected leaks marked. Options are `html.table`'s."""
         marks = dict.fromkeys(self._sheet.leaks, self._say.term("leak"))
-        usual = {"say": self._say, "corner": self._say.term("feature"), "most": LISTED, "marks": marks}
+        usual: dict[str, Any] = {"say": self._say, "corner": self._say.term("feature"), "most": LISTED, "marks": marks}
         return html.table(table, titles, **usual | options)
 
     def _leading(self, column: str | None = None, *, shares: bool = False) -> list[Fact]:
@@ -101,11 +100,6 @@ class View(Displayed, Generic[ResultType]):
             fact("method.leader", name=name, value=value, is_share=shares, is_leak=name in self._sheet.leaks)
             for name, value in values[values > 0].nlargest(3).items()
         ]
-
-    def _leaders(self, opening: str, show: Callable[[float], str] = number) -> str:
-        values = self.table[self.result.lead]
-        named = [f"“{name}” ({show(value)})" for name, value in values[values > 0].iloc[:3].items()]
-        return f"{opening} {joined(named)}." if named else "No feature scores above 0."
 
 
 def view_class(method: str) -> type[View[Any]]:

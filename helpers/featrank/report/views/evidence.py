@@ -84,7 +84,7 @@ class EvidenceView(View[EvidenceResult]):
         table = self.table.drop(index=list(self.result.leaks))
         table, say, score = table if len(table) else self.table, self._say, self.result.score
         kinds = table["verdict"].replace("", "control").map(say.term)
-        colours = {say.term(kind.replace(" ", "_")): colour for kind, colour in VERDICT_COLOURS.items()}
+        colours = {str(say.term(kind.replace(" ", "_"))): colour for kind, colour in VERDICT_COLOURS.items()}
         shares = 100 * table[["heldout", "heldout_high"]] / (score.baseline_loss or 1)
         return charts.bars(
             shares["heldout"],
