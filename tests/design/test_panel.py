@@ -63,6 +63,8 @@ def test_the_labels_span_is_found_whatever_the_assets_own_means(span):
     table["label"] += 0.5 * random.normal(size=100)[table["asset"]]
     assert Panel(dataset(table.sample(frac=0.8, random_state=0))).label_span == pytest.approx(span, rel=0.1)
     assert Panel(dataset(table, group=None)).label_span == span
+    for how in ("demean", "rank"):
+        assert Panel(dataset(table, group=None, relative=how)).label_span == span
 
 
 def test_a_binary_label_overlaps_too():

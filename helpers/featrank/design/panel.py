@@ -11,8 +11,8 @@ from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS, Design
 from featrank.design.partitions import dense
 from featrank.design.periods import Correlations, Periods
-from featrank.design.relative import Ranked, only_tells_period
-from featrank.design.series import Mean, series_mean
+from featrank.design.relative import Compared, Ranked, only_tells_period
+from featrank.design.series import LONGEST_SPAN, Mean, series_mean, span_of_means
 from featrank.threads import in_parallel
 
 # Fewer periods than this give no mean IC.
@@ -24,10 +24,6 @@ _FLAT_STEP = 0.4
 # That line starts from 1 at lag 0; a binary label's bends, so that its second step is 0.4 of the first. A target that
 # only follows slow features drops at once and then hardly falls.
 _LEAST_SECOND_STEP = 0.25
-# Changes in sums over h periods correlate at −0.5 at lag h, and at 0 elsewhere. This much counts as an echo.
-_LEAST_ECHO = 0.3
-# A year of trading days.
-_LONGEST_SPAN = 260
 # `group` names assets only if this share of the rows can be found again in the period before.
 _MIN_FOLLOWED_SHARE = 0.1
 # In place of an asset's row: it has none in that period, or it has several there or here.
@@ -84,9 +80,9 @@ class Panel:
     @cached_property
     def label_span(self) -> int:
         """How many periods a label seems to cover: 1 where the targets of neighbouring periods share nothing."""
-        longest = min(_LONGEST_SPAN, len(self.periods) // 2)
         if not self.follows_assets:
-            return self._span_of_means(longest)
+            return self._span_of_means()
+        longest = min(LONGEST_SPAN, len(self.periods) // 2)
         scores = self.periods.percentiles(self.y_ranks) - 0.5
         curve = [self._likeness(scores, lag) for lag in (1, 2)]
         first_step = curve[0] - curve[1]
@@ -103,17 +99,10 @@ class Panel:
         now, then = scores[earlier >= 0], scores[earlier[earlier >= 0]]
         return float(now @ then / (np.sqrt((now @ now) * (then @ then)) or 1))
 
-    def _span_of_means(self, longest: int) -> int:
-        """Without assets only the periods' means can be followed: a shock that enters them leaves a span later."""
-        means = self.periods.sums(self.y * self.weights) / self.periods.sums(self.weights)
-        changes = np.diff(means)
-        if longest < 2 or changes.std() <= 1e-6 * self.y.std():
-            return 1
-        changes -= changes.mean()
-        echoes = np.array([changes[lag:] @ changes[:-lag] for lag in range(1, longest + 1)]) / (changes @ changes)
-        # A trend has no echo, and a season has one of each sign.
-        least = max(_LEAST_ECHO, 3.5 / np.sqrt(len(changes)))
-        return int(echoes.argmin()) + 1 if echoes.min() < -least and echoes.max() < least else 1
+    def _span_of_means(self) -> int:
+        if isinstance(self.data.target, Compared):
+            return self.data.target.span_of_means
+        return span_of_means(self.periods.sums(self.y * self.weights) / self.periods.sums(self.weights), self.y.std())
 
     @property
     def span(self) -> int:

@@ -7,8 +7,10 @@ import numpy as np
 
 from featrank.data.dataset import Dataset
 from featrank.data.feature import Feature
+from featrank.data.target import Target
 from featrank.design import PANEL_ROWS, Design
 from featrank.design.periods import Periods
+from featrank.design.series import span_of_means
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.threads import in_parallel
@@ -19,6 +21,13 @@ class Ranked(Feature):
     """A feature whose values are its percentiles within the period, from 0 to 1, and not the user's own."""
 
     by_period: bool = False  # the user's values differ only between periods, so no row ranks above another
+
+
+@dataclass(frozen=True)
+class Compared(Target):
+    """A target that is taken within its period. Its periods' means are gone, so what they showed is kept here."""
+
+    span_of_means: int = 1
 
 
 def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
@@ -42,12 +51,13 @@ def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
     features = in_parallel(ranked, range(len(data.features)))
     if all(feature.constant for feature in features):
         raise InputError(fact("relative.no_feature_varies"))
+    means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])
+    target = Compared(**vars(data.target) | {"span_of_means": span_of_means(means, data.y.std())})
     if how == "rank":
         y[order] = periods.percentiles(periods.ranks(data.y[order]))
-        return replace(data, features=features, X=X, y=y, target=replace(data.target, unit=""))
-    means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])
+        return replace(data, features=features, X=X, y=y, target=replace(target, unit=""))
     y[order] = data.y[order] - means[periods.period]
-    return replace(data, features=features, X=X, y=y)
+    return replace(data, features=features, X=X, y=y, target=target)
 
 
 def only_tells_period(values: np.ndarray, periods: Periods) -> bool:

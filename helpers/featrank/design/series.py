@@ -1,4 +1,4 @@
-"""The mean of a series over periods, with a standard error that allows for alike neighbours."""
+"""A series over periods whose neighbours are alike: how far its labels overlap, and its mean's standard error."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,10 @@ from scipy import fft, special
 _HALF_WAVE = 3
 # A short series with no overlap gets Student's plain test.
 _FEWEST_COSINES = 8
+# Changes in sums over h periods correlate at −0.5 at lag h, and at 0 elsewhere. This much counts as an echo.
+_LEAST_ECHO = 0.3
+# A year of trading days.
+LONGEST_SPAN = 260
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,18 @@ def series_mean(series: np.ndarray, span: int) -> Mean:
         return Mean(float(values.mean()), np.inf, 1)
     waves = fft.dct(centred, norm="ortho")[1 : max(cosines, 1) + 1]
     return Mean(float(values.mean()), float(np.sqrt(np.mean(waves**2) / count)), len(waves))
+
+
+def span_of_means(means: np.ndarray, deviation: float) -> int:
+    """How many periods a label covers, by the periods' means alone: a shock that enters them leaves a span later.
+
+    `deviation` is the target's over all rows. Means that differ only by rounding say nothing.
+    """
+    changes, longest = np.diff(means), min(LONGEST_SPAN, len(means) // 2)
+    if longest < 2 or changes.std() <= 1e-6 * deviation:
+        return 1
+    changes -= changes.mean()
+    echoes = np.array([changes[lag:] @ changes[:-lag] for lag in range(1, longest + 1)]) / (changes @ changes)
+    # A trend has no echo, and a season has one of each sign.
+    least = max(_LEAST_ECHO, 3.5 / np.sqrt(len(changes)))
+    return int(echoes.argmin()) + 1 if echoes.min() < -least and echoes.max() < least else 1
