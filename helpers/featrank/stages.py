@@ -57,7 +57,14 @@ STAGES = {
         Stage("shap", 40, "SHAP", (*BOOSTING_KEYS, "shap_rows"), ("shap",)),
         Stage("permutation", 50, "Permutation", FOREST_KEYS, ("permutation", "permutation_brier")),
         Stage("evidence", 60, "Evidence", EVIDENCE_KEYS, _EVIDENCE_COLUMNS),
-        Stage("effects", 65, "Effects", EVIDENCE_KEYS, _EFFECT_COLUMNS, ("effects.csv", "interactions.csv")),
+        Stage(
+            "effects",
+            65,
+            "Effects",
+            (*EVIDENCE_KEYS, "special_values"),
+            _EFFECT_COLUMNS,
+            ("effects.csv", "interactions.csv"),
+        ),
         Stage("selection", 70, "Selection", (*EVIDENCE_KEYS, "keep"), ("selected",)),
         Stage("merge", 90, "Summary"),
     )

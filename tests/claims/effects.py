@@ -27,7 +27,10 @@ def column(case, name):
         texts = values.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value)).where(values.notna())
         # pandas reads TRUE as True.
         return texts.replace({level.title(): level for level in feature.levels}) if values.dtype == bool else texts
-    return days(values) if feature.kind == "date" else pd.to_numeric(values, errors="coerce").astype(float)
+    if feature.kind == "date":
+        return days(values)
+    values, codes = pd.to_numeric(values, errors="coerce").astype(float), case.params.special_values
+    return values.mask(values.isin(map(float, codes.get(name, []) if isinstance(codes, dict) else codes)))
 
 
 def days(values):
@@ -193,7 +196,8 @@ def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_fr
 
 
 @checks("effects.missing")
-def _(case, feature, subject, basis, higher):
+def _(case, feature, subject, basis, higher, special):
+    assert all((pd.to_numeric(case.table[feature], errors="coerce") == float(code)).any() for code in special)
     terms, missing = basis_of(case, feature), column(case, feature).isna().to_numpy()
     rows = terms[missing][:1] - np.average(terms, axis=0, weights=weights(case) * ~missing)
     assert (compared(case, feature, subject, basis, rows)[0][0] > 0) == higher

@@ -1,8 +1,11 @@
 """Effects, shapes and interactions against known truths and plain references."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import solve_triangular
 from scipy.special import expit, ndtr
 
 from featrank import InputError, Study
@@ -69,9 +72,59 @@ def test_the_interval_is_as_wide_as_the_estimate_varies_when_rows_move_together(
             {"flag": x > 0, "label": (x > 0) + error, role: np.arange(1000) // (1 if role == "time" else 20)}
         )
         effects.append(measured(table, **{role: role}).table.loc["flag", ["effect", "effect_low", "effect_high"]])
-    size, low, high = np.array(effects, float).T
+    _, low, high = np.array(effects, float).T
     # Rows taken as independent would give less than half of this.
-    assert np.median(high - low) == pytest.approx(4 * np.abs(size).std(), rel=0.4)
+    assert np.median(high - low) == pytest.approx(4 * np.abs((low + high) / 2).std(), rel=0.4)
+
+
+def moving_together(role, seed, confounding=0.0):
+    """A flag that adds 1. With `confounding` it also tells of the error that its group shares."""
+    random = np.random.default_rng(seed)
+    if role == "time":
+        x, error = persistent(random, (1000, 2), 0.9).T
+    else:
+        x, shared = random.normal(size=(50, 2)).repeat(20, 0).T
+        x, error = x + confounding * shared + random.normal(size=1000), shared + 0.5 * random.normal(size=1000)
+    flag = (x > 0).astype(int)
+    return pd.DataFrame({"flag": flag, "label": flag + error, role: np.arange(1000) // (1 if role == "time" else 20)})
+
+
+def slope(table, rows=lambda values: values):
+    terms = rows(np.column_stack([table["flag"], np.ones(len(table))]))
+    return np.linalg.lstsq(terms, rows(table["label"].to_numpy()))[0][0]
+
+
+@pytest.mark.parametrize("role", ["time", "group"])
+def test_rows_that_move_together_get_generalised_least_squares_inside_the_plain_interval(role):
+    apart = np.abs(np.subtract.outer(*[np.arange(1000) // (1 if role == "time" else 20)] * 2))
+    root = np.linalg.cholesky(0.9**apart if role == "time" else (apart == 0) + 0.25 * np.eye(1000))
+    found = []
+    for seed in range(10):
+        table = moving_together(role, seed)
+        row = measured(table, **{role: role}).table.loc["flag"]
+        assert (row["effect_low"] + row["effect_high"]) / 2 == pytest.approx(slope(table), abs=1e-4)
+        assert row["effect_low"] < row["effect"] < row["effect_high"]
+        found.append((row["effect"], slope(table, partial(solve_triangular, root, lower=True)), slope(table)))
+    effect, generalised, plain = np.array(found).T
+    assert np.median(np.abs(effect - generalised)) < 0.01
+    assert np.median(np.abs(effect - 1)) < 0.5 * np.median(np.abs(plain - 1))
+
+
+def test_where_groups_and_their_rows_disagree_the_effect_is_that_of_all_rows():
+    table = moving_together("group", 0, confounding=3)
+    assert slope(table) > 2
+    assert measured(table, group="group").table.at["flag", "effect"] == pytest.approx(slope(table), abs=1e-4)
+
+
+def test_a_special_value_is_no_end_of_a_curve():
+    table = normal(1500, "score", "e").eval("label = score + e").drop(columns="e")
+    table.loc[:299, ["score", "label"]] = table.loc[:299].assign(score=-999, label=lambda t: t.label + 3)
+    view = measured(table, special_values=[-999])
+    row, plain = view.table.loc["score"], table["score"][300:]
+    assert row["shape"] == "rises" and float(row["effect_from"]) == pytest.approx(plain.quantile(0.1), abs=0.01)
+    assert view.curves.query("value == '(missing)'")["rows"].tolist() == [300]
+    assert "is missing or “-999”" in view.sentence("score") and "special_values" in view.cautions().text
+    assert view._context.data.X.min() == -999
 
 
 def test_levels_and_controls_match_weighted_least_squares():

@@ -98,7 +98,8 @@ class Told:
         return None
 
     def missing(self) -> Fact | None:
-        return self._claim("missing", higher=self.effect.missing > 0) if self.effect.missing else None
+        effect = self.effect
+        return self._claim("missing", higher=effect.missing > 0, special=effect.special) if effect.missing else None
 
     def contrast(self, plain: bool = False) -> list[Fact]:
         """What is seen in two bands, and what is left of the gap between them."""

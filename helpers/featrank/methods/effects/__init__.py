@@ -16,6 +16,7 @@ from featrank.methods.effects.interactions import MOST_ROWS, find_interactions
 from featrank.methods.effects.partial import Regression
 from featrank.methods.effects.products import products, scores_of
 from featrank.methods.effects.seen import seen_table
+from featrank.methods.effects.special import without_special
 from featrank.methods.effects.terms import terms_of
 from featrank.methods.result import Result
 from featrank.progress import reporting
@@ -52,6 +53,7 @@ def compute(context: Context) -> EffectsResult:
 
 def measure(context: Context, signals: list[str], controls: list[str]) -> EffectsResult:
     """The effects of the leading `signals`, each with the other signals and the `controls` held equal."""
+    context, special = without_special(context)
     data, seed = context.data, context.params.seed
     held, unheld = _with_room(data, [*controls, *signals[:1]], signals)
     leading = [held[name] for name in signals[:LEADING] if name in held]
@@ -60,20 +62,27 @@ def measure(context: Context, signals: list[str], controls: list[str]) -> Effect
     found = find_interactions(few, list(held.values()), tried, context.params.fdr, seed)
     names = np.array(data.names, object)
     pairs = found.table.assign(**{side: names[found.table[side].to_numpy(int)] for side in ("feature", "partner")})
-    effects, curves, regression = _fitted(context, held, leading, pairs, loose=leading)
+    effects, curves, regression = _fitted(context, special, held, leading, pairs, loose=leading)
     return EffectsResult(
         *(tables.headlines(data, effects, curves), None, regression.rows, None),
-        *(effects, curves, pairs, found.cells, list(held), unheld, regression.explained),
-        {"effects.csv": tables.curves_file(data, curves), "interactions.csv": tables.pairs_file(data, pairs)},
+        effects=effects,
+        curves=curves,
+        interactions=pairs,
+        cells=found.cells,
+        held=list(held),
+        unheld=unheld,
+        explained=regression.explained,
+        exported={"effects.csv": tables.curves_file(data, curves), "interactions.csv": tables.pairs_file(data, pairs)},
     )
 
 
 def on_request(context: Context, result: EffectsResult, names: list[str]) -> EffectsResult:
     """`result` for these features instead. The same ones are held equal, so those asked for do not hold each other."""
+    context, special = without_special(context)
     effects, curves = dict(result.effects), [result.curves] * bool(result.effects)
     for name in (name for name in names if name not in effects):
         held, _ = _with_room(context.data, [*context.controls, name], result.held)
-        more, curve, _ = _fitted(context, held, [held[name]], result.interactions)
+        more, curve, _ = _fitted(context, special, held, [held[name]], result.interactions)
         effects, curves = effects | more, [*curves, curve]
     effects, table = {name: effects[name] for name in names}, pd.concat(curves or [result.curves], ignore_index=True)
     return replace(result, table=tables.headlines(context.data, effects, table), effects=effects, curves=table)
@@ -81,8 +90,9 @@ def on_request(context: Context, result: EffectsResult, names: list[str]) -> Eff
 
 def by_itself(context: Context, name: str) -> tuple[Effect, pd.DataFrame]:
     """One feature's effect and curve with nothing held equal. It needs no other stage."""
+    context, special = without_special(context)
     bands = bands_of(context.data, context.data.position(name))
-    effects, curves, _ = _fitted(context, {name: bands}, [bands], None)
+    effects, curves, _ = _fitted(context, special, {name: bands}, [bands], None)
     return effects[name], curves
 
 
@@ -101,6 +111,7 @@ def _with_room(data: Dataset, needed: list[str], wanted: list[str]) -> tuple[dic
 
 def _fitted(
     context: Context,
+    special: dict[str, list[str]],
     held: dict[str, Bands],
     wanted: list[Bands],
     pairs: pd.DataFrame | None,
@@ -128,7 +139,8 @@ def _fitted(
         name = data.features[bands.column].name
         apart = [data.features[column].name for column in freed[bands.column]]
         others, within = [other for other in held if other not in (name, *apart)], bands.column in terms.within
-        effects[name], frame = effect_of(data, bands, curves[bands.column], seen, others, apart, within)
+        effect, frame = effect_of(data, bands, curves[bands.column], seen, others, apart, within)
+        effects[name] = replace(effect, special=special.get(name, []))
         frames.append(frame.assign(feature=name))
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=tables.CURVE_COLUMNS)
     return effects, table, regression

@@ -1,6 +1,6 @@
 """From a feature's curve to its headline: which two bands are compared, and the gap between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,7 @@ class Effect:
     share_alone: float
     share_own: float
     freed: list[str]  # signals that are not held equal, since they nearly fix this one
+    special: list[str] = field(default_factory=list)  # the user's codes that count as missing
 
     @property
     def telling_gap(self) -> Gap | None:
@@ -66,12 +67,15 @@ def effect_of(
     free = np.flatnonzero(tied[np.argmax(tied @ share + (tied.sum(axis=1) > 1))])
     centred = unit[free] - share[free] @ unit[free] / share[free].sum()
     output = int(np.argmax(share[free] @ (centred @ curve.heights) ** 2))
+    lower, upper = (free[side] for side in np.triu_indices(len(free), 1))
+    best = curve.best_heights(np.vstack([centred, unit[upper] - unit[lower]]))
 
     def gap(start: int, end: int, tries: int) -> Gap:
         """The interval widens with the number of comparisons from which the target chose this one."""
         change = curve.compare(unit[[end]] - unit[[start]], output)
-        size, half = change.mean[0], margin(change, tries * len(means))[0]
-        values = np.clip([size, size - half, size + half], *((-1, 1) if bounded else (-np.inf, np.inf)))
+        middle, half = change.mean[0], margin(change, tries * len(means))[0]
+        size = best[end, output] - best[start, output]
+        values = np.clip([size, middle - half, middle + half], *((-1, 1) if bounded else (-np.inf, np.inf)))
         return Gap(int(start), int(end), *map(float, values))
 
     headline, extremes, shape, missing = None, None, Shape("unclear"), 0
@@ -100,7 +104,9 @@ def effect_of(
     adjusted = np.full((3, *means.shape), np.nan)
     for each in range(len(means) * (len(free) > 1)):
         change, level = curve.compare(centred, each), np.average(means[each, free], weights=share[free])
-        adjusted[:, each, free] = level + change.mean + np.outer([0, -1, 1], change.margin)
+        adjusted[:, each, free] = level + np.array(
+            [centred @ best[:, each], change.mean - change.margin, change.mean + change.margin]
+        )
     adjusted = np.clip(adjusted, 0, 1) if bounded else adjusted
     table = seen.assign(
         **dict(zip(("adjusted", "adjusted_low", "adjusted_high"), adjusted.reshape(3, -1), strict=True))

@@ -3,6 +3,10 @@
 One least-squares fit of all the terms gives each feature the coefficients that it would get from regressing what the
 others leave of the target on what they leave of it (Frisch, Waugh and Lovell). Nothing is shrunk. The residuals
 behind the errors are cross-fitted, since a fit's own residuals are too small.
+
+Where rows move together, a second fit that compares each row with its neighbours is several times as exact, but biased
+if the target feeds back into a feature, or acts otherwise between groups than within them. So it only moves the
+estimate inside the first fit's interval. Every interval and test is the first fit's.
 """
 
 from dataclasses import dataclass
@@ -13,6 +17,7 @@ from scipy import linalg
 from featrank.design import Design
 from featrank.design.uncertainty import Estimate, cluster_sums, spread
 from featrank.methods.effects.bands import Bands
+from featrank.methods.effects.neighbours import Neighbours, neighbours_of
 from featrank.methods.effects.terms import Terms
 
 _FOLDS = 10
@@ -24,6 +29,9 @@ FIXED = 1000
 NEARLY_FIXED = 20
 _MOST_FREED = 5
 _CHUNK_ROWS = 10_000
+# In standard errors: how far the second fit may move any comparison, and the gap past which chance does not explain
+# why the fits differ (as in Hausman's test), so that it moves none.
+_MOST_MOVE, _DISAGREEMENT = 1.5, 3.5
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,22 @@ class Curve:
     noise: np.ndarray  # the residual variance of each output
     freedom: int
     share: float  # of the target's variance that only this feature explains
+    nearby: np.ndarray | None  # the heights from comparing rows with their neighbours
 
     def compare(self, comparisons: np.ndarray, output: int) -> Estimate:
         """The error is the largest that any clustering gives, or that independent rows would."""
         variances = [spread(moves[output] @ comparisons.T, ordered) for moves, ordered in self.influences]
         variances.append(self.noise[output] * self._unit_variance(comparisons))
         return Estimate(comparisons @ self.heights[:, output], np.sqrt(np.max(variances, axis=0)), self.freedom)
+
+    def best_heights(self, comparisons: np.ndarray) -> np.ndarray:
+        """`heights`, moved towards `nearby` as far as the errors of all these comparisons allow."""
+        if self.nearby is None or not len(comparisons):
+            return self.heights
+        moves = self.nearby - self.heights
+        errors = np.array([self.compare(comparisons, output).error for output in range(moves.shape[1])]).T
+        apart = (np.abs(comparisons @ moves) / np.maximum(errors, 1e-300)).max()
+        return self.heights + moves * (_MOST_MOVE / max(apart, _MOST_MOVE) if apart < _DISAGREEMENT else 0)
 
     def inflation(self, comparisons: np.ndarray) -> np.ndarray:
         """How many times the variance grows because the others are held equal."""
@@ -71,12 +89,18 @@ class Regression:
         self._parts = [[self._sums(np.flatnonzero(fold == k)) for k in range(fold.max() + 1)] for fold in self._folds]
         self._whole = np.sum(self._parts[0], axis=0)
         self._ridge = _RIDGE * np.maximum(np.diag(self._whole)[: self._size], 1)
+        heights = self._solve(self._whole, np.arange(self._size)).astype(np.float32)
+        neighbours = neighbours_of(design, self._y - terms.matrix @ heights)
+        self._nearby = None if neighbours is None else self._sums(np.arange(self.rows), neighbours)
 
-    def _sums(self, rows: np.ndarray) -> np.ndarray:
+    def _sums(self, rows: np.ndarray, less: Neighbours | None = None) -> np.ndarray:
         """The weighted products of the terms and the outputs with each other."""
         sums = np.zeros((self._size + self._y.shape[1],) * 2)
+        others = [less.values(table) for table in (self._terms.matrix, self._y)] if less else []
         for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK_ROWS):
             block = np.hstack([self._terms.matrix[chunk], self._y[chunk]])
+            if less:
+                block -= less.share[chunk, None] * np.hstack([table[less.of_row[chunk]] for table in others])
             block *= np.sqrt(self._weights[chunk, None])
             sums += block.T @ block
         return sums
@@ -151,6 +175,7 @@ class Regression:
 
     def _fit(self, used: np.ndarray, columns: list[int]) -> dict[int, Curve]:
         heights, inverse = self._solve(self._whole, used), self._solve(self._whole, used, np.eye(len(used)))
+        nearby = None if self._nearby is None else self._solve(self._nearby, used)
         noise, left = self._unexplained(used)
         scores = [self._scores(place, used) for place in range(len(self._ways))]
         freedom = max(min(round(left), *(way.count - 1 for way in self._ways)), 1)
@@ -166,7 +191,7 @@ class Regression:
             share = max(self._share(self._unexplained(lacking)[0] - least), 0)
             curves[column] = Curve(
                 *(scale * heights[span], influences, inverse[np.ix_(span, span)], self._terms.overlaps[column]),
-                *(scale**2 * noise, freedom, min(share, 1)),
+                *(scale**2 * noise, freedom, min(share, 1), None if nearby is None else scale * nearby[span]),
             )
         return curves
 

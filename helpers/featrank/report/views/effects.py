@@ -203,6 +203,7 @@ class EffectsView(View[EffectsResult]):
         lists = {
             "controls": self._context.controls,
             "within": within,
+            "special": [name for name, effect in effects.items() if effect.special],
             "unmeasured": unmeasured,
             "unheld": result.unheld,
         }

@@ -1,0 +1,23 @@
+"""`special_values` in a curve. A code such as −999 is no amount, so it joins the band of the missing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from featrank.methods.context import Context
+from featrank.methods.information.special import special_codes
+
+
+def without_special(context: Context) -> tuple[Context, dict[str, list[str]]]:
+    """The context with NaN for the codes in its numbers, and for each feature the codes that it had."""
+    data, found = context.data, {}
+    if not context.params.special_values or context.params.relative:  # a percentile is no longer the code
+        return context, {}
+    X = data.X
+    for column, codes in enumerate(special_codes(data, context.params.special_values)):
+        present = {code: value for code, value in codes.items() if (data.X[:, column] == value).any()}
+        if present and not data.features[column].levels:
+            X = X if found else X.copy(order="F")
+            X[np.isin(X[:, column], list(present.values())), column] = np.nan
+            found[data.names[column]] = list(present)
+    return replace(context, data=replace(data, X=X)), found
