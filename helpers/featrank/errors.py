@@ -1,4 +1,4 @@
-"""The errors that featrank raises on purpose."""
+"""The errors and warnings that featrank raises on purpose."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -34,6 +34,10 @@ class InputError(_Worded, ValueError):
 
 class StageError(_Worded, RuntimeError):
     """A stage of a run failed. The run's folder holds the other stages and the failed notebook."""
+
+
+class Caution(_Worded, UserWarning):
+    """A warning to a caller in Python, who has no page to read it on."""
 
 
 class Interrupted(Exception):

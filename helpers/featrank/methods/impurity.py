@@ -18,7 +18,6 @@ from featrank.methods.result import Result
 from featrank.models.forest import Forest
 from featrank.threads import in_parallel
 from featrank.trees.shuffled import leaves
-from featrank.wording import wording
 from featrank.words import number
 
 # Small enough to draw, and to follow by hand.
@@ -76,8 +75,6 @@ def tree_nodes(
         _test(features[tree.feature[node]], tree.threshold[node]) if is_split[node] else ("", [])
         for node in range(len(rows))
     ]
-    # A column of the table that users get, and so in English like every value. Pages use `split_fact`.
-    rules = [str(wording()("forest.rule", limit=limit, levels=levels)) for limit, levels in tests]
     if classes:
         predictions = [classes[int(fitted.classes_[shares.argmax()])] for shares in values]
     else:
@@ -85,7 +82,6 @@ def tree_nodes(
     return pd.DataFrame(
         {
             "feature": [features[j].name if j >= 0 else "" for j in tree.feature],
-            "rule": np.where(is_split, rules, ""),
             "limit": [limit for limit, _ in tests],
             "levels": [levels for _, levels in tests],
             "left": left,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import even_sample
-from featrank.errors import InputError, unknown
+from featrank.errors import Caution, InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.models.estimate import BACKGROUND_ROWS, estimating_explainer
 from featrank.models.guard import exact_explainer, telling_rows
@@ -15,7 +15,6 @@ from featrank.models.libraries import adapt
 from featrank.models.protocol import Explainer, Model, Rows, take
 from featrank.models.settings import first_line
 from featrank.trees.shap_tables import BLOCK_ROWS
-from featrank.wording import wording
 
 # Rows are explained this many values at a time, so that a mean over them needs little memory.
 _CHUNK_VALUES = 8_000_000
@@ -78,7 +77,7 @@ def _explainer(model: Model, X: Rows) -> Explainer:
         raise InputError(fact("models.not_trees", kind=model.name))
     if len(X) < BACKGROUND_ROWS:
         raise InputError(fact("models.too_few_to_estimate", why=found, rows=BACKGROUND_ROWS))
-    warnings.warn(wording()("models.estimated", why=found), stacklevel=3)
+    warnings.warn(Caution(fact("models.estimated", why=found)), stacklevel=3)
     return estimating_explainer(margins, take(X, even_sample(len(X), BACKGROUND_ROWS, 0)), found)
 
 

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import stats
 from sklearn.base import clone
 
-from featrank.errors import InputError
+from featrank.errors import Caution, InputError
 from featrank.facts import fact
 from featrank.models.bagging import class_weights, grown
-from featrank.wording import wording
 
 # Draws count as uneven when even ones would vary as much this rarely.
 _UNEVEN_CHANCE = 1e-9
@@ -52,7 +51,7 @@ def evenly_bagged(forest: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray
         given = draws / np.where(by_class > 0, by_class, 1)
     if forest.max_samples is not None:
         settings.max_samples = min(len(forest.estimators_samples_[0]), len(y))
-    warnings.warn(wording()("forest.regrown", estimated=estimated), stacklevel=3)
+    warnings.warn(Caution(fact("forest.regrown", estimated=estimated)), stacklevel=3)
     return grown(settings, X, y, given / given.mean()), given
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType, NoneType
 from typing import Any
 
+from featrank.errors import Caution
+from featrank.facts import fact
 from featrank.params.model import KEYS
 
 # A kernel is not told a cell's tags, so the parameters cell is known by this comment,
@@ -92,7 +94,5 @@ def notebook_values(namespace: Mapping[str, Any]) -> dict[str, Any]:
     if values.keys() & {"params", "data"}:
         return values
     if namespace.get("data") is not None:
-        from featrank.wording import wording  # a run with nothing to do never needs the catalogue
-
-        warnings.warn(wording()("params.data_elsewhere"), stacklevel=3)
+        warnings.warn(Caution(fact("params.data_elsewhere")), stacklevel=3)
     return values | {"data": "demo"}

@@ -12,6 +12,7 @@ from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import forest_quality, out_of_bag_caveat
 from featrank.report.small_tree import SmallTree
 from featrank.report.views.base import View
+from featrank.wording import wording
 
 # How many features the comparison with out-of-bag rows shows and speaks of.
 _LEADING = 12
@@ -70,7 +71,14 @@ class ImpurityView(View[ImpurityResult]):
         trees = self.result.small_trees
         if criterion is not None and criterion not in trees:
             raise unknown("criterion", criterion, trees)
-        return trees[criterion or next(iter(trees))]
+        nodes = trees[criterion or next(iter(trees))].copy()
+        # In English, as are the values of every table that users get. Pages use `split_fact`.
+        rules = [
+            str(wording()("forest.rule", limit=node.limit, levels=list(node.levels))) if node.feature else ""
+            for _, node in nodes.iterrows()
+        ]
+        nodes.insert(1, "rule", rules)
+        return nodes
 
     def _worded(self, criterion: str | None) -> SmallTree:
         return SmallTree(self.tree(criterion), self._sheet)
