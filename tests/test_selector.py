@@ -24,6 +24,14 @@ def test_a_pipeline_gets_the_true_features_and_those_that_must_stay():
     np.testing.assert_allclose(pipeline[1].coef_[:2], [2, -1], atol=0.2)
 
 
+def test_a_named_index_takes_no_columns_place_and_can_have_a_role():
+    table = small_table()
+    X = table[["b", "c"]].assign(a=table.a + table.d / 20).set_axis(pd.Index(table.a, name="key"))
+    assert list(Selector().fit(X, table["label"]).get_feature_names_out()) == ["b", "a"]
+    in_time = X.set_axis(table.index.rename("day"))
+    assert list(Selector(time="day").fit(in_time, table["label"]).get_feature_names_out()) == ["b", "a"]
+
+
 def test_categories_and_dates_pass_and_leaks_and_roles_do_not():
     table = small_table(600)
     X = table.drop(columns="label").assign(day=pd.date_range("2024-01-01", periods=600), after=table["label"] * 2)

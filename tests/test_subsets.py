@@ -84,6 +84,14 @@ def test_what_selects_no_usable_rows_is_refused():
         assert refusal.value.kind == f"study.{kind}"
 
 
+def test_a_feature_that_the_subset_fixes_is_a_constant():
+    table, methods = small_table(), ["roc_auc", "evidence"]
+    for keys in ({}, {"controls": ["kind"]}):
+        subset = Study(table, methods=methods, **keys).subset("kind == 'red'").importances()
+        alone = Study(table.query("kind == 'red'"), methods=methods, **keys).importances()
+        pd.testing.assert_frame_equal(subset, alone)
+
+
 def test_a_files_amounts_and_dates_compare_by_what_they_mean():
     table = passengers().assign(day=pd.date_range("2024-01-01", periods=240))
     written = table.assign(day=table.day.dt.strftime("%d/%m/%Y"), fare=[f"${fare * 1e4:,.2f}" for fare in table.fare])

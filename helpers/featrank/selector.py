@@ -119,6 +119,9 @@ class Selector(SelectorMixin, BaseEstimator):
             options = {"dtype": None, "ensure_all_finite": "allow-nan", "ensure_min_samples": MIN_ROWS}
             X, y = validate_data(self, X, y, **options)
             X = pd.DataFrame(X, columns=self._column_names()).infer_objects()
+        # A named index would count as a feature, and could stand in for a column although it cannot be kept.
+        roles = (self.time, self.group, self.weight, self.fold)
+        X = X.rename_axis(index=[name if name in roles else None for name in X.index.names])
         target, taken = "target", {str(name).strip() for name in [*X.columns, *X.index.names]}
         while target in taken:
             target += "_"

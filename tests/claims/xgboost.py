@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 from tests.claims import Case, checks, scene
@@ -65,7 +65,8 @@ def _(case, target, mean, deviation):
 def _(case, measure, leaders):
     model = case.params.model
     X = case.table[model.feature_names_in_]
-    sizes = np.abs(model.coef_) * X.std() if measure.kind == "xgboost.coefficients" else model.feature_importances_
+    is_linear = measure.kind == "xgboost.coefficients"
+    sizes = np.abs(np.atleast_2d(model.coef_)).mean(axis=0) * X.std() if is_linear else model.feature_importances_
     are_leaders(leaders, pd.Series(sizes / sizes.sum(), X.columns))
 
 
@@ -74,6 +75,13 @@ def _(case, leaders):
     X = case.table[case.params.model.feature_names_in_]
     rises = permutation_importance(case.params.model, X, case.y, scoring="neg_mean_squared_error", random_state=0)
     are_leaders(leaders, pd.Series(rises.importances_mean, X.columns), within=0.3)
+
+
+@checks("xgboost.codes")
+def _(case, classes):
+    model = case.params.model
+    commonest = pd.crosstab(model.predict(case.table[model.feature_names_in_]), case.y.to_numpy()).idxmax(axis=1)
+    assert classes == commonest.tolist()
 
 
 @checks("xgboost.few_splits")
@@ -101,6 +109,13 @@ def a_rare_flag(seed):
 def tiny_returns_and_early_stopping(seed):
     table = small_table(seed=seed)
     return _told(table.assign(label=table["label"] * 1e-5), xgboost_params=FEW_ROUNDS | {"early_stopping_rounds": 2})
+
+
+@scene
+def classes_coded_by_a_mapping(seed):
+    table = with_task(small_table(seed=seed), "multiclass")
+    codes = table["label"].map({"low": 0, "middle": 1, "high": 2})
+    return _told(table, model=LogisticRegression().fit(table[["a", "b"]], codes))
 
 
 def _own(model, seed):

@@ -21,7 +21,7 @@ from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.parts import with_partition
 from featrank.data.reading.source import open_file
 from featrank.params.model import checked
-from tests.support import small_table
+from tests.support import ROOT, small_table
 
 TABLE = small_table(40)
 
@@ -75,6 +75,19 @@ def test_value_labels_make_categories_unless_they_only_mark_ends(write):
     labels = {"region": {1: "north", 2: "south", 3: "东部"}, "trust": {0: "none", 10: "full"}}
     write(table, path := f"t.{write.__name__[-3:]}", variable_value_labels=labels)
     assert_holds(read(path), table.assign(region=table.region.map(labels["region"])))
+
+
+def test_a_sas_table_gets_its_labels_from_the_catalog_beside_it():
+    """ReadStat's C library wrote both files from these values. No Python package writes the format."""
+    rows, path = np.arange(12), str(ROOT / "tests" / "fixtures" / "sas" / "survey.sas7bdat")
+    written = {
+        "income": np.where(rows == 4, np.nan, 1.5 * rows),
+        "town": np.repeat(["Bern", "Zürich"], 6),
+        "region": ["north", "south", "east"] * 4,
+        "opened": pd.date_range("2024-01-01", periods=12),
+        "label": (rows % 2).astype(str),
+    }
+    assert_holds(read(path), pd.DataFrame(written))
 
 
 def test_a_format_that_is_not_read_gets_no_advice_on_encoding():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from featrank import InputError
+from featrank.data.reading import delimited
 from featrank.wording import wording
 from tests.data.test_files import TABLE, read
 
@@ -27,6 +28,8 @@ def read_cells(cells, separator=",", **keys):
         {"$41,250": 41_250, "$0": 0, "$7,125": 7125},
         {"41,251元": 41_251, "7,125元": 7125},
         {"41,250": 41_250, "950": 950},
+        {"0930": 930, "1345": 1345},
+        {f"{amount:06}": amount for amount in range(0, 2400, 100)},
         {"9:30": 9.5, "13:45": 13.75},
         {"12:30 AM": 0.5, "1:15 PM": 13.25},
         {"1:30:00": 1.5, "45:00": 0.75},
@@ -47,11 +50,27 @@ def test_numbers_as_people_write_them(meanings):
         ["0700 HK", "9988 HK"],
         ["7203.T", "6758.T"],
         ["12B", "3K"],
+        ["000001", "600519"],
+        ["02134", "94110"],
     ],
     ids=lambda codes: codes[0],
 )
 def test_codes_are_categories(codes):
     assert sorted(read_cells(codes).features[0].levels) == sorted(codes)
+
+
+def test_bare_codes_keep_their_zeros_far_down_a_large_file(monkeypatch):
+    monkeypatch.setattr(delimited, "SMALL_FILE_BYTES", 0)
+    codes = np.repeat(["600519", "000001"], [300, 20])
+    pd.DataFrame({"x": codes, "label": [f"{row % 3:05}" for row in range(320)]}).to_csv("t.csv", index=False)
+    data = read("t.csv")
+    assert data.frame()["x"].tolist() == codes.tolist() and data.target.task == "regression"
+
+
+def test_spaces_that_look_alike_make_one_level():
+    cells = ["New York", "New\u00a0York", "New York\u00a0", "New\u3000York", "Bern", "no\u00a0reply"]
+    data = read_cells(cells, na_values=["no\u00a0reply"])
+    assert data.frame()["x"].value_counts().to_dict() == {"New York": 16, "Bern": 4}
 
 
 @pytest.mark.parametrize(("cells", "separator"), [(["41,250", "7,125"], ","), (["1,459 €", "1,519 €"], ";")])

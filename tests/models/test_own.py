@@ -14,12 +14,14 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import featrank
 from featrank import InputError, Study
-from tests.support import ranking_of, small_table, with_task
+from featrank.models.matching import class_columns
+from tests.support import ranking_of, short_workspace, small_table, with_task
 
 TABLE = small_table().rename(columns={"b": "b b"})
 INPUTS = ["d", "b b", "a"]
@@ -86,7 +88,71 @@ def test_a_model_that_mixes_features_gets_estimated_values():
     )
 
 
-def test_a_model_object_reaches_the_notebooks():
+@pytest.mark.parametrize(
+    ("task", "codes", "keys"),
+    [
+        ("binary", {"no": 0, "yes": 1}, {}),
+        ("binary", {"no": 1, "yes": 0}, {"positive": "no"}),
+        ("multiclass", {"low": 0, "middle": 1, "high": 2}, {}),
+        ("multiclass", {"high": 0, "low": 1, "middle": 2}, {}),
+        ("multiclass", {"low": 0, "middle": 0, "high": 1}, {"positive": "high"}),
+    ],
+)
+def test_classes_that_a_model_knows_as_codes_are_matched_in_any_order(task, codes, keys):
+    table = with_task(TABLE, task)
+    y = table.label.map(codes)
+    model = xgboost.XGBClassifier(n_estimators=5, max_depth=2).fit(table[INPUTS], y)
+    renamed = {"no": "bad", "yes": "good"}
+    study = Study(table.replace(renamed), model=model, **{key: renamed.get(name, name) for key, name in keys.items()})
+    assert study.xgboost().result.score.loss == pytest.approx(log_loss(y, model.predict_proba(table[INPUTS])), 1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 3, 10])
+def test_a_useless_models_codes_stay_in_sorted_order(count):
+    random, classes = np.random.default_rng(0), list("abcdefghij"[:count])
+    found = [
+        class_columns(None, classes, random.dirichlet(np.ones(count), 300), random.integers(0, count, 300))
+        for _ in range(50)
+    ]
+    assert found == [(list(range(count)), False)] * 50
+
+
+@pytest.mark.parametrize(
+    ("size", "fitted_on", "scale"),
+    [
+        (1000, np.log, "unknown"),
+        (0.001, lambda y: (y - y.mean()) / y.std(), "unknown"),
+        (1000, lambda y: y + 3 * y.std(), "target"),  # the target has drifted since
+        (1000, lambda y: y.mean() + (y - y.mean()) / 10, "target"),  # a model that is shrunk
+        (1000, lambda y: y[::-1], "target"),  # and one that is useless
+    ],
+)
+def test_a_model_of_a_transformed_target_is_not_in_the_targets_units(size, fitted_on, scale):
+    y = size * np.exp(TABLE.label.to_numpy() / 4)
+    model = xgboost.XGBRegressor(n_estimators=10, max_depth=2).fit(TABLE[INPUTS], fitted_on(y))
+    study = Study(TABLE.assign(label=y), model=model)
+    assert study.shap().result.unit == scale
+    assert ("transformed" in study.xgboost().answer().text) == (scale == "unknown")
+
+
+def test_a_model_without_names_takes_the_order_of_features():
+    model = LinearRegression().fit(X := TABLE[INPUTS].to_numpy(), TABLE.label)
+    result = Study(TABLE, model=model, features=INPUTS).xgboost().result
+    assert result.score.value == pytest.approx(model.score(X, TABLE.label)) and result.table["xgb"].idxmax() == "a"
+
+
+def test_keys_that_would_change_the_models_inputs_are_refused():
+    table = TABLE.assign(day=TABLE.index // 20)
+    model = LinearRegression().fit(table[["a", "day"]], table.label)
+    with pytest.raises(InputError, match="fitted with “day”, which is the `time`"):
+        Study(table, model=model, time="day")
+    study = Study(table.assign(period=table.day), model=model, time="period")
+    with pytest.raises(InputError, match="`relative` changes"):
+        study.with_params(relative="rank")
+
+
+def test_a_model_object_reaches_the_notebooks(tmp_path, warm):
+    short_workspace(tmp_path)
     model = xgboost.XGBRegressor(n_estimators=5).fit(TABLE[INPUTS], TABLE.label)
     folder = featrank.run(TABLE, model=model, methods=METHODS)
     np.testing.assert_allclose(ranking_of(folder)["shap"], importances(model)["shap"])

@@ -108,6 +108,12 @@ def test_a_broken_or_oversized_file_is_refused(tmp_path, text, message):
         resolve({"params": "p.yaml"}, tmp_path)
 
 
+def test_codes_and_clocks_in_a_file_stay_as_written(tmp_path):
+    (tmp_path / "p.yaml").write_text("where: {code: 000651, opens: 13:30, year: 2024}\nseed: 010\ngap: 0")
+    params = resolve({"params": "p.yaml"}, tmp_path)
+    assert (params.where, params.seed) == ({"code": "000651", "opens": "13:30", "year": "2024"}, 10)
+
+
 def test_the_demo_file_explains_every_key_and_shows_the_true_defaults():
     file = ROOT / "params" / "demo.yaml"
     assert set(re.findall(r"^(?:# )?(\w+):.*#", file.read_text(), re.MULTILINE)) == set(KEYS)

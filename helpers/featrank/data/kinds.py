@@ -64,6 +64,8 @@ def _interpret(words: Words, options: ReadOptions, table_decimal: str | None, se
     name = words.name
     if words.texts.empty:
         return Column(name, "number", words.spread(np.empty(0)))
+    if name not in options.quantities and words.are_codes:
+        return words.as_category()
     warnings: tuple[Fact, ...] = ()
     if numerals := words.numerals:
         decimal, notes, doubt = _decimal_mark(name, numerals, options.decimal, table_decimal, separator)

@@ -49,9 +49,16 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         # pandas has names of its own for repeats and blanks, and LightGBM puts underscores for spaces.
         spelled = {name.replace(" ", "_"): name for name in columns} | {str(v): k for k, v in header.labels.items()}
         model_columns = [name if name in columns else spelled.get(name, name.strip()) for name in model_columns]
+        for name in (name for name in model_columns if name in roles):
+            raise InputError(fact("data.role_and_input", column=name, role=roles[name]))
     others = [column for name, column in columns.items() if name not in roles]
     dropped = reasons_to_drop(others, header, params, model_columns)
     used = _features(others, dropped, model_columns)
+    if params.model is not None and model_columns is None and params.features:
+        # A model without names goes by position, and `features` is the user's one way to give its order.
+        listed = dict.fromkeys(name for each in params.features for name in matching([each], header.names, "features"))
+        places = {name: place for place, name in enumerate(listed)}
+        used.sort(key=lambda column: places.get(column.name, len(places)))
     features, X, encoding_notes = encode_features(used)
     if all(feature.constant for feature in features):
         raise InputError(fact("data.nothing_varies", names=[column.name for column in used]))

@@ -26,14 +26,18 @@ def encode_features(columns: list[Column]) -> tuple[list[Feature], np.ndarray, d
     def encode(position: int) -> tuple[Feature, list[Fact]]:
         column = columns[position]
         feature, X[:, position], notes = (_category if column.levels else _number)(column)
-        values = X[:, position]
-        gaps = np.isnan(values)
-        if gaps.all() or (not gaps.any() and values.min() == values.max()):
+        if is_constant(X[:, position]):
             return replace(feature, constant=True), [*notes, fact("columns.constant", columns=[column.name])]
         return feature, notes
 
     encoded = in_parallel(encode, range(len(columns)))
     return [feature for feature, _ in encoded], X, {feature.name: notes for feature, notes in encoded}
+
+
+def is_constant(values: np.ndarray) -> bool:
+    """A gap counts as a value."""
+    gaps = np.isnan(values)
+    return bool(gaps.all() or (not gaps.any() and values.min() == values.max()))
 
 
 def _category(column: Column) -> tuple[Feature, np.ndarray, list[Fact]]:

@@ -23,6 +23,8 @@ _THOUSANDS = {"千": "", "千元": "元"}
 _LETTERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
 # A stock code has this many digits, and a measure with a unit in capitals seldom has, in every row.
 _CODE_DIGITS = 6
+# Postal and stock codes. With fewer digits, as in 07 and 0930, they are months and times; with more, dates.
+BARE_CODE = r"[0-9]{5,7}"
 # How many values are tried before a long column of words is given up.
 _TRIAL = 500
 

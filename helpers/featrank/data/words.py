@@ -1,5 +1,6 @@
 """A column of text as its distinct values, so that each is interpreted once."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from featrank.data.columns import TRUE_WORDS, Column
 from featrank.data.missing import MISSING_WORDS, PLACEHOLDERS
-from featrank.data.numbers import Numerals, split_numerals
+from featrank.data.numbers import BARE_CODE, Numerals, split_numerals
 from featrank.data.reading.raw import as_labels
 from featrank.facts import Fact, fact
 
@@ -18,6 +19,8 @@ MAX_STRAY_SHARE = 0.1
 _YES_OR_NO = TRUE_WORDS | {"false", "no", "n", "f", "否"}
 # A piece of Arrow's plain strings holds 2 GB, and pandas 2.2 cannot join the large kind.
 _TEXTS_PER_PIECE = 100_000
+# Non-breaking, thin and full-width spaces, which come with text from the web and look like plain ones.
+_OTHER_SPACES = "[\u00a0\u2007\u2009\u202f\u3000]"
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,27 @@ class Words:
         starts = range(0, len(distinct), _TEXTS_PER_PIECE)
         pieces = [pa.concat_arrays([distinct.slice(start, _TEXTS_PER_PIECE)]).cast(pa.string()) for start in starts]
         texts = pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(pieces, pa.string())))
+        positions = encoded.indices.to_numpy()
+        if texts.str.contains(_OTHER_SPACES).any():
+            merged, tidy = pd.factorize(texts.str.replace(_OTHER_SPACES, " ", regex=True))
+            texts, positions = pd.Series(tidy), merged[positions]
+            missing = [re.sub(_OTHER_SPACES, " ", text) for text in missing]
         present = ~(texts.str.lower().isin(MISSING_WORDS) | texts.isin(missing)).to_numpy(bool)
-        codes = np.where(present, np.cumsum(present) - 1, -1)[encoded.indices.to_numpy()]
+        codes = np.where(present, np.cumsum(present) - 1, -1)[positions]
         texts = texts[present].reset_index(drop=True)
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         return cls(name, texts, codes, counts, split_numerals(texts, counts) if may_be_numbers and len(texts) else None)
 
     def spread(self, per_text: np.ndarray) -> np.ndarray:
         return np.append(per_text.astype(float), np.nan)[self.codes]
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether the texts are digits of one width, some led by a zero, and repeat as padded amounts would not."""
+        texts = self.texts
+        if len(texts) > self.counts.sum() / 2 or not texts.str.startswith("0").any():
+            return False
+        return bool(texts.str.fullmatch(BARE_CODE).all() and texts.str.len().nunique() == 1)
 
     def as_category(self) -> Column:
         labels = self.texts.tolist()

@@ -1,6 +1,6 @@
 """What the boosted trees gain from each feature; or, for the user's own model, its importances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ class XGBoostResult(Result):
     stopped_early: bool = False
     rescaled: bool = False
     gives_scores: bool = False  # the user's model has an output of unknown scale, and its score assumes one
+    coded_classes: list[str] = field(default_factory=list)  # by the codes of the user's model, if those were inferred
 
 
 def compute(context: Context) -> XGBoostResult:
@@ -69,6 +70,7 @@ def _of_own_model(context: Context, own: OwnModel) -> XGBoostResult:
     return XGBoostResult(
         *(table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample)),
         gives_scores=own.gives_scores,
+        coded_classes=own.coded_classes,
     )
 
 

@@ -35,6 +35,7 @@ class MainModel:
     data: Dataset
     rows: Callable[[Dataset], Rows]  # some of the data, as the model takes it
     class_columns: list[int] | None = None  # the model's column for each of the target's classes, if they differ
+    gives_scores: bool = False  # its output is of unknown scale, and its loss takes that for the objective's
     # The model predicts (target − centre) / factor.
     centre: float = 0.0
     factor: float = 1.0
@@ -66,14 +67,15 @@ class MainModel:
         """Exact where the model has values that add up to its output, and else estimated."""
         X, objective = self.rows(self.data.take(self._telling)), self.data.objective
         with warnings.catch_warnings(action="ignore"):
-            found, predicted = exact_explainer(self.model, X), self.model.predictions(X)
+            found = exact_explainer(self.model, X)
             if isinstance(found, Explainer):
+                predicted = None if self.gives_scores else self.model.predictions(X)
                 return self._exact(found, objective.scale_of(self.model.margins(X), predicted))
         background = take(self.rows(self.data), even_sample(len(self.data), BACKGROUND_ROWS, 0))
         estimate = estimating_explainer(self.margins, background, found)
         return TableExplainer(
             estimate.engine,
-            UNKNOWN_SCALE if predicted is None else objective.scale,
+            UNKNOWN_SCALE if self.gives_scores else objective.scale,
             lambda data: estimate.explain(self.rows(data)),
             lambda data: self.margins(self.rows(data)),
             estimate.most_rows,

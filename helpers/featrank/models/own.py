@@ -6,19 +6,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from featrank.data.dataset import Dataset
-from featrank.data.target import class_meaning
+from featrank.data.dataset import Dataset, even_sample
 from featrank.design.partitions import Split
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.models.guard import telling_rows
 from featrank.models.libraries import adapt
 from featrank.models.main import MainModel
+from featrank.models.matching import class_columns, is_on_other_scale
 from featrank.models.protocol import Model, Rows
 from featrank.models.score import Score, score
 from featrank.models.settings import first_line
+
+# Enough rows to tell what even a weak model's outputs stand for.
+_TRIED_ROWS = 2000
 
 
 def check_fitted(model: Any) -> Any:
@@ -41,11 +43,17 @@ class OwnModel(MainModel):
         if model.is_classifier not in (None, bool(data.target.classes)):
             kind = "models.is_classifier" if model.is_classifier else "models.is_regressor"
             raise InputError(fact(kind, target=data.target.name))
-        rows, outputs, self.gives_scores = _usable_rows(model, data)
-        if outputs not in (data.objective.outputs, len(data.target.classes)):
-            raise InputError(fact("models.other_outputs", outputs=outputs, target=data.target.name))
-        super().__init__(model, data, rows, _class_columns(model.labels, data.target.classes))
+        tried = data.take(np.union1d(telling_rows(data.inputs), even_sample(len(data), _TRIED_ROWS, 0)))
+        rows, outputs, gives_scores = _usable_rows(model, tried)
+        classes = data.target.classes
+        if outputs.shape[1] not in (data.objective.outputs, len(classes)):
+            raise InputError(fact("models.other_outputs", outputs=outputs.shape[1], target=data.target.name))
+        columns, is_inferred = class_columns(model.labels, classes, outputs, tried.y) if classes else (None, False)
+        gives_scores = gives_scores or (not classes and is_on_other_scale(outputs[:, 0], tried.y))
+        super().__init__(model, data, rows, columns, gives_scores)
         self.name = model.name
+        # The classes by the model's codes, if its predictions showed those not to be in sorted order.
+        self.coded_classes = [classes[k] for k in np.argsort(columns)] if columns and is_inferred else []
 
     def score(self, data: Dataset) -> Score:
         everything = np.arange(len(data))
@@ -66,33 +74,17 @@ def _forms(model: Model) -> Iterator[Callable[[Dataset], Rows]]:
             yield partial(rows, as_read=as_read, as_array=as_array)
 
 
-def _usable_rows(model: Model, data: Dataset) -> tuple[Callable[[Dataset], Rows], int, bool]:
-    """The first form of the table that the model can predict, its count of outputs, and whether those are scores."""
-    telling, errors = telling_rows(data.inputs), []
+def _usable_rows(model: Model, data: Dataset) -> tuple[Callable[[Dataset], Rows], np.ndarray, bool]:
+    """The first form of the table that the model can predict, its outputs, and whether those are scores."""
+    errors = []
     for rows in _forms(model):
         try:
-            X = rows(data.take(telling))
+            X = rows(data)
             with warnings.catch_warnings(action="ignore"):
                 predicted = model.predictions(X)
-                return rows, (model.margins(X) if predicted is None else predicted).shape[1], predicted is None
+                return rows, model.margins(X) if predicted is None else predicted, predicted is None
         except Exception as error:  # the model is the user's code, and may raise anything
             errors.append(error)
     if isinstance(errors[0], InputError):
         raise errors[0]
     raise InputError(fact("models.cannot_predict", cause=first_line(errors[0])))
-
-
-def _class_columns(labels: list[Any] | None, classes: list[str]) -> list[int] | None:
-    """The model's column for each of the target's classes."""
-    if not classes:
-        return None
-    texts = [str(label) for label in labels or range(len(classes))]
-    for meaning in (str, class_meaning):
-        known, wanted = [meaning(text) for text in texts], [meaning(label) for label in classes]
-        if sorted(known) == sorted(wanted) and len(set(known)) == len(known):
-            return [known.index(label) for label in wanted]
-    if known == [class_meaning(str(code)) for code in range(len(classes))]:
-        # Fitted on codes, which a label encoder gives in sorted order.
-        numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
-        return np.argsort(np.argsort(classes if numbers.isna().any() else numbers.to_numpy())).tolist()
-    raise InputError(fact("models.other_classes", known=texts, classes=classes))

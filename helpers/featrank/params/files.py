@@ -1,6 +1,7 @@
 """Reading and writing params files, and resolving the paths in them."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +23,16 @@ MAX_VALUES = 200_000
 # How many files may stand in a chain of `params` keys.
 MAX_CHAIN = 10
 _PATH_KEYS = ("params", "data", "out", "model")
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """YAML 1.1 reads the stock code 000651 as octal, 425, and the time 13:30 as 810. Here they stay text."""
+
+    def whole_number(self, node: yaml.ScalarNode) -> int | str:
+        return node.value if re.fullmatch(r"0\d+|.*:.*", node.value) else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.whole_number)
 
 
 def resolve(values: Mapping[str, Any], base: Path) -> Params:

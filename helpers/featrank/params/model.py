@@ -165,6 +165,8 @@ def checked(values: Mapping[str, Any]) -> Params:
     given = {key: value for key, value in given.items() if value is not None}
     if "name" not in given and "data" in given:
         given["name"] = _stem(str(given["data"]))
+    if "model" in given and "relative" in given:
+        raise InputError(fact("params.model_and_relative"))
     try:
         return Params(**given)
     except ValidationError as invalid:

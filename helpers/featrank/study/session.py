@@ -22,7 +22,7 @@ from featrank.store.results import Results
 from featrank.study.memory import Memory
 from featrank.study.publishing import notify
 from featrank.study.recording import Recorder
-from featrank.study.subsets import Choice
+from featrank.study.subsets import Choice, narrowed
 
 
 class Session:
@@ -49,7 +49,7 @@ class Session:
         for choice in choices:
             self.choices.append(made := choice.within(data, self.fingerprints, frame))
             assert made.positions is not None
-            data, memory = data.take(made.positions), memory.within(made.positions)
+            data, memory = narrowed(data, made.positions), memory.within(made.positions)
         self.memory: Memory = memory
         self.context = checked_context(data, params, memory.remember, model)
         self.unsuited = unsuited(self.context)

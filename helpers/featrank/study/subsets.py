@@ -11,6 +11,7 @@ import pandas as pd
 
 from featrank.data.dataset import Dataset
 from featrank.data.load import MIN_ROWS
+from featrank.data.matrix import is_constant
 from featrank.data.user_table import user_table
 from featrank.errors import InputError
 from featrank.facts import fact
@@ -79,6 +80,17 @@ class Choice:
             except _QUERY_ERRORS as error:
                 errors.append(error)
         raise InputError(fact("study.bad_query", query=query, cause=str(errors[0])))
+
+
+def narrowed(data: Dataset, positions: np.ndarray) -> Dataset:
+    """These rows. A feature that the choice has fixed, as `sex == "f"` does, is a constant among them."""
+    data = data.take(positions)
+    features = [
+        replace(each, constant=is_constant(values)) for each, values in zip(data.features, data.X.T, strict=True)
+    ]
+    if all(feature.constant for feature in features):
+        raise InputError(fact("data.nothing_varies", names=data.names))
+    return replace(data, features=features)
 
 
 def _aligned(mask: pd.Series, data: Dataset, params: Params, frame: pd.DataFrame | None) -> pd.Series:

@@ -17,6 +17,7 @@ class ReadOptions:
     max_rows: int = 10_000_000
     targets: frozenset[str] = frozenset()  # names that show which row is the header, and which sheet the table
     spelled: frozenset[str] = frozenset()  # columns whose spelling counts, so that no parser may make floats of them
+    quantities: frozenset[str] = frozenset()  # columns whose digits are never codes
     group: str | None = None  # its values are labels, however they look
 
     @classmethod
@@ -25,6 +26,7 @@ class ReadOptions:
         return cls(
             **{key.name: getattr(params, key.name) for key in fields(cls) if key.name in Params.model_fields},
             targets=frozenset(name.strip() for name in targets),
+            quantities=frozenset(name.strip() for name in (*targets, params.time, params.weight) if name),
             spelled=frozenset(name.strip() for name in (*params.where, params.by, params.group) if name),
         )
 

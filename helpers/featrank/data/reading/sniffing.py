@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from featrank.data.missing import is_missing
+from featrank.data.numbers import BARE_CODE
 from featrank.data.reading.options import ReadOptions
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -44,4 +45,9 @@ def plainly_numeric(names: list[str], rows: list[list[str]], separator: str, opt
     ):
         # Here 1.234 may be a thousand and more, which only the text of the whole column can tell.
         numeric = {name for name in numeric if any(map(_SURE_POINT.fullmatch, cells[name]))}
-    return numeric - options.spelled
+    return {name for name in numeric - options.spelled if not _may_be_codes(cells[name])}
+
+
+def _may_be_codes(cells: list[str]) -> bool:
+    """Further down, 600519 may be followed by 000001, whose zeros a float would lose."""
+    return len(set(map(len, cells))) == 1 and all(re.fullmatch(BARE_CODE, cell) for cell in cells)

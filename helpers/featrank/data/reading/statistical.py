@@ -36,7 +36,9 @@ def open_statistical(path: Path, encoding: str) -> Source:
         labels = dict(described.variable_value_labels)
         if catalog := _catalog(path):
             formats = pyreadstat.read_sas7bcat(str(catalog), given.get("encoding"))[1].value_labels
-            labels |= {name: formats[key] for name, key in described.variable_to_label.items() if key in formats}
+            formats = {_format_name(key): meanings for key, meanings in formats.items()}
+            keys = {name: _format_name(key) for name, key in described.variable_to_label.items()}
+            labels |= {name: formats[key] for name, key in keys.items() if key in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(fact("reading.unreadable", file=path.name, cause=str(error).rstrip("."))) from None
     notes = {}
@@ -56,6 +58,11 @@ def _catalog(path: Path) -> Path | None:
     """SAS keeps value labels in a file beside the table."""
     beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
     return next(filter(Path.exists, beside), None) if path.suffix.lower() == ".sas7bdat" else None
+
+
+def _format_name(key: str) -> str:
+    """A column may give its format a width, as in REGION8."""
+    return key.upper().rstrip("0123456789.")
 
 
 def _as_category(column: pd.Series, values: list[Any], meanings: dict[Any, str]) -> pd.Categorical:

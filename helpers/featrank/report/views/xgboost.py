@@ -30,6 +30,7 @@ class XGBoostView(View[XGBoostResult]):
             + paragraphs(say(self._lead()), style="lead")
             + main_quality(say, result.score, result.own_model, result.twin_rows, data)
             + paragraphs(scores, style="warning")
+            + paragraphs(say("xgboost.codes", classes=result.coded_classes) if result.coded_classes else None)
             + paragraphs(say("xgboost.own_scope" if result.own_model else fitted))
             + paragraphs(say(rescaled_fact(data)) if result.rescaled else None)
         )
