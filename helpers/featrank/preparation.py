@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from featrank.methods.context import Context, Remember
 from featrank.models.settings import check_forest, check_xgboost
 from featrank.params.fingerprint import Fingerprints, model_file_hash, table_hash
 from featrank.params.model import Params
+from featrank.params.notebook import run_scheduler
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache, keep_input
 from featrank.threads import at_most
@@ -44,7 +46,9 @@ def fingerprints_of(params: Params, frame: pd.DataFrame | None) -> Fingerprints:
         from featrank.models.content import model_hash
 
         model = model_hash(params.model)
-    return Fingerprints(params, table_hash(params.data) if frame is None else _frame_hash(frame), model)
+    if frame is not None:
+        return Fingerprints(params, _frame_hash(frame), model)
+    return Fingerprints(params, table_hash(params.data), model, run_scheduler())
 
 
 def _frame_hash(frame: pd.DataFrame) -> str:
@@ -92,8 +96,14 @@ def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: 
     return data if model is None else with_inputs(params, frame, data)
 
 
-def checked_context(data: Dataset, params: Params, remember: Remember, model: Any) -> Context:
-    """The context of these rows. It refuses now whatever a later stage would have to."""
+def checked_context(
+    data: Dataset, params: Params, remember: Remember, model: Any, table: Fingerprints | None = None
+) -> Context:
+    """The context of these rows. It refuses now whatever a later stage would have to.
+
+    `table` is given if they are the table as it was read, and no subset. A cluster may then have more of its rows.
+    """
+    as_read = data
     if params.relative:
         from featrank.design.relative import relative
 
@@ -101,7 +111,19 @@ def checked_context(data: Dataset, params: Params, remember: Remember, model: An
     context = Context(data, params, remember, model)
     _check(context)
     _ = context.own  # building it matches the model to the table
-    return context
+    return _with_all_rows(context, as_read, table, table.scheduler) if table and table.scheduler else context
+
+
+def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, scheduler: str) -> Context:
+    from featrank.partitioned.layout import spread
+
+    with Cache(table).folder("partitions") as folder:
+        if (found := spread(sample, context.params, scheduler, folder)) is None:
+            return context
+    scope = [*sample.reading.scope, fact("cluster.spread", total=found.rows)]
+    if found.unseen:
+        scope.append(fact("cluster.unseen_levels", names=list(found.unseen), count=sum(found.unseen.values())))
+    return replace(context, data=replace(context.data, reading=replace(sample.reading, scope=scope)), spread=found)
 
 
 def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
@@ -113,7 +135,9 @@ def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
     params = fingerprints.params
     with at_most(threads):
         model = own_model(params)
-        stages = list(unsuited(checked_context(read(params, None, remember, model), params, remember, model)))
+        data = read(params, None, remember, model)
+        stages = list(unsuited(checked_context(data, params, remember, model, fingerprints)))
+        del data
     release_unused()
     return stages
 

@@ -138,7 +138,7 @@ def test_workers_with_another_version_or_other_files_are_refused(reports, comman
 
 
 def test_a_scheduler_that_does_not_answer(reports, command, monkeypatch):
-    monkeypatch.setattr("featrank.runner.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("featrank.connection.CONNECT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         done = command(*BATCH, "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert done.returncode == 2 and done.stderr.startswith("featrank: No Dask scheduler answers")

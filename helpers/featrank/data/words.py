@@ -49,6 +49,10 @@ class Words:
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         return cls(name, texts, codes, counts, split_numerals(texts, counts) if may_be_numbers and len(texts) else None)
 
+    @staticmethod
+    def are_flags(labels: list[str]) -> bool:
+        return len(labels) <= 40 and {label.lower() for label in labels} <= _YES_OR_NO
+
     def spread(self, per_text: np.ndarray) -> np.ndarray:
         return np.append(per_text.astype(float), np.nan)[self.codes]
 
@@ -63,8 +67,8 @@ class Words:
     def as_category(self) -> Column:
         labels = self.texts.tolist()
         codes = np.arange(len(labels))
-        folded = [label.lower() for label in labels] if len(labels) <= 40 else labels
-        if set(folded) <= _YES_OR_NO:
+        if self.are_flags(labels):
+            folded = [label.lower() for label in labels]
             # Each spelling becomes the commonest one of its word.
             commonest = {folded[code]: code for code in np.argsort(self.counts, kind="stable")}
             codes = np.array([commonest[word] for word in folded], int)

@@ -57,6 +57,13 @@ class Design:
         """Each row's fifth of the time."""
         return None if self.period is None else even_blocks(self.period, FOLDS)
 
+    def first_times(self, blocks: np.ndarray) -> np.ndarray:
+        """When each run of periods begins. `blocks` numbers the rows' runs from 0, in order."""
+        assert self.data.time is not None
+        first = np.full(blocks.max() + 1, np.inf)
+        np.minimum.at(first, blocks, self.data.time)
+        return first
+
     def without(self, *keys: str) -> "Design":
         return Design(replace(self.data, **dict.fromkeys(keys)), self.seed)  # type: ignore[arg-type]
 

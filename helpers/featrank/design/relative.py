@@ -37,7 +37,14 @@ def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
     """
     if how is None:
         return data
-    periods = _periods(data)
+    data = within_periods(data, how, _periods(data))
+    if all(feature.constant for feature in data.features):
+        raise InputError(fact("relative.no_feature_varies"))
+    return data
+
+
+def within_periods(data: Dataset, how: Literal["demean", "rank"], periods: Periods) -> Dataset:
+    """The change itself, of any rows whose periods are whole."""
     order, X, y = periods.order, data.X.copy(order="F"), np.empty(len(data))
 
     def ranked(position: int) -> Feature:
@@ -49,8 +56,6 @@ def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
         return Ranked(feature.name, "number", constant=by_period and not np.isnan(values).any(), by_period=by_period)
 
     features = in_parallel(ranked, range(len(data.features)))
-    if all(feature.constant for feature in features):
-        raise InputError(fact("relative.no_feature_varies"))
     means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])
     target = Compared(**vars(data.target) | {"span_of_means": span_of_means(means, data.y.std())})
     if how == "rank":

@@ -9,6 +9,7 @@ from featrank.data.dataset import Dataset
 from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.params.model import Params
+from featrank.partitioned import Partitions, Whole
 from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS, STAGES
 
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from featrank.models.own import OwnModel
     from featrank.models.score import Score
     from featrank.models.twin import Twin
+    from featrank.partitioned.spread import Spread
 
 # (name, the parameters that it depends on, how to make it) → the thing, made now or earlier
 Remember = Callable[[str, Iterable[str], Callable[[], Any]], Any]
@@ -32,6 +34,12 @@ class Context:
     params: Params
     remember: Remember
     model: Any = None  # the user's own
+    spread: "Spread | None" = None  # the table on a cluster, of which `data` is then the sample
+
+    @property
+    def partitions(self) -> Partitions:
+        """All rows, for figures that are sums over them."""
+        return self.spread or Whole(self.data)
 
     @cached_property
     def sample(self) -> Dataset:
@@ -52,7 +60,7 @@ class Context:
     def boosted(self) -> "Boosted":
         from featrank.models.boosting import fit_boosted
 
-        return self.remember("boosted", ["xgboost_params"], lambda: fit_boosted(self.data, self.params))
+        return self.remember("boosted", ["xgboost_params"], lambda: fit_boosted(self.data, self.params, self.spread))
 
     @cached_property
     def own(self) -> "OwnModel | None":

@@ -1,7 +1,7 @@
 """Each feature alone as a score: the area under its ROC curve."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from featrank.errors import InputError
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.params.model import Params
+from featrank.partitioned.counts import Counter, as_table
 from featrank.threads import in_parallel
 
 # A level's encoding is drawn toward the mean as if it had this many more rows, so that rare levels say little.
@@ -124,21 +125,27 @@ def _weighted_wins(sides: list[np.ndarray], weights: list[np.ndarray]) -> tuple[
     return float(wins) / 2, [up.sum(), down.sum()]
 
 
+def _with_classes(cut: float | None, data: Dataset) -> Dataset:
+    if cut is None:
+        return data
+    return replace(data, y=(data.y > cut).astype(float), target=Target(data.target.name, "binary", ["0", "1"]))
+
+
 class Scorer:
     """Turns a feature into a score for each outcome: the positive class, the rows above the cut, or each class."""
 
     def __init__(self, data: Dataset, params: Params) -> None:
         self.cut = auc_cut(data.y, params.auc_threshold) if data.target.task == "regression" else None
-        if self.cut is not None:
-            data = replace(
-                data, y=(data.y > self.cut).astype(float), target=Target(data.target.name, "binary", ["0", "1"])
-            )
+        data = _with_classes(self.cut, data)
         self.data, self.outcomes, self._seed = data, data.outcomes, params.seed
 
     @cached_property
     def _splits(self) -> list[Split]:
         # With one hold-out, `fold` would leave most rows without an encoding.
         return Design(self.data, self._seed).without("fold").folds
+
+    def sides(self, outcomes: list[int]) -> dict[int, Sides]:
+        return {k: Sides(self.outcomes[:, k] > 0, self.data.weight) for k in outcomes}
 
     def scores(self, column: int) -> np.ndarray:
         """The shape is that of `outcomes`."""
@@ -154,22 +161,29 @@ class Scorer:
 def compute(context: Context) -> RocAucResult:
     data, scorer = context.data, Scorer(context.data, context.params)
     present = [k for k, outcome in enumerate(scorer.outcomes.T) if 0 < outcome.sum() < len(data)] or [0]
-    sides = {k: Sides(scorer.outcomes[:, k] > 0, data.weight) for k in present}
+    sides = scorer.sides(present)
+    # Rows in memory are ranked exactly. Those on a cluster are counted by bin, and the counts are ranked as rows are.
+    counter = context.spread and Counter.of(context.design, partial(_with_classes, scorer.cut))
+    counts = context.partitions.sum(counter, "Counting rows") if counter else None
 
     def of_feature(column: int) -> tuple[float, float, int, bool]:
         feature = data.features[column]
         if feature.constant:
             return 0.0, 0.5, 0, False
-        scores = scorer.scores(column)
-        aucs, missing_high = np.array([sides[k].auc(scores[:, k]) for k in present]).T
+        if counts:
+            counted = Scorer(as_table(counts.cells[column], scorer.data, column), context.params)
+            scores, own = counted.scores(0), counted.sides(present)
+        else:
+            scores, own = scorer.scores(column), sides
+        aucs, missing_high = np.array([own[k].auc(scores[:, k]) for k in present]).T
         distances = np.maximum(aucs - 0.5, 0) if feature.levels else np.abs(aucs - 0.5)
         best = distances.argmax()
         return distances.mean(), aucs[best], present[best], bool(missing_high[best])
 
     rows = in_parallel(of_feature, range(len(data.features)))
     table = pd.DataFrame(rows, data.index, ["roc_auc", "auc", "outcome", "missing_high"])
-    positives = int(scorer.outcomes[:, -1].sum())
-    return RocAucResult(table, "roc_auc", len(data), None, scorer.cut, positives, len(data) - positives)
+    total, positives = context.partitions.rows, int(counts.classes[-1] if counts else scorer.outcomes[:, -1].sum())
+    return RocAucResult(table, "roc_auc", total, None, scorer.cut, positives, total - positives)
 
 
 def roc_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, missing_high: bool) -> pd.DataFrame:

@@ -1,11 +1,16 @@
 """Mean absolute SHAP values of the model, and single rows' explanations."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import even_sample
+from featrank.data.dataset import Dataset, even_sample
 from featrank.facts import Fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
@@ -13,6 +18,9 @@ from featrank.models.explain import chunks
 from featrank.models.main import TableExplainer
 from featrank.models.xgboost_settings import wants_gpu
 from featrank.progress import tracked
+
+if TYPE_CHECKING:
+    from featrank.models.boosting import Boosted
 
 # Enough points to show a shape, and few enough to keep a page small.
 PLOTTED_ROWS = 600
@@ -41,14 +49,14 @@ def _explainer(context: Context) -> TableExplainer:
 
 def compute(context: Context) -> ShapResult:
     data, params, explainer = context.data, context.params, _explainer(context)
-    rows = even_sample(len(data), min(params.shap_rows, explainer.most_rows or len(data)), params.seed)
-    total = np.zeros((data.objective.outputs, len(data.features)))
-    for chunk in tracked(chunks(len(rows), total.size), "Explaining rows"):
-        sizes = np.abs(explainer.explain(data.take(rows[chunk])))
-        total += (sizes if data.weight is None else sizes * data.weight[rows[chunk]]).sum(axis=2)
-    means = total.T / data.weights[rows].sum()
+    partitions, model = context.partitions, context.spread and context.boosted
+    share = Fraction(min(params.shap_rows, explainer.most_rows or partitions.rows), partitions.rows)
+    # An explainer cannot travel, so a worker makes its own from the saved model.
+    explainer_for = partial(_built_in, model, wants_gpu(params)) if model else lambda _: explainer
+    total, weight, rows = partitions.sum(partial(_sizes, explainer_for, share, params.seed), "Explaining rows")
+    means = total.T / weight
     return ShapResult(
-        *(pd.DataFrame({"shap": means.mean(axis=1)}, data.index), "shap", len(rows), context.model_score),
+        *(pd.DataFrame({"shap": means.mean(axis=1)}, data.index), "shap", rows, context.model_score),
         by_class=pd.DataFrame(means, data.index, data.target.classes) if len(total) > 1 else None,
         engine=explainer.engine,
         unit=explainer.scale,
@@ -56,6 +64,22 @@ def compute(context: Context) -> ShapResult:
         twin_rows=len(context.sample),
         rescaled=not context.own and context.boosted.scale != 1,
     )
+
+
+def _built_in(model: "Boosted", on_gpu: bool, data: Dataset) -> TableExplainer:
+    return model.on(data, on_gpu=on_gpu).explainer
+
+
+def _sizes(
+    explainer_for: Callable[[Dataset], TableExplainer], share: Fraction, seed: int, data: Dataset
+) -> tuple[np.ndarray, float, int]:
+    """The weighted sum of |SHAP| over a share of the rows, their weight, and their number."""
+    rows, explainer = even_sample(len(data), math.ceil(share * len(data)), seed), explainer_for(data)
+    total = np.zeros((data.objective.outputs, len(data.features)))
+    for chunk in tracked(chunks(len(rows), total.size), "Explaining rows"):
+        sizes = np.abs(explainer.explain(data.take(rows[chunk])))
+        total += (sizes if data.weight is None else sizes * data.weight[rows[chunk]]).sum(axis=2)
+    return total, data.weights[rows].sum(), len(rows)
 
 
 def explain_rows(context: Context, rows: np.ndarray) -> Explanation:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xgboost
@@ -20,6 +20,9 @@ from featrank.models.xgboost_settings import POSITIVE_OBJECTIVES, default_object
 from featrank.params.model import Params
 from featrank.progress import reporting
 from featrank.threads import cores, in_parallel
+
+if TYPE_CHECKING:
+    from featrank.partitioned.spread import Spread
 
 # XGBoost ignores gains under 1e-6, so it stops splitting when the target varies less than this.
 MIN_TARGET_DEVIATION = 0.01
@@ -65,16 +68,17 @@ def target_scaling(data: Dataset) -> tuple[float, float]:
 
 def matrix(data: Dataset, X: np.ndarray, kind: Any = xgboost.DMatrix, **options: Any) -> Any:
     """Rows in XGBoost's own form. It sees positions, never names, which it is particular about."""
-    types = ["c" if len(feature.levels) > 2 else "q" for feature in data.features]
-    return kind(X, feature_types=types, enable_categorical=True, **options)
+    return kind(X, feature_types=_types(data), enable_categorical=True, **options)
 
 
-def _train(
-    data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], edges: Any = None, **options: Any
-) -> xgboost.Booster:
-    """`edges` is a matrix whose bins to use."""
+def _types(data: Dataset) -> list[str]:
+    return ["c" if len(feature.levels) > 2 else "q" for feature in data.features]
+
+
+def _completed(settings: dict[str, Any], data: Dataset, rows: int) -> tuple[dict[str, Any], int]:
+    """The settings for a fit on so many `rows` like those of `data`, and its rounds."""
     settings = {"objective": default_objective(data)} | settings
-    if (levels := max(len(feature.levels) for feature in data.features)) * MIN_ROWS_PER_LEVEL > len(data):
+    if (levels := max(len(feature.levels) for feature in data.features)) * MIN_ROWS_PER_LEVEL > rows:
         settings.setdefault("max_cat_to_onehot", levels + 1)
     if data.objective.outputs > 1:
         settings["num_class"] = data.objective.outputs
@@ -82,6 +86,14 @@ def _train(
         settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
     rounds = settings.pop("n_estimators")
     settings.pop("enable_categorical", None)
+    return settings, rounds
+
+
+def _train(
+    data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], edges: Any = None, **options: Any
+) -> xgboost.Booster:
+    """`edges` is a matrix whose bins to use."""
+    settings, rounds = _completed(settings, data, len(data))
     labels = {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight, "nthread": settings["nthread"]}
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
@@ -99,8 +111,8 @@ class _Progress(xgboost.callback.TrainingCallback):
         return False
 
 
-def fit_boosted(data: Dataset, params: Params) -> Boosted:
-    """The model of `xgboost_params`."""
+def fit_boosted(data: Dataset, params: Params, spread: "Spread | None" = None) -> Boosted:
+    """The model of `xgboost_params`: on `data`, or on the table on a cluster of which that is the sample."""
     is_positive = params.xgboost_params.get("objective") in POSITIVE_OBJECTIVES
     centre, scale = (0.0, 1.0) if is_positive else target_scaling(data)
     settings = native_settings(params.xgboost_params, data, centre, scale)
@@ -109,6 +121,13 @@ def fit_boosted(data: Dataset, params: Params) -> Boosted:
     settings["nthread"] = min(most, asked) if asked > 0 else most
     settings["seed"] = settings.pop("random_state", settings.get("seed", params.seed))
     patience = settings.pop("early_stopping_rounds", None)
+    if spread and settings.get("tree_method") != "exact":  # that method cannot be spread
+        from featrank.models.boosting_spread import train_spread
+
+        settings, rounds = _completed(settings, data, spread.rows)
+        rounds = fit_boosted(data, params).booster.num_boosted_rounds() if patience else rounds
+        booster = train_spread(spread, settings, rounds, (centre, scale), _types(data))
+        return Boosted(bytes(booster.save_raw("ubj")), centre, scale, spread.rows, stopped_early=False)
     options: dict[str, Any] = {}
     if patience:
         split = Design(data, params.seed + 1).without("fold").headline_folds[0]

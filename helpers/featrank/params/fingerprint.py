@@ -69,15 +69,16 @@ class Fingerprints:
     params: Params
     table_hash: str
     model_hash: str | None = None
+    scheduler: str | None = None  # of the cluster that reads all rows. Results depend only on whether there is one.
 
     @classmethod
-    def of_files(cls, params: Params) -> "Fingerprints":
-        return cls(params, table_hash(params.data), params.model and model_file_hash(params.model))
+    def of_files(cls, params: Params, scheduler: str | None = None) -> "Fingerprints":
+        return cls(params, table_hash(params.data), params.model and model_file_hash(params.model), scheduler)
 
     @property
     def data(self) -> str:
         values = [getattr(self.params, key) for key in _DATA_KEYS]
-        return digest(__version__, self.table_hash, self.model_hash, values)
+        return digest(__version__, self.table_hash, self.model_hash, values, *["all rows"] * bool(self.scheduler))
 
     def depending_on(self, keys: Iterable[str]) -> str:
         return digest(self.data, {key: getattr(self.params, key) for key in keys if key != "model"})

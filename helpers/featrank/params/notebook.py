@@ -21,6 +21,8 @@ _PAPERMILL_MARK = "# Parameters\n"
 RUN_PARAMS = "FEATRANK_RUN_PARAMS"
 # It sets this one while it makes the summary ahead of the slower stages.
 RUN_EARLY = "FEATRANK_RUN_EARLY"
+# And this one to the address of the cluster that reads all rows of the run's table, if one does.
+RUN_SCHEDULER = "FEATRANK_RUN_SCHEDULER"
 _SEEN = "_featrank_parameters"
 
 
@@ -78,6 +80,10 @@ def under_runner() -> bool:
 def is_early() -> bool:
     """Whether this kernel makes a summary of a run whose other stages are still to come."""
     return bool(os.environ.get(RUN_EARLY))
+
+
+def run_scheduler() -> str | None:
+    return os.environ.get(RUN_SCHEDULER) or None
 
 
 def notebook_values(namespace: Mapping[str, Any]) -> dict[str, Any]:

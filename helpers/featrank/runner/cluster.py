@@ -1,65 +1,57 @@
 """Running jobs on a dask.distributed cluster, which does the scheduling and the retries."""
 
-import asyncio
-import logging
 import os
 import uuid
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from featrank.connection import connected
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.params.table_files import table_root
 from featrank.runner.jobs import Event, Job, Outcome
 from featrank.runner.kernel import Kernel
+from featrank.runner.local import run_locally
 from featrank.runner.single import Listener, run_job
 from featrank.store.files import Scratch
 from featrank.threads import cores
 from featrank.version import __version__
 
-CONNECT_SECONDS = 5
-# Workers that were started with the scheduler may take a moment to register.
-WORKER_SECONDS = 10
-
 
 def run_on_cluster(jobs: list[Job], address: str, listen: Listener) -> list[Outcome]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError(fact("runner.no_dask")) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own
-            pool.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except Exception:  # whatever else listens there fails in a way of its own
-        raise InputError(fact("runner.no_scheduler", address=address)) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(fact("runner.no_workers", address=address)) from None
+    """A run is one task. One whose table outgrows a machine is led from here, and gives the workers its partitions."""
+    with connected(address) as client:
         _check_workers(client, jobs)
-        slots = Counter[str]()
-        for worker, threads in client.nthreads().items():
-            slots[_host(worker)] += threads
-        topic = f"featrank-{uuid.uuid4().hex}"
-        client.subscribe_topic(topic, lambda event: listen(Event(*event[1])))
-        sharing = {host: min(count, len(jobs)) for host, count in slots.items()}
-        futures = [
-            client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)
-        ]
-        return [_outcome(job, future) for job, future in zip(jobs, futures, strict=True)]
+        large = [_is_large(job) for job in jobs]
+        sent = iter(_send(client, [job for job, is_large in zip(jobs, large, strict=True) if not is_large], listen))
+    led = iter(run_locally([replace(job, scheduler=address) for job in compress(jobs, large)], 1, listen))
+    return [next(led if is_large else sent) for is_large in large]
 
 
-async def _greet(address: str) -> None:
-    """Dask's own timeout does not cover a server that accepts a connection and then says nothing."""
-    from distributed.comm import connect
+def _is_large(job: Job) -> bool:
+    from featrank.partitioned.layout import outgrows_one_machine
 
-    await (await connect(address, timeout=CONNECT_SECONDS)).close()
+    try:
+        return outgrows_one_machine(job.params)
+    except InputError:  # its run meets that again, and tells of it
+        return False
+
+
+def _send(client: Any, jobs: list[Job], listen: Listener) -> list[Outcome]:
+    slots = Counter[str]()
+    for worker, threads in client.nthreads().items():
+        slots[_host(worker)] += threads
+    topic = f"featrank-{uuid.uuid4().hex}"
+    client.subscribe_topic(topic, lambda event: listen(Event(*event[1])))
+    sharing = {host: min(count, len(jobs)) for host, count in slots.items()}
+    futures = [
+        client.submit(_run_on_worker, job, sharing, topic, key=f"{topic}-{place}") for place, job in enumerate(jobs)
+    ]
+    return [_outcome(job, future) for job, future in zip(jobs, futures, strict=True)]
 
 
 def _outcome(job: Job, future: Any) -> Outcome:
@@ -87,9 +79,8 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
     with ExitStack() as stack:
         # A folder made just now proves that `out` is shared, and not merely named alike.
         probes = {str(stack.enter_context(Scratch(Path(out)).draft())): out for out in {job.params.out for job in jobs}}
-        inputs = {
-            path: path for job in jobs for path in (job.params.data, job.params.model) if path and Path(path).exists()
-        }
+        paths = [path for job in jobs for path in (job.params.data, job.params.model) if path]
+        inputs = {str(root): path for path in paths if (root := table_root(path)).exists()}
         answers = client.run(look, [*probes, *inputs])
     for worker, (version, unseen) in answers.items():
         if version != __version__:

@@ -21,6 +21,7 @@ class Job:
     workspace: Path
     force: bool = False
     only_pages: bool = False  # of the results that the folder has; nothing is computed or removed
+    scheduler: str | None = None  # of the cluster that reads all rows of its table
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 
 from featrank.errors import InputError, Interrupted
 from featrank.facts import Fact
-from featrank.params.notebook import RUN_EARLY, RUN_PARAMS
+from featrank.params.notebook import RUN_EARLY, RUN_PARAMS, RUN_SCHEDULER
 from featrank.runner.jobs import raised
 from featrank.store.manifest import fact_from_json
 
@@ -88,6 +88,7 @@ class Kernel:
         params_file: Path | None = None,
         *,
         early: bool = False,
+        scheduler: str | None = None,
     ) -> Any:
         """Run a notebook in `folder` and return it executed. A failure is marked in it, not raised.
 
@@ -95,7 +96,7 @@ class Kernel:
         """
         from featrank.runner.engine import execute
 
-        environment = {RUN_PARAMS: str(params_file or ""), RUN_EARLY: "1" * early}
+        environment = {RUN_PARAMS: str(params_file or ""), RUN_EARLY: "1" * early, RUN_SCHEDULER: scheduler or ""}
         reset = _RESET.format(folder=str(folder), environment=environment)
         try:
             self._get_ready(reset)

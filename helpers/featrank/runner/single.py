@@ -44,7 +44,7 @@ def run_job(job: Job, kernel: Kernel, listen: Listener) -> Outcome:
 class _Run:
     def __init__(self, job: Job, kernel: Kernel, listen: Listener) -> None:
         self._job, self._kernel, self._listen, self._params = job, kernel, listen, job.params
-        self._fingerprints = Fingerprints.of_files(job.params)
+        self._fingerprints = Fingerprints.of_files(job.params, job.scheduler)
         self._folder = RunFolder(self._fingerprints)
         self._results = Results(self._folder)
 
@@ -163,7 +163,7 @@ class _Run:
         self._tell(stage, "running")
         started = time.perf_counter()
         notebook = self._executed(stage)
-        if Fingerprints.of_files(self._params).run != self._fingerprints.run:
+        if Fingerprints.of_files(self._params, self._job.scheduler).run != self._fingerprints.run:
             raise InputError(fact("runner.table_changed"))
         error = first_error(notebook)
         cause = error and self._kernel.cause_of(error)
@@ -224,6 +224,7 @@ class _Run:
             lambda text: self._tell(stage, "running", text=text),
             self._folder.path / NOTEBOOK_PARAMS,
             early=early,
+            scheduler=self._job.scheduler,
         )
 
     def _record(self, stage: str, record: StageRecord) -> None:

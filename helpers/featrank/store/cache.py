@@ -3,13 +3,13 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from featrank.params.fingerprint import INPUTS, Fingerprints
-from featrank.store.files import Scratch
+from featrank.store.files import Scratch, writing_to
 
 
 class Cache:
@@ -40,6 +40,12 @@ class Cache:
                 entry.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(entry)
             return value
+
+    @contextmanager
+    def folder(self, name: str) -> Iterator[Path]:
+        """A place for files that other processes write. Whoever asks first fills it, while the others wait."""
+        with self._scratch.lock(self._folder.parent.name, name), writing_to(self._scratch.out):
+            yield self._folder / name
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -51,7 +51,7 @@ class Session:
             assert made.positions is not None
             data, memory = narrowed(data, made.positions), memory.within(made.positions)
         self.memory: Memory = memory
-        self.context = checked_context(data, params, memory.remember, model)
+        self.context = checked_context(data, params, memory.remember, model, None if choices else self.fingerprints)
         self.unsuited = unsuited(self.context)
         self.recorder = Recorder(folder, self.context, partial(notify, params)) if folder else None
 

@@ -1,6 +1,6 @@
 """Gathering a source's batches into one table: the rows that `where` asks for, and a sample of too many."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +32,23 @@ class _Part:
         return self if kept.all() else _Part(self.cells.filter(kept), self.positions[kept], self.lots[kept])
 
 
-def gather(source: Source, where: Mapping[str, str], max_rows: int, seed: int) -> RawTable:
-    """Keep the rows that `where` asks for, and of those an even sample of at most `max_rows`, in order."""
-    wanted = spellings_of(where, source)
-    random = np.random.default_rng(seed)
-    parts: list[_Part] = []
-    seen, matching, cutoff = 0, 0, 1.0
+def asked_batches(source: Source, where: Mapping[str, str]) -> Iterator[tuple[pa.Table, np.ndarray, int]]:
+    """Of each batch, the rows that `where` asks for, their positions, and how many rows have been read so far."""
+    wanted, seen = spellings_of(where, source), 0
     for batch in source.batches():
         positions = np.arange(seen, seen := seen + len(batch))
         for name, spellings in wanted.items():
             asked = pc.is_in(as_text(batch[name]), pa.array(spellings, pa.string())).to_numpy()
             batch, positions = batch.filter(asked), positions[asked]
+        yield batch, positions, seen
+
+
+def gather(source: Source, where: Mapping[str, str], max_rows: int, seed: int) -> RawTable:
+    """Keep the rows that `where` asks for, and of those an even sample of at most `max_rows`, in order."""
+    random = np.random.default_rng(seed)
+    parts: list[_Part] = []
+    seen, matching, cutoff = 0, 0, 1.0
+    for batch, positions, seen in asked_batches(source, where):  # noqa: B007
         matching += len(batch)
         # Each row draws a lot and the lowest lots stay, so the sample does not depend on the batches.
         parts.append(_Part(batch, positions, random.random(len(batch))).below(cutoff))

@@ -44,13 +44,20 @@ def opened(data: str | None, frame: pd.DataFrame | None, options: ReadOptions) -
     elif is_built_in(data):
         yield open_frame(built_in_table(data))
     else:
-        try:
+        with refusing(data, options):
             yield _open_files(data, options)
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
-            cause = str(getattr(error, "strerror", None) or error)
-            raise InputError(fact("reading.unreadable", file=Path(data).name, cause=cause)) from None
-        except UnicodeError:
-            raise InputError(fact("reading.wrong_encoding", encoding=options.encoding)) from None
+
+
+@contextmanager
+def refusing(data: str, options: ReadOptions) -> Iterator[None]:
+    """Turn a failure to read a file into a message for the user."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
+        cause = str(getattr(error, "strerror", None) or error)
+        raise InputError(fact("reading.unreadable", file=Path(data).name, cause=cause)) from None
+    except UnicodeError:
+        raise InputError(fact("reading.wrong_encoding", encoding=options.encoding)) from None
 
 
 def _open_files(data: str, options: ReadOptions) -> Source:

@@ -67,9 +67,8 @@ class View(Displayed, Generic[ResultType]):
     def answer(self) -> Html:
         """What this method says of this table, in sentences."""
         leaders = self._say("method.leaders", measure=self.result.lead, leaders=self._leading())
-        return self._leak_warning() + paragraphs(
-            leaders if self._leading() else self._say("method.no_leader"), style="lead"
-        )
+        lead = paragraphs(leaders if self._leading() else self._say("method.no_leader"), style="lead")
+        return self._leak_warning() + lead + self._rows_note()
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """The `top` features as bars."""
@@ -86,6 +85,14 @@ class View(Displayed, Generic[ResultType]):
     def _leak_warning(self) -> Html:
         """What a method's page opens with when there are suspected leaks."""
         return sentences.leak_warning(self._say, self._context)
+
+    def _rows_note(self, kind: str = "sample_only", **values: Any) -> Html:
+        """Which rows the page rests on, if a cluster has more than the sample. `kind` is of the topic `cluster`."""
+        if not (spread := self._context.spread):
+            return Html()
+        return paragraphs(
+            self._say(f"cluster.{kind}", sample=len(self._data), total=spread.rows, **values), style="note"
+        )
 
     def _listing(self, table: pd.DataFrame, titles: Mapping[str, str] | None = None, **options: Any) -> Html:
         """A table of features in the run's language, with suspected leaks marked. Options are `html.table`'s."""

@@ -68,6 +68,7 @@ class EvidenceView(View[EvidenceResult]):
             + paragraphs(say.paragraph(*evidence_facts.one_of(result), evidence_facts.least_sure(result)))
             + sentences.quality(say, result.score, model, sample)
             + self.sufficiency()
+            + self._rows_note()
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:

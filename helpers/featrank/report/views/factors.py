@@ -66,6 +66,7 @@ class FactorsView(View[FactorsResult]):
                 say("relative.applied", how=how, target=target) if how else None,
                 say("factors.positive_class", target=target, level=classes[1]) if classes else None,
             )
+            + self._rows_note()
         )
 
     def warnings(self) -> list[Fact]:

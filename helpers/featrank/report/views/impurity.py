@@ -30,6 +30,7 @@ class ImpurityView(View[ImpurityResult]):
             + paragraphs(leaders, style="lead")
             + forest_quality(say, result.score, result.trees, result.rows, self._data)
             + out_of_bag_caveat(say, self._data)
+            + self._rows_note()
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:

@@ -68,6 +68,7 @@ class InformationView(View[InformationResult]):
             + paragraphs(lead, style="lead")
             + paragraphs(*map(say, [*self.warnings(), *self._flips()]), style="warning")
             + paragraphs(sign)
+            + self._rows_note()
         )
 
     def warnings(self) -> list[Fact]:

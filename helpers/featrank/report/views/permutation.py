@@ -33,6 +33,7 @@ class PermutationView(View[PermutationResult]):
             + forest_quality(say, result.score, result.trees, result.rows, self._data)
             + paragraphs(rare)
             + out_of_bag_caveat(say, self._data)
+            + self._rows_note()
         )
 
     def plot(self, measure: str | None = None, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.methods.roc_auc import RocAucResult, Scorer, Sides, roc_curve
+from featrank.partitioned.counts import EDGES
 from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
@@ -53,6 +54,7 @@ class RocAucView(View[RocAucResult]):
             + paragraphs(doubt, style="warning")
             + paragraphs(leaders, style="lead")
             + paragraphs(sides)
+            + self._rows_note("counted", edges=EDGES, several=self._several)
         )
 
     def _direction(self, name: str) -> str:
@@ -139,7 +141,8 @@ class RocAucView(View[RocAucResult]):
             )
 
         errors = [error(outcome) for outcome in self._scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
-        return min(0.5, float(np.mean(errors or 0.5)) * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
+        mean_error = float(np.mean(errors or 0.5) * np.sqrt(len(self._data) / self.result.rows))
+        return min(0.5, mean_error * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
 
     def listing(self) -> Html:
         """The table as a report shows it."""

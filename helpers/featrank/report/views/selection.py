@@ -66,7 +66,9 @@ class SelectionView(View[SelectionResult]):
         leaks = paragraphs(
             say("selection.without_leaks", names=result.leaks) if result.leaks else None, style="warning"
         )
-        return paragraphs(lead, style="lead") + leaks + paragraphs(self.difference(), details, remarks)
+        return (
+            paragraphs(lead, style="lead") + leaks + paragraphs(self.difference(), details, remarks) + self._rows_note()
+        )
 
     def plot(self, *, ax: Axes | None = None) -> Figure:  # type: ignore[override]
         """The held-out score against the number of features kept."""

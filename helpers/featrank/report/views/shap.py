@@ -67,13 +67,15 @@ class ShapView(View[ShapResult]):
     def answer(self) -> Html:
         result, data, say = self.result, self._data, self._say
         assert result.score
-        rows = fact("shap.rows", rows=result.rows, total=len(data), plotted=len(self._plotted.rows))
+        plotted = len(self._plotted.rows)
+        rows = None if self._context.spread else fact("shap.rows", rows=result.rows, total=len(data), plotted=plotted)
         return (
             self._leak_warning()
             + paragraphs(say("shap.leaders", leaders=self._leading()), style="lead")
             + paragraphs(say(self._scale()))
             + main_quality(say, result.score, result.own_model, result.twin_rows, data)
             + paragraphs(say.paragraph(rows, result.engine), say(rescaled_fact(data)) if result.rescaled else None)
+            + self._rows_note("explained", rows=result.rows, plotted=plotted)
         )
 
     def _scale(self) -> Fact:

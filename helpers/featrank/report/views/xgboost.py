@@ -33,6 +33,7 @@ class XGBoostView(View[XGBoostResult]):
             + paragraphs(say("xgboost.codes", classes=result.coded_classes) if result.coded_classes else None)
             + paragraphs(say("xgboost.own_scope" if result.own_model else fitted))
             + paragraphs(say(rescaled_fact(data)) if result.rescaled else None)
+            + self._rows_note("fitted" if result.rows > len(data) else "sample_only")
         )
 
     def _lead(self) -> Fact:
