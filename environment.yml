@@ -1,32 +1,36 @@
 # conda env create --file environment.yml && conda activate featrank
+# The bounds are those of pyproject.toml.
 name: featrank
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python>=3.11
-  - filelock
-  - ipykernel
-  - jinja2
-  - joblib
-  - jupyterlab
-  - matplotlib-base
-  - nbconvert
-  - numba
-  - numpy
-  - pandas
-  - papermill
-  - pyarrow
-  - pydantic
-  - pyyaml
-  - rich
-  - scikit-learn
-  - scipy
-  - seaborn
-  - shap
-  - typer
-  - xgboost
+  - babel>=2.16
+  - filelock>=3.16
+  - ipykernel>=6.29
+  - jinja2>=3.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - latex2mathml>=3.77
+  - matplotlib-base>=3.11
+  - nbconvert>=7.16.6
+  - numba>=0.60
+  - numpy>=2.0
+  - pandas>=2.2.2
+  - papermill>=2.6
+  - pyarrow>=17
+  - pydantic>=2.9
+  - python-calamine>=0.4
+  - pyyaml>=6
+  - rich>=13
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - seaborn>=0.13
+  - shap>=0.50
+  - typer>=0.16
+  - xgboost>=3.1
+  - xlsxwriter>=3.2
   - pip
   - pip:
-      # featrank itself, with the two small libraries that are not listed above
       - --editable .

@@ -1,13 +1,22 @@
-"""The wheel, installed away from the checkout."""
+"""The wheel, installed away from the checkout, and the conda environment."""
 
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
+
+import yaml
 
 from featrank.params.workspace import EXAMPLES
 from featrank.stages import STAGES
 from tests.support import ROOT, featrank_command, statuses
+
+
+def test_conda_gets_the_same_libraries_and_bounds():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    _python, *libraries, _pip, _featrank = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    assert [library.replace("matplotlib-base", "matplotlib") for library in libraries] == required
 
 
 def test_the_wheel_holds_the_notebooks_and_works(tmp_path):

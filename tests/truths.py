@@ -147,3 +147,38 @@ TRUTHS = {
     make.__name__: make
     for make in (plain, shapes, interactions, copies, rare_class, six_classes, wide, patients, trends, factors, nothing)
 }
+
+
+def overlapping_panel(random, days=120, stocks=15, horizon=5):
+    """Each label sums the next five days' returns, and the columns drift slowly, as factors do."""
+    returns = random.normal(size=(days + horizon, stocks)) + random.normal(size=(days + horizon, 1))
+    label = sum(returns[k + 1 : k + 1 + days] for k in range(horizon))
+    noise = persistent(random, (days, 10, stocks), 0.95).transpose(1, 0, 2).reshape(10, -1)
+    roles = {"time": np.repeat(np.arange(days), stocks), "group": np.tile(np.arange(stocks), days)}
+    return assemble(random, label.ravel(), noise=noise, **roles)
+
+
+def mixed_noise(random, rows):
+    return [
+        *random.normal(size=(4, rows)),
+        *random.lognormal(size=(4, rows)),
+        *(words(random, k, rows) for k in (3, 20)),
+    ]
+
+
+def uneven_weights(random, rows=800):
+    return assemble(
+        random, random.normal(size=rows), noise=mixed_noise(random, rows), weight=random.lognormal(0, 1.5, rows)
+    )
+
+
+def rare_positives(random, rows=2000):
+    return assemble(random, (random.permutation(rows) < 20).astype(int), noise=mixed_noise(random, rows))
+
+
+def many_classes(random, rows=500):
+    return assemble(random, words(random, 12, rows), noise=mixed_noise(random, rows))
+
+
+# Only noise, in the designs that most tempt a test to be too sure.
+NOISE = {make.__name__: make for make in (nothing, overlapping_panel, uneven_weights, rare_positives, many_classes)}

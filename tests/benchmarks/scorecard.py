@@ -1,78 +1,17 @@
-"""`make scorecard`: each method, the merged verdict and two peers, on tables whose truth is known.
-
-An argument gives the number of seeds.
-"""
+"""`make scorecard`: the verdicts and the effects on tables whose truth is known. Arguments name the parts to run."""
 
 import sys
 
-import numpy as np
-import pandas as pd
-from boruta import BorutaPy
-from joblib import Parallel, delayed
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.inspection import permutation_importance
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import train_test_split
+from tests.benchmarks import effects, findings, noise, signals
 
-from featrank import Study
-from featrank.stages import METHODS
-from tests.truths import TRUTHS
-
-SEEDS = 10
-MERGED = "featrank's rank and verdict"
-COLUMNS = ["mdi", "mdi_oob", "xgb", "roc_auc", "shap", "permutation", "heldout"]
-
-
-def graded(truth, score, found=None):
-    """`auc`: the chance that a real column outranks noise. Proxies are neither hits nor false findings."""
-    real, noise = truth.named("real"), truth.named("noise")
-    grades = {"auc": roc_auc_score([1] * len(real) + [0] * len(noise), score[real + noise])} if real else {}
-    if found is not None:
-        grades |= {"power": found[real].mean(), "fdr": found[noise].sum() / max(found.sum(), 1)}
-    return grades
-
-
-def peers(truth, seed):
-    """Both take words as codes and gaps as a low value, and know nothing of time or groups."""
-    X = truth.table.drop(columns=["label", *truth.keys])
-    X = X.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else pd.factorize(column)[0]).fillna(-99)
-    y = truth.table["label"].to_numpy()
-    forest = RandomForestRegressor if y.dtype.kind == "f" else RandomForestClassifier
-    boruta = BorutaPy(forest(max_depth=5, max_features="sqrt"), n_estimators=100, max_iter=30, random_state=seed).fit(
-        X.to_numpy(float), y
-    )
-    yield "Boruta", graded(truth, pd.Series(-boruta.ranking_, X.columns), pd.Series(boruta.support_, X.columns))
-    train, test, y_train, y_test = train_test_split(X.to_numpy(float), y, random_state=seed)
-    model = forest(100, min_samples_leaf=5, max_features="sqrt", random_state=seed).fit(train, y_train)
-    rises = permutation_importance(model, test, y_test, n_repeats=5, random_state=seed)
-    mean = pd.Series(rises.importances_mean, X.columns)
-    yield "`permutation_importance`, mean > 2 sd", graded(truth, mean, mean > 2 * rises.importances_std)
-
-
-def one_table(name, seed):
-    truth = TRUTHS[name](np.random.default_rng(seed))
-    methods = [method for method in METHODS if method != "selection"]
-    table = Study(truth.table, seed=seed, methods=methods, **truth.keys).importances().set_index("feature")
-    found, signal = table["verdict"] != "no_evidence", table["verdict"] == "signal"
-    merged = graded(truth, -table["rank"], found)
-    merged |= {"signal": signal[truth.named("real")][found].mean(), "proxy_signal": signal[truth.named("proxy")].mean()}
-    grades = (
-        {f"`{column}`": graded(truth, table[column]) for column in COLUMNS}
-        | dict(peers(truth, seed))
-        | {MERGED: merged}
-    )
-    return [{"method": method, "table": name, **values} for method, values in grades.items()]
-
-
-def show(frame):
-    print(f"\n| {frame.index.name} | {' | '.join(frame.columns)} |\n|{' --- |' * (frame.shape[1] + 1)}")
-    for name, row in frame.iterrows():
-        print(f"| {name} | {' | '.join('' if np.isnan(value) else f'{value:.2f}' for value in row)} |")
-
+PARTS = {
+    "signals": signals.report,
+    "findings": findings.report,
+    "noise": noise.report,
+    "effects": lambda: effects.report(effects.SEEDS),
+}
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else SEEDS)
-    parts = Parallel(n_jobs=-1)(delayed(one_table)(name, seed) for name in TRUTHS for seed in seeds)
-    means = pd.DataFrame([row for part in parts for row in part]).groupby(["method", "table"], sort=False).mean()
-    show(means.groupby("method", sort=False).mean())
-    show(means.loc[MERGED])
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part}", flush=True)
+        PARTS[part]()
