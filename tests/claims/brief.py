@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from tests.claims import Case, checks, scene
 from tests.claims.plainly import features, held_out_score, p_of_link
@@ -72,6 +73,22 @@ def the_later_half_has_lost_most_of_the_link(case, names, most):
     assert (later < early / 2).all()
 
 
+def last_fifth(case):
+    return case.table[case.params.time].rank(pct=True) > 0.8
+
+
+@checks("brief.shifted")
+def the_last_fifth_has_other_values(case, names, most):
+    late = last_fifth(case)
+    assert max(stats.ks_2samp(case.table[name][late], case.table[name][~late]).pvalue for name in names) < 1e-3
+
+
+@checks("brief.flipped")
+def the_last_fifth_has_the_opposite_link(case, names, most):
+    early, late = (part[names].corrwith(part.label) for _, part in case.table.groupby(last_fifth(case)))
+    assert (early * late < 0).all()
+
+
 @checks("brief.untestable")
 def they_change_too_seldom_over_time(case, names, most):
     in_order = case.table.sort_values(case.params.time)[names]
@@ -95,6 +112,16 @@ def many_signals_and_a_proxy(seed):
 @scene
 def two_classes_and_a_leak(seed):
     return briefed(with_a_leak(with_task(small_table(280, seed), "binary").drop(columns="kind")))
+
+
+@scene
+def a_shift_and_a_flip(seed):
+    random, day = np.random.default_rng(seed), np.arange(1000)
+    late, turns = day >= 800, random.integers(0, 2, 1000)
+    steady = random.normal(size=1000)
+    label = 2 * steady + (turns - 0.5) * np.where(late, -7, 1.3) + random.logistic(size=1000) > 0
+    table = pd.DataFrame({"day": day, "steady": steady + late, "turns": turns, "label": label.astype(int)})
+    return briefed(table, ["evidence", "information"], time="day")
 
 
 @scene

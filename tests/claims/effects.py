@@ -121,6 +121,9 @@ def _(case, feature, subject, basis, means, places):
     for mean, place in zip(means, places, strict=True):
         if place["sort"] != "others":
             rows = rows_at(case, place)
+            if place["mark"] is not None:
+                values = column(case, feature)[rows]
+                assert values.min() - 0.01 <= place["mark"] / 100 <= values.max() + 0.01
             assert mean["value"] == pytest.approx(np.average(y[rows], weights=weights(case)[rows]), abs=1e-3 * y.std())
 
 
@@ -165,7 +168,8 @@ def _(case, feature, others, held):
 
 
 @checks("effects.one_band")
-def _(case, feature):
+def _(case, feature, is_rare):
+    assert is_rare == (column(case, feature).nunique(dropna=False) > 1)
     assert (column(case, feature).value_counts(dropna=False) >= np.clip(len(case.y) // 60, 5, 20)).sum() < 2
 
 

@@ -215,3 +215,16 @@ def test_awkward_features_on_request_and_no_signal():
     assert all(asked.sentence(name) for name in asked.features)
     with pytest.raises(InputError, match="Did you mean “rare”"):
         view.of("rarer")
+
+
+def test_a_category_of_rare_levels_gets_no_figure_and_is_not_passed_off_as_held_equal():
+    table = normal(600, "a", "label").assign(family=[f"f{row // 4}" for row in range(600)])
+    view = measured(table)
+    assert np.isnan(view.table.at["family", "effect"]) and "too rare to compare" in view.sentence("family")
+    assert "“family” have a level that is too rare" in view.cautions().text
+
+
+def test_percentiles_within_periods_are_said_as_marks():
+    table = normal(2000, "a", "e").eval("label = a + e").drop(columns="e").assign(day=np.arange(2000) // 200)
+    said = measured(table, time="day", relative="demean").sentence("a", plain=True)
+    assert "around its 10% mark" in said and "higher at its 90% mark than at its 10% mark" in said

@@ -57,7 +57,7 @@ def within_periods(data: Dataset, how: Literal["demean", "rank"], periods: Perio
 
     features = in_parallel(ranked, range(len(data.features)))
     means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])
-    target = Compared(**vars(data.target) | {"span_of_means": span_of_means(means, data.y.std())})
+    target = replace(Compared(**vars(data.target)), span_of_means=span_of_means(means, data.y.std()))
     if how == "rank":
         y[order] = periods.percentiles(periods.ranks(data.y[order]))
         return replace(data, features=features, X=X, y=y, target=replace(target, unit=""))

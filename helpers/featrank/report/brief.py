@@ -18,6 +18,8 @@ _COLUMNS, _LINES = 96, 44
 _LENGTHS = ((LEADERS, 8), (LEADERS, 4), (4, 3), (3, 2), (2, 1), (1, 1))
 # With fewer rows than this, only large differences stand out from chance.
 _FEW_ROWS = 300
+# The warnings that the brief gives in its own words.
+_SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip")
 _PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy": "brief.right", RANK_IC: "brief.order"}
 
 
@@ -93,7 +95,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
     target, classes = data.target.name, data.target.classes
     if params.relative:
-        told.append(fact("brief.relative", target=target))
+        told.append(fact("brief.relative", target=target, how=params.relative))
     elif classes:
         shares = np.bincount(data.y.astype(int), data.weights, len(classes)) / data.weights.sum()
         named = 1 if len(classes) == 2 else int(shares.argmax())
@@ -127,13 +129,25 @@ def _checked(findings: Findings, most: int) -> list[Fact]:
     return [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
 
 
+def _unstable(findings: Findings) -> tuple[list[str], list[str]]:
+    """The features whose distribution shifts, and those whose bins change their order."""
+    view = findings.views.get("information")
+    if not (view and view.result.periods):
+        return [], []
+    table = view.table
+    return list(table.index[table["shifted"]]), list(table.index[table["flip_period"] != ""])
+
+
 def _doubts(findings: Findings, most: int) -> list[Fact]:
     data, has_findings = findings.context.data, bool(findings.best)
-    untestable, warnings = findings.flagged("untestable"), len(findings.other_warnings())
+    untestable, (shifted, flipped) = findings.flagged("untestable"), _unstable(findings)
+    warnings = sum(each.kind not in _SAID for each in findings.other_warnings())
     told = [
         fact("brief.no_cause") if has_findings else None,
         fact("brief.chance", fdr=findings.evidence.fdr) if findings.evidence and has_findings else None,
         fact("brief.untestable", names=untestable, most=most) if untestable else None,
+        fact("brief.shifted", names=shifted, most=most) if shifted else None,
+        fact("brief.flipped", names=flipped, most=most) if flipped else None,
         fact("brief.few_rows", rows=len(data)) if len(data) < _FEW_ROWS else None,
         fact("brief.small_effects") if findings.evidence and not has_findings and len(data) >= _FEW_ROWS else None,
         fact("brief.elsewhere" if data.time is None else "brief.future"),

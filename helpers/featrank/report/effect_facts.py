@@ -7,6 +7,7 @@ import pandas as pd
 
 from featrank.data.dataset import Dataset
 from featrank.data.feature import Feature
+from featrank.design.relative import Ranked
 from featrank.facts import Fact, fact
 from featrank.methods.effects import EffectsResult
 from featrank.methods.effects.effect import Effect, Gap
@@ -43,7 +44,10 @@ def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str =
     shown = [full if text.startswith(full) else text for text, full in zip(shown, signed, strict=True)]
     # Ends that round to the same text are written in full.
     shown = exact if len(ends) == 2 and shown[0] == shown[1] else shown
-    return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact)
+    # A band of percentiles goes by its middle, since its edges mean nothing to the reader.
+    is_mark = isinstance(feature, Ranked) and kind == "range" and name == "place"
+    mark = round(100 * float(band["value"])) if is_mark else None
+    return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact, mark=mark)
 
 
 def together(result: EffectsResult, name: str) -> Fact | None:
@@ -105,7 +109,7 @@ class Told:
         """What is seen in two bands, and what is left of the gap between them."""
         bands, gap = self.bands(), self.effect.telling_gap
         if len(bands) < 2:
-            return [fact("effects.one_band", feature=self.effect.name)]
+            return [fact("effects.one_band", feature=self.effect.name, is_rare="others" in set(bands["kind"]))]
         start, end = (gap.start, gap.end) if gap else sorted(bands["rows"].nlargest(2).index)
         seen = self._claim(
             "seen",

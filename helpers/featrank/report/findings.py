@@ -100,7 +100,8 @@ class Findings:
         told = (effects and effects.sentence(name, plain=True)) or self.feature(name).direction()
         rivals = self.stand_ins(name)
         one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
-        return say.paragraph(told, self._together(name), one_of)
+        faded = fact("brief.since_faded") if effects and name in self.flagged("faded") else None
+        return say.paragraph(told, faded, self._together(name), one_of)
 
     def _together(self, name: str) -> Fact | None:
         """Why a signal matters although it has no direction: it has a partner."""

@@ -57,7 +57,7 @@ def _row_before(period: np.ndarray, group: np.ndarray | None, residuals: np.ndar
 def _own_group(group: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> Neighbours:
     sizes = np.bincount(group)
     sums = cluster_sums(residuals, group, len(sizes), np.ones(len(group)))
-    likeness = _likeness((sums**2).sum() - (residuals**2).sum(), sizes @ (sizes - 1), residuals)
+    likeness = _likeness((sums**2).sum() - (residuals**2).sum(), int(sizes @ (sizes - 1)), residuals)
     share = 1 - np.sqrt((1 - likeness) / (1 - likeness + sizes * likeness))
     return Neighbours(group, share[group], weights / np.bincount(group, weights)[group])
 

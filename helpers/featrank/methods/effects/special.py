@@ -10,10 +10,10 @@ from featrank.methods.information.special import special_codes
 
 def without_special(context: Context) -> tuple[Context, dict[str, list[str]]]:
     """The context with NaN for the codes in its numbers, and for each feature the codes that it had."""
-    data, found = context.data, {}
     if not context.params.special_values or context.params.relative:  # a percentile is no longer the code
         return context, {}
-    X = data.X
+    data, X = context.data, context.data.X
+    found: dict[str, list[str]] = {}
     for column, codes in enumerate(special_codes(data, context.params.special_values)):
         present = {code: value for code, value in codes.items() if (data.X[:, column] == value).any()}
         if present and not data.features[column].levels:

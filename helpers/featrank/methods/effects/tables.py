@@ -9,7 +9,7 @@ from featrank.data.feature import Feature
 from featrank.methods.effects.effect import Effect
 
 _MEANS = ["rows", "seen", "seen_low", "seen_high", "adjusted", "adjusted_low", "adjusted_high"]
-CURVE_COLUMNS = ["feature", "output", "band", "kind", "value", "lower", "upper", *_MEANS]
+CURVE_COLUMNS = ["feature", "output", "band", "kind", "value", "lower", "upper", "share", *_MEANS]
 _KINDS = {"missing": "(missing)", "others": "(other levels)"}
 
 

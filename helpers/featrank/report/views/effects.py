@@ -1,6 +1,7 @@
 """The effects page."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,10 +90,9 @@ class EffectsView(View[EffectsResult]):
         if name not in self.result.effects:
             return None
         told = self._told(name)
-        # One gap would hide that a curve turns.
-        has_more = (
-            told.effect.shape.name in ("peak", "valley", "irregular") if plain else told.effect.shape.name != "unclear"
-        )
+        gap, runs = told.effect.telling_gap, told.effect.shape.name
+        # A clear gap says all of a curve that only rises or falls.
+        has_more = runs != "unclear" and not (plain and runs in ("rises", "falls") and gap and gap.is_clear)
         shape = told.direction(plain) if told.is_curve and has_more else None
         shape = shape and fact(shape.kind, **shape.values | {"basis": _unsaid(shape["basis"])})
         together = None if told.direction() else effect_facts.together(self.result, name)
@@ -124,8 +124,8 @@ class EffectsView(View[EffectsResult]):
             ends = [
                 say(effect_facts.place(each.feature, each.bands().loc[k], name="tick")) for k in (gap.start, gap.end)
             ]
-            of_class = [f"[{target.classes[each.effect.output]}]"] if len(target.classes) > 2 else []
-            lines = [" → ".join(ends), *of_class]
+            which = [f"[{target.classes[each.effect.output]}]"] if len(target.classes) > 2 else []
+            lines = [" → ".join(ends), *which]
             labels.append("\n".join([self._sheet.label(each.effect.name, 26), *(label(line, 26, 2) for line in lines)]))
         of_class = target.classes[1] if len(target.classes) == 2 else None
         title = say(
@@ -166,8 +166,9 @@ class EffectsView(View[EffectsResult]):
             outputs = dict.fromkeys([told.effect.output, *moved.index])
             room -= len(outputs)
             figures = [feature_charts.target_against(told, self._say, output).svg() for output in outputs]
-            card = {"rank": None, "verdict": None, "ranks": {}, "sentences": [self.sentence(name)], "figures": figures}
-            pieces.append(html.piece("card", str(self.sentence(name)), say=self._say, name=name, **card))
+            said = self.sentence(name)
+            card: dict[str, Any] = {"rank": None, "verdict": None, "ranks": {}, "sentences": [said], "figures": figures}
+            pieces.append(html.piece("card", str(said), say=self._say, name=name, **card))
         return html.together(pieces) + html.download("effects.csv") if pieces else paragraphs(self._say("effects.none"))
 
     def shares(self) -> Html:
@@ -205,6 +206,7 @@ class EffectsView(View[EffectsResult]):
             "within": within,
             "special": [name for name, effect in effects.items() if effect.special],
             "unmeasured": unmeasured,
+            "pooled": list(result.curves.query("kind == 'others' and share > 0.5")["feature"].unique()),
             "unheld": result.unheld,
         }
         said = [self._say(f"effects.{name}", features=names) for name, names in lists.items() if names and effects]

@@ -66,12 +66,15 @@ class InformationView(View[InformationResult]):
         return (
             self._leak_warning()
             + paragraphs(lead, style="lead")
-            + paragraphs(*map(say, [*self.warnings(), *self._flips()]), style="warning")
+            + paragraphs(*map(say, self.warnings()), style="warning")
             + paragraphs(sign)
             + self._rows_note()
         )
 
     def warnings(self) -> list[Fact]:
+        return [*self._shifts(), *self._flips()]
+
+    def _shifts(self) -> list[Fact]:
         """The features whose distribution shifts, the largest shift first."""
         if not self.result.periods or not self.table["shifted"].any():
             return []
@@ -129,7 +132,7 @@ class InformationView(View[InformationResult]):
         periods, say, table = self.result.periods, self._say, self.table
         if not periods:
             return paragraphs(say("information.no_periods"))
-        steady = None if self.warnings() else fact("information.steady", limit=SHIFTED_PSI)
+        steady = None if self._shifts() else fact("information.steady", limit=SHIFTED_PSI)
         numbered = [fact("information.numbered", number=k + 1, period=period) for k, period in enumerate(periods)]
         development = fact("information.development", periods=[periods.index(p) + 1 for p in self.result.development])
         shifted = table.index[table["shifted"]]
