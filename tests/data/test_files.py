@@ -77,6 +77,13 @@ def test_value_labels_make_categories_unless_they_only_mark_ends(write):
     assert_holds(read(path), table.assign(region=table.region.map(labels["region"])))
 
 
+@pytest.mark.parametrize(("kind", "step"), [("td", "D"), ("tm", "MS"), ("tq", "QS"), ("th", "6MS")])
+def test_statas_periods_are_dates(kind, step):
+    table = TABLE.assign(when=pd.Series(pd.date_range("1958-01-01", periods=40, freq=step)).mask(TABLE.index == 3))
+    table.to_stata("t.dta", write_index=False, convert_dates={"when": kind})
+    assert_holds(read("t.dta"), table)
+
+
 def test_a_sas_table_gets_its_labels_from_the_catalog_beside_it():
     """ReadStat's C library wrote both files from these values. No Python package writes the format."""
     rows, path = np.arange(12), str(ROOT / "tests" / "fixtures" / "sas" / "survey.sas7bdat")

@@ -30,6 +30,8 @@ def read_cells(cells, separator=",", **keys):
         {"41,250": 41_250, "950": 950},
         {"0930": 930, "1345": 1345},
         {f"{amount:06}": amount for amount in range(0, 2400, 100)},
+        {"€1.200": 1200, "€350": 350},
+        {"€1.459": 1.459, "€1.500": 1.5},
         {"9:30": 9.5, "13:45": 13.75},
         {"12:30 AM": 0.5, "1:15 PM": 13.25},
         {"1:30:00": 1.5, "45:00": 0.75},
@@ -52,6 +54,7 @@ def test_numbers_as_people_write_them(meanings):
         ["12B", "3K"],
         ["000001", "600519"],
         ["02134", "94110"],
+        ["622202100112345678", "622202100112345679"],
     ],
     ids=lambda codes: codes[0],
 )
@@ -65,6 +68,15 @@ def test_bare_codes_keep_their_zeros_far_down_a_large_file(monkeypatch):
     pd.DataFrame({"x": codes, "label": [f"{row % 3:05}" for row in range(320)]}).to_csv("t.csv", index=False)
     data = read("t.csv")
     assert data.frame()["x"].tolist() == codes.tolist() and data.target.task == "regression"
+
+
+def test_long_integers_that_are_called_categorical_stay_apart():
+    accounts = 2**62 + np.arange(40) % 3
+    assert read(TABLE.assign(x=accounts), categorical="x").frame()["x"].tolist() == list(map(str, accounts))
+
+
+def test_the_zero_date_of_mysql_is_missing():
+    assert read_cells(["0000-00-00", "2024-01-05", "2024-02-05"]).frame()["x"].isna().sum() == 8
 
 
 def test_spaces_that_look_alike_make_one_level():

@@ -38,7 +38,7 @@ def _prepare(name: str, cells: pa.ChunkedArray, options: ReadOptions) -> Column 
     if pa.types.is_duration(cells.type):
         return Column(name, "number", cells.to_numpy() / np.timedelta64(1, "s"), unit="s")
     numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
-    if numeric and not (is_group and pa.types.is_integer(cells.type)):
+    if numeric and not ((is_group or name in options.categorical) and pa.types.is_integer(cells.type)):
         return _as_numbers(name, pc.cast(cells, pa.float64(), safe=False).to_numpy(), missing)
     return Words.of(name, cells, missing, may_be_numbers=not is_group)
 
@@ -121,9 +121,11 @@ def _decimal_mark(
     if of_table == ",":
         return read_with(",")
     if "," not in example:
-        return read_with(".") if numerals.is_money or (separator == ";" and not of_table) else (".", (), None)
+        if not (numerals.is_money or (separator == ";" and not of_table)):
+            return ".", (), None
+        return read_with("," if numerals.groups_thousands(".") and not of_table else ".")
     # Semicolons come from places with decimal commas, where fuel costs 1,459 €.
-    if of_table or numerals.groups_thousands or (numerals.is_money and separator != ";"):
+    if of_table or numerals.groups_thousands(",") or (numerals.is_money and separator != ";"):
         return read_with(".")
     return ".", (), fact("columns.comma", column=name, example=example)
 

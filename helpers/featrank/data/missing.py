@@ -11,7 +11,7 @@ MISSING_WORDS = frozenset(
     }
 )
 # These stand for “nothing” only among numbers and dates.
-PLACEHOLDERS = frozenset({"none", "-", "--", "–", "—", "."})
+PLACEHOLDERS = frozenset({"none", "-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"})
 _SENTINELS = (-9, -99, -200, -999, -9999, -99999, -999999, -999.9, 99, 999, 9999, 99999, 999999, 999.9)
 
 

@@ -64,10 +64,10 @@ class Numerals:
     def is_money(self) -> bool:
         return bool(re.fullmatch(rf"{_CURRENCY}|[美港日欧]?元", self.unit))
 
-    @property
-    def groups_thousands(self) -> bool:
+    def groups_thousands(self, mark: str) -> bool:
         """Whether 41,250 stands beside 950. As decimals they would be 41,25 and 950, or else 41,250 and 950,000."""
-        return bool(self.digits.str.fullmatch(r"[1-9]\d{0,2}").any() and self.digits.str.contains(r",\d\d0$").any())
+        ends_in_zero = self.digits.str.contains(rf"[{mark}]\d\d0$")
+        return bool(self.digits.str.fullmatch(r"[1-9]\d{0,2}").any() and ends_in_zero.any())
 
     def values(self, decimal: str) -> np.ndarray:
         fits = self.fits[decimal]

@@ -21,6 +21,8 @@ _YES_OR_NO = TRUE_WORDS | {"false", "no", "n", "f", "否"}
 _TEXTS_PER_PIECE = 100_000
 # Non-breaking, thin and full-width spaces, which come with text from the web and look like plain ones.
 _OTHER_SPACES = "[\u00a0\u2007\u2009\u202f\u3000]"
+# Card and account numbers, whose last digits a float would round away.
+_LONG_CODE = r"[0-9]{16,}"
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,12 @@ class Words:
 
     @property
     def are_codes(self) -> bool:
-        """Whether the texts are digits of one width, some led by a zero, and repeat as padded amounts would not."""
+        """Whether the texts are digits that a number would spoil, and repeat as amounts and timestamps would not."""
         texts = self.texts
-        if len(texts) > self.counts.sum() / 2 or not texts.str.startswith("0").any():
+        if len(texts) > self.counts.sum() / 2:
             return False
-        return bool(texts.str.fullmatch(BARE_CODE).all() and texts.str.len().nunique() == 1)
+        is_padded = texts.str.startswith("0").any() and texts.str.len().nunique() == 1
+        return bool(texts.str.fullmatch(BARE_CODE if is_padded else _LONG_CODE).all())
 
     def as_category(self) -> Column:
         labels = self.texts.tolist()

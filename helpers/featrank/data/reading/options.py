@@ -18,6 +18,7 @@ class ReadOptions:
     targets: frozenset[str] = frozenset()  # names that show which row is the header, and which sheet the table
     spelled: frozenset[str] = frozenset()  # columns whose spelling counts, so that no parser may make floats of them
     quantities: frozenset[str] = frozenset()  # columns whose digits are never codes
+    categorical: list[str] = field(default_factory=list)
     group: str | None = None  # its values are labels, however they look
 
     @classmethod

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from featrank.data.reading.frames import open_frame
@@ -22,6 +23,8 @@ READERS = {
 }
 # Where no more of a column's values than this have labels, they mark its ends or its gaps, and it is a number.
 _MAX_LABELLED_SHARE = 0.5
+# Stata counts months, quarters and half-years from 1960, and pyreadstat leaves them as counts.
+_STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
 
 
 def open_statistical(path: Path, encoding: str) -> Source:
@@ -41,6 +44,10 @@ def open_statistical(path: Path, encoding: str) -> Source:
             labels |= {name: formats[key] for name, key in keys.items() if key in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(fact("reading.unreadable", file=path.name, cause=str(error).rstrip("."))) from None
+    for name, shown_as in described.original_variable_types.items():
+        if (months := _STATA_MONTHS.get(str(shown_as)[:3])) and frame[name].dtype.kind in "iuf":
+            starts = np.datetime64("1960-01") + (frame[name].to_numpy(float) * months).astype("timedelta64[M]")
+            frame[name] = starts.astype("datetime64[s]")
     notes = {}
     for name, meanings in labels.items():
         values = sorted(frame[name].dropna().unique()) if name in frame else []
