@@ -73,20 +73,21 @@ def the_later_half_has_lost_most_of_the_link(case, names, most):
     assert (later < early / 2).all()
 
 
-def last_fifth(case):
-    return case.table[case.params.time].rank(pct=True) > 0.8
+def fifths(case):
+    return pd.qcut(case.table[case.params.time], 5, labels=False, duplicates="drop")
 
 
 @checks("brief.shifted")
-def the_last_fifth_has_other_values(case, names, most):
-    late = last_fifth(case)
-    assert max(stats.ks_2samp(case.table[name][late], case.table[name][~late]).pvalue for name in names) < 1e-3
+def some_fifth_has_other_values(case, names, most):
+    for name in names:
+        assert stats.kruskal(*(part.dropna() for _, part in case.table[name].groupby(fifths(case)))).pvalue < 1e-3
 
 
 @checks("brief.flipped")
-def the_last_fifth_has_the_opposite_link(case, names, most):
-    early, late = (part[names].corrwith(part.label) for _, part in case.table.groupby(last_fifth(case)))
-    assert (early * late < 0).all()
+def two_fifths_have_opposite_links(case, names, most):
+    y = pd.Series(pd.factorize(case.y)[0], case.table.index)
+    links = pd.DataFrame([part[names].corrwith(y[part.index]) for _, part in case.table.groupby(fifths(case))])
+    assert (links.min() < -0.1).all() and (links.max() > 0.1).all()
 
 
 @checks("brief.untestable")
@@ -118,10 +119,10 @@ def two_classes_and_a_leak(seed):
 def a_shift_and_a_flip(seed):
     random, day = np.random.default_rng(seed), np.arange(1000)
     late, turns = day >= 800, random.integers(0, 2, 1000)
-    steady = random.normal(size=1000)
-    label = 2 * steady + (turns - 0.5) * np.where(late, -7, 1.3) + random.logistic(size=1000) > 0
-    table = pd.DataFrame({"day": day, "steady": steady + late, "turns": turns, "label": label.astype(int)})
-    return briefed(table, ["evidence", "information"], time="day")
+    steady = random.normal(size=1000) + late
+    label = 2 * steady + (turns - 0.5) * np.where(day // 200 == 1, -3, 3) + random.logistic(size=1000) > 0
+    table = pd.DataFrame({"day": day, "steady": steady, "turns": turns, "label": np.where(label, "yes", "no")})
+    return briefed(table, ["evidence", "information"], time="day", controls=["turns"], positive="yes")
 
 
 @scene

@@ -228,3 +228,9 @@ def test_percentiles_within_periods_are_said_as_marks():
     table = normal(2000, "a", "e").eval("label = a + e").drop(columns="e").assign(day=np.arange(2000) // 200)
     said = measured(table, time="day", relative="demean").sentence("a", plain=True)
     assert "around its 10% mark" in said and "higher at its 90% mark than at its 10% mark" in said
+
+
+def test_an_effect_that_lies_in_one_tail_is_told():
+    table = normal(1000, "age", "e").eval("label = e + 2 * (age < -1.6)").drop(columns="e")
+    view = measured(table)
+    assert view.table.at["age", "shape"] == "falls" and "not clearly" not in view.sentence("age", plain=True)

@@ -1,5 +1,7 @@
 """An axis along a feature's bands: a number's runs to the right, and a category's levels run down."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -76,7 +78,12 @@ class BandAxis:
         """`shift` moves a level's mark off its row's middle."""
         places, shown = self.places, means.reindex(self.places.index)
         ends = [end.reindex(places.index) for end in interval or ()]
-        style = {"color": colour, "alpha": 0.6 if faint else 1, "marker": "x" if faint else "o", "markersize": 4}
+        style: dict[str, Any] = {
+            "color": colour,
+            "alpha": 0.6 if faint else 1,
+            "marker": "x" if faint else "o",
+            "markersize": 4,
+        }
         if not self.is_number:
             if ends:
                 ax.hlines(places + shift, *ends, color=colour, alpha=0.4, linewidth=3)

@@ -97,8 +97,9 @@ class Told:
             ticks = {mark: self._place(getattr(shape, mark), name="tick") for mark in marks}
             return self._claim("shape", plain, shape=shape.name, **ticks)
         if gap and gap.is_clear:
-            lower, higher = (gap.start, gap.end) if gap.size > 0 else (gap.end, gap.start)
-            return self._claim("higher", plain, higher=self._place(higher), lower=self._place(lower))
+            ends = (gap.start, gap.end) if gap.size > 0 else (gap.end, gap.start)
+            lower, higher = (self._place(end, name="condition") for end in ends)
+            return self._claim("higher", plain, higher=higher, lower=lower)
         return None
 
     def missing(self) -> Fact | None:

@@ -1,5 +1,7 @@
 """Small figures of one feature: its values, the target against it, and its SHAP values."""
 
+from typing import Any
+
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -101,7 +103,7 @@ def dependence(
     if len(feature.levels) > MOST_LEVELS + 1:
         names[MOST_LEVELS] = say("effects.other_levels")
     levels = [label(names.get(code) or say(feature.shown(code)), 15, 3) for code in (present if feature.levels else [])]
-    dots = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
+    dots: dict[str, Any] = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
     description = say("effects.dependence", feature=feature.name)
     with drawing(ax, description, width=SMALL["width"], height=small_height(feature, say, levels)) as ax:
         if feature.levels:
