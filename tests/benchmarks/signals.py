@@ -5,9 +5,11 @@ import pandas as pd
 from hidimstat import CFICV
 from joblib import Parallel, delayed
 from knockpy import KnockoffFilter
+from knockpy.knockoff_stats import data_dependent_threshhold
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
 
 from featrank import Study
 from tests.benchmarks.markdown import show
@@ -27,18 +29,23 @@ def graded(real, score, chosen):
 
 
 def as_normal_scores(column, y):
-    """What suits the peers' linear models. Levels are ordered by their mean target, and a gap is the median."""
-    values = column if pd.api.types.is_numeric_dtype(column) else y.groupby(column).transform("mean")
-    return stats.zscore(stats.norm.ppf((values.rank() / (values.count() + 1)).fillna(0.5)))
+    """What suits the peers' linear models. A level is its mean target in other folds, and a gap is the median."""
+    if not pd.api.types.is_numeric_dtype(column):
+        encoder = TargetEncoder(target_type="continuous")
+        column = pd.Series(encoder.fit_transform(column.to_frame(), y)[:, 0])
+    return stats.zscore(stats.norm.ppf((column.rank() / (column.count() + 1)).fillna(0.5)))
 
 
 def peers(truth, seed):
     y = truth.table["label"]
+    np.random.seed(seed)  # knockpy and the encoder draw from NumPy's global generator
     X = truth.table.drop(columns="label").apply(as_normal_scores, y=y)
-    np.random.seed(seed)  # knockpy draws from NumPy's global generator
     knockoffs = KnockoffFilter(ksampler="gaussian", fstat="lasso")
     chosen = knockoffs.forward(X.to_numpy(), y.to_numpy(float), fdr=FDR)
     yield "knockpy, Gaussian knockoffs and lasso", knockoffs.W, chosen
+    # At this rate the exact rule chooses ten columns or none. The looser one holds only a modified rate.
+    threshold = data_dependent_threshhold(knockoffs.W, FDR, offset=0)
+    yield "knockpy, with `offset=0`", knockoffs.W, threshold <= knockoffs.W
     trees = HistGradientBoostingRegressor(max_iter=60, max_depth=4, random_state=seed)
     permuted = CFICV(trees, KFold(5), feature_types="continuous", n_permutations=5, random_state=seed)
     importances = permuted.fit_importance(X.to_numpy(), y.to_numpy(float))
