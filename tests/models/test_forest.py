@@ -64,3 +64,12 @@ def test_a_sample_that_keeps_rare_classes_keeps_them_in_the_trees():
     found = view.table["permutation_brier"]
     # Shuffling `a` makes a perfect model wrong on twice the rare class's share of the rows.
     assert found["a"] == pytest.approx(2 * (many.a > 2.8).mean(), rel=0.5) and found["a"] > 5 * found["noise"]
+
+
+def test_the_small_tree_of_a_wide_table_is_the_one_that_every_feature_gives():
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(300, 150))).add_prefix("x").astype(np.float32)
+    y = 3 * (wide.x140 > 0) + wide.x7
+    result = Study(wide.assign(label=y), forest_params=FEW).impurity().result
+    nodes = result.small_trees["squared_error"]
+    used = DecisionTreeRegressor(max_leaf_nodes=4).fit(wide, y).tree_.feature
+    assert sorted(nodes["feature"][nodes["left"] >= 0]) == sorted(wide.columns[used[used >= 0]])

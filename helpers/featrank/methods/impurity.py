@@ -22,6 +22,8 @@ from featrank.words import number
 
 # Small enough to draw, and to follow by hand.
 SMALL_TREE_LEAVES = 4
+# It tries every feature at every node, so on a wide table it is offered only this many of the forest's best.
+_SMALL_TREE_FEATURES = 100
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def compute(context: Context) -> ImpurityResult:
 
 def _small_tree(data: Dataset, forest: Forest, criterion: str, seed: int) -> pd.DataFrame:
     kind = DecisionTreeClassifier if data.target.classes else DecisionTreeRegressor
+    data = data.keep(np.sort(np.argsort(-forest.importances, kind="stable")[:_SMALL_TREE_FEATURES]))
     tree = kind(criterion=criterion, max_leaf_nodes=SMALL_TREE_LEAVES, random_state=seed)
     tree.fit(data.X, (data.y - forest.centre) / forest.scale, sample_weight=data.weight)
     return tree_nodes(tree, data.features, data.target.classes, forest.centre, forest.scale)
