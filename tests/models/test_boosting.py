@@ -41,7 +41,7 @@ def test_out_of_bag_pages_say_that_they_cannot_honour_groups():
         assert "cannot honour `group`" in repr(view) and "unseen groups" in repr(view)
 
 
-@pytest.mark.parametrize("name", ["skewed", "rare", "mostly_zero", "gappy", "town"])
+@pytest.mark.parametrize("name", ["skewed", "rare", "mostly_zero", "counts", "gappy", "town"])
 def test_bins_from_landmarks_predict_as_well_as_bins_from_every_row(name, monkeypatch):
     random, rows = np.random.default_rng(0), 8000
     normal, town = random.normal(size=rows), random.integers(0, 600, rows)
@@ -49,6 +49,7 @@ def test_bins_from_landmarks_predict_as_well_as_bins_from_every_row(name, monkey
         "skewed": (np.exp(3 * normal), np.sin(2 * normal)),
         "rare": (1.0 * (normal > 2.8), 20.0 * (normal > 2.8)),
         "mostly_zero": (np.maximum(normal - 1.5, 0), 5 * np.maximum(normal - 1.5, 0)),
+        "counts": (counts := np.exp(2 * normal).astype(int), counts % 2 * (counts < 6) * 1.0),
         "gappy": (np.where(normal > 1, np.nan, normal), np.where(normal > 1, -3, normal)),
         "town": ([f"town {code}" for code in town], 3.0 * (town % 60 == 0)),
     }[name]

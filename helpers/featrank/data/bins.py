@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from featrank.compiled import kernel
 from featrank.threads import in_parallel
 
 # Normal scores of this many quantile bins keep 99.9% of a column's variance.
@@ -62,35 +63,61 @@ def binned(values: np.ndarray, is_category: bool, weight: np.ndarray | None = No
     else:
         edges = _edges(values[~missing] if missing.any() else values)
         count = len(edges) + 1
-        codes = np.searchsorted(edges, values)
+        codes = places(edges, values)
         codes[missing] = count
-    codes = codes.astype(np.uint16)
+    codes = codes.astype(np.int64, copy=False)
     mass = np.bincount(codes, weight, count + 1)
-    return Bins(codes, mass / mass.sum(), is_category)
+    return Bins(codes.astype(np.uint16), mass / mass.sum(), is_category)
+
+
+def places(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many of the sorted `edges` lie below each value, as `np.searchsorted` says. A missing value gets 0."""
+    levels = len(edges).bit_length()
+    padded = np.append(edges, np.full((1 << levels) - len(edges), np.inf))
+    # A search tree in Eytzinger's order: the root is at 1, and the children of k are at 2k and 2k + 1.
+    tree = np.concatenate([[0.0], *(padded[(1 << level) - 1 :: 2 << level] for level in reversed(range(levels)))])
+    return _descend(tree, levels, values.astype(float))
+
+
+@kernel
+def _descend(tree: np.ndarray, levels: int, values: np.ndarray) -> np.ndarray:
+    """No step has a branch to guess wrong, which is where `np.searchsorted` spends its time."""
+    below, u = np.empty(len(values), np.int64), np.uint64
+    for row, value in enumerate(values):
+        node = u(1)
+        for _ in range(levels):
+            node += node + u(tree[node] < value)
+        below[row] = np.int64(node) - len(tree)
+    return below
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
-    """The upper ends of all bins but the last. A value with many rows gets a bin of its own."""
     if len(values) > _ROWS_FOR_EDGES:
         drawn = values[np.random.default_rng(0).integers(0, len(values), _ROWS_FOR_EDGES)]
         values = np.append(drawn, [values.min(), values.max()])
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= BINS:
-        return distinct[:-1]
-    quantile = np.cumsum(counts) * BINS // len(values)
-    ends_bin = (np.diff(quantile, prepend=0) > 0)[:-1] | (counts[1:] * BINS > 2 * len(values))
-    return distinct[:-1][ends_bin]
+    return _edges_of_sorted(np.sort(values))
+
+
+def _edges_of_sorted(values: np.ndarray) -> np.ndarray:
+    """The upper ends of all bins but the last. A value with many rows gets a bin of its own."""
+    lasts = np.flatnonzero(values[1:] != values[:-1])  # the last place of each value but the highest
+    if len(lasts) < BINS:
+        return values[lasts]
+    at_quantiles = values[(np.arange(1, BINS) * len(values) - 1) // BINS]
+    before_heavy = values[lasts[np.diff(lasts, append=len(values) - 1) > 2 * len(values) // BINS]]
+    return np.union1d(at_quantiles[at_quantiles < values[-1]], before_heavy)
 
 
 def landmarks(X: np.ndarray) -> np.ndarray:
-    """A short table with the spread of a long one: each column's bin edges and extremes, padded with NaN."""
-    marks = []
-    for values in X.T:
-        present = values[~np.isnan(values)]
-        marks.append(np.union1d(_edges(present), [present.min(), present.max()]) if len(present) else present)
-    table = np.full((max(1, *map(len, marks)), len(marks)), np.nan, np.float32)
-    for column, values in enumerate(marks):
-        table[: len(values), column] = values
+    """A short table with the spread of a long one, padded with NaN.
+
+    A column's quantiles give a common value its weight, and its bin edges keep the rare values.
+    """
+    table = np.full((3 * BINS, X.shape[1]), np.nan, np.float32)
+    for column, values in enumerate(X.T):
+        if len(present := np.sort(values[~np.isnan(values)])):
+            marks = np.append(present[np.linspace(0, len(present) - 1, BINS).astype(int)], _edges_of_sorted(present))
+            table[: len(marks), column] = marks
     return table
 
 

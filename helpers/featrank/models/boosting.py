@@ -36,8 +36,8 @@ MIN_ROWS_PER_LEVEL = 200
 # On a smaller table XGBoost's threads mostly wait for each other, and on a busy machine they wait long.
 MIN_CELLS_FOR_THREADS = 300_000
 # XGBoost's search for bin edges takes about 200 kB a feature and a third of a short fit's time. Refitted models of
-# a larger table than this have it search the columns' landmarks instead of their rows.
-MAX_CELLS_SEARCHED = 5_000_000
+# a longer or larger table than this have it search the columns' landmarks instead of their rows.
+MAX_ROWS_SEARCHED, MAX_CELLS_SEARCHED = 10_000, 5_000_000
 
 
 @dataclass(frozen=True)
@@ -173,6 +173,7 @@ def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed
         if known.X.size > MAX_CELLS_SEARCHED:
             release_unused()
             threads = cores()
+        if known.X.size > MAX_CELLS_SEARCHED or len(known) > MAX_ROWS_SEARCHED:
             edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
         booster = _train(known, settings | {"seed": seed, "nthread": threads}, scaling, edges)
         return FoldFit(split, booster, scaling[1], predicted_margins(booster, data, data.X[split.test], scaling))

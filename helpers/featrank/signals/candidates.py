@@ -121,5 +121,6 @@ class Candidates:
 
 def standardised(values: np.ndarray) -> np.ndarray:
     """With a mean of 0, which missing values get too, and a variance of 1."""
-    centred = np.nan_to_num(values - np.nanmean(values, dtype=float))
+    mean = values.mean(dtype=float)
+    centred = values - mean if np.isfinite(mean) else np.nan_to_num(values - np.nanmean(values, dtype=float))
     return (centred / (centred.std() or 1)).astype(np.float32)

@@ -12,6 +12,7 @@ from featrank.data.dataset import even_sample
 from featrank.models.boosting import matrix
 from featrank.signals.candidates import Candidates, Terms, standardised
 from featrank.signals.strata import whitened
+from featrank.threads import in_parallel
 
 # A share of each column's own sum of squares, which lets exact copies be regressed on in float32.
 _RIDGE = 1e-5
@@ -44,16 +45,25 @@ class Projection:
     variances: np.ndarray  # of the target, up to a factor
 
     @cached_property
-    def _weighted(self) -> np.ndarray:
-        return self.terms * (self.weights * self.variances).astype(np.float32)
+    def _roots(self) -> np.ndarray:
+        return np.sqrt(self.weights * self.variances).astype(np.float32)
+
+    def _weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if (self._roots == 1).all() else values * self._roots
+
+    @cached_property
+    def _weighted_terms(self) -> np.ndarray:
+        return self._weighted(self.terms)
 
     @cached_property
     def _factor(self) -> tuple[np.ndarray, bool]:
-        gram = (self._weighted @ self.terms.T).astype(float)
+        # NumPy multiplies a matrix by its own transpose in half the time.
+        gram = (self._weighted_terms @ self._weighted_terms.T).astype(float)
         return linalg.cho_factor(gram + _RIDGE * np.diag(np.diag(gram) + 0.01 * len(self.weights)), check_finite=False)
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
-        slopes = linalg.cho_solve(self._factor, self._weighted @ values.T.astype(np.float32), check_finite=False)
+        with_terms = self._weighted_terms @ self._weighted(values.astype(np.float32, copy=False)).T
+        slopes = linalg.cho_solve(self._factor, with_terms, check_finite=False)
         return slopes.T.astype(np.float32) @ self.terms
 
 
@@ -136,7 +146,8 @@ def additive(candidates: Candidates, given: tuple[int, ...], products: Sequence[
         variances = (chances * (1 - chances)).max(axis=0)
         variances = np.maximum(variances, _MIN_VARIANCE * variances.mean())
         if step < _NEWTON_STEPS and given:
-            hessian = (terms * (weights * variances).astype(np.float32)) @ terms.T + np.diag(penalty + 1e-6)
+            weighted = terms * np.sqrt(weights * variances).astype(np.float32)
+            hessian = weighted @ weighted.T + np.diag(penalty + 1e-6)
             gradient = ((target - chances) * weights).astype(np.float32) @ terms.T - slopes * penalty
             change = np.linalg.solve(hessian, gradient.T).T
             # A rare class's first steps overshoot, so none may move the log-odds by much more than 1.
@@ -196,10 +207,13 @@ def _boosted(candidates: Candidates, given: tuple[int, ...], index: np.ndarray, 
     working = (left.values / left.projection.variances).T
     working /= np.sqrt(np.average(working**2, axis=0, weights=weights)) + 1e-12
     fold, predicted = candidates.strata[0].clusters.codes % _TREE_FOLDS, np.zeros(working.shape, np.float32)
-    for held in (fold == number for number in np.unique(fold) if np.ptp(fold)):
+
+    def predict(held: np.ndarray) -> None:
         rows = np.flatnonzero(~held)[even_sample((~held).sum(), _MOST_TREE_ROWS, 0)]
         known = matrix(data, X[rows], label=working[rows], weight=weights[rows] / weights.mean(), nthread=1)
         booster = xgboost.train(_TREES | {"max_cat_to_onehot": 1001, "min_child_weight": 10}, known, _ROUNDS)
         predicted[held] = booster.inplace_predict(X[held]).reshape(held.sum(), -1)
+
+    in_parallel(predict, [fold == number for number in np.unique(fold) if np.ptp(fold)])
     # Residuals sum to 0, so trees that learnt nothing predict them with the wrong sign, which must not be used.
     return predicted.T[weights @ (predicted * working) > 0]

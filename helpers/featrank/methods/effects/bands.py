@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featrank.data.bins import places
 from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED
 
@@ -60,7 +61,7 @@ class Bands:
             band[self.knots.astype(int)] = np.arange(len(self.knots))
             codes = band[np.nan_to_num(values).astype(int)]
         else:
-            codes = np.searchsorted((self.knots[1:] + self.knots[:-1]) / 2, values)
+            codes = places((self.knots[1:] + self.knots[:-1]) / 2, values)
         return np.where(np.isnan(values), self.count - 1, codes)
 
     def terms(self, data: Dataset) -> np.ndarray:

@@ -12,6 +12,7 @@ estimate inside the first fit's interval. Every interval and test is the first f
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from featrank.design import Design
@@ -85,7 +86,7 @@ class Regression:
         centred = outcomes - np.average(outcomes, axis=0, weights=self._weights)
         self._scale = float(np.abs(centred).max()) or 1.0
         self._y, self._size = centred / self._scale, terms.matrix.shape[1]
-        self._folds = [np.unique(way.codes % _FOLDS, return_inverse=True)[1] for way in self._ways]
+        self._folds = [pd.factorize(way.codes % _FOLDS)[0] for way in self._ways]
         self._parts = [[self._sums(np.flatnonzero(fold == k)) for k in range(fold.max() + 1)] for fold in self._folds]
         self._whole = np.sum(self._parts[0], axis=0)
         self._ridge = _RIDGE * np.maximum(np.diag(self._whole)[: self._size], 1)
@@ -201,7 +202,8 @@ class Regression:
         residuals, heights = self._y.copy(), np.zeros((self._size, self._y.shape[1]))
         for k, part in enumerate(self._parts[place]):
             heights[used] = self._solve(self._whole - part, used)
-            residuals[fold == k] -= matrix[fold == k] @ heights.astype(np.float32)
+            rows = np.flatnonzero(fold == k)
+            residuals[rows] -= matrix.take(rows, axis=0) @ heights.astype(np.float32)
         weighted = (residuals * self._weights[:, None]).astype(np.float32)
         scores = np.array([cluster_sums(matrix, way.codes, way.count, each)[:, used] for each in weighted.T], float)
         return scores - scores.mean(axis=1, keepdims=True)
