@@ -154,7 +154,8 @@ def test_a_model_object_in_two_notebooks_merges(lab, folder):
 
 
 def test_only_the_parameters_cell_sets_keys_and_a_mistyped_one_is_named(lab, folder):
-    lab("00_data.ipynb", SMALL, then="from time import time\nname, features, target = 'mine', ['a'], 'b'")
+    steps = "late = {'c'}\ndrop = [column for column in 'cd' if column in late]"
+    lab("00_data.ipynb", f"{SMALL}\n{steps}", then="from time import time\nname, features, target = 'mine', ['a'], 'b'")
     parameters = manifest_of(folder)["parameters"]
     assert [parameters[key] for key in ("name", "features", "time", "target")] == ["small", None, None, "label"]
     assert "no key “traget”. Did you mean “target”?" in lab("00_data.ipynb", "traget = 'a'", fails=True)

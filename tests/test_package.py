@@ -10,7 +10,7 @@ import yaml
 
 from featrank.params.workspace import EXAMPLES
 from featrank.stages import STAGES
-from tests.support import ROOT, featrank_command, statuses
+from tests.support import ROOT, featrank_command, short_workspace, statuses
 
 
 def test_conda_gets_the_same_libraries_and_bounds():
@@ -30,6 +30,8 @@ def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
     bundled = {name.partition("_bundled/")[2] for name in zipfile.ZipFile(wheel).namelist() if "_bundled/" in name}
     notebooks = {f"notebooks/{stage.notebook}" for stage in STAGES.values()} | {"notebooks/extras/compare.ipynb"}
     assert bundled == notebooks | {f"params/{name}" for name in EXAMPLES}
+    sources = [path for path in (ROOT / "helpers").rglob("*.*") if path.is_file() and "__pycache__" not in path.parts]
+    assert {path.relative_to(ROOT / "helpers").as_posix() for path in sources} <= set(zipfile.ZipFile(wheel).namelist())
 
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel]
     subprocess.run(install, check=True, capture_output=True)
@@ -45,6 +47,8 @@ def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
     assert "unchanged" in featrank_command("init", "space", **installed).stdout
     assert "edited" in (tmp_path / "space" / "params" / "demo.yaml").read_text()
 
+    assert all((tmp_path / "space" / name).read_bytes() == (ROOT / name).read_bytes() for name in notebooks)
+    short_workspace(tmp_path / "space")
     done = featrank_command("run", *tmp_path.glob("space/params/*.yaml"), "--methods", "roc_auc", **installed)
     assert done.returncode == 0, done.stderr
     for name in EXAMPLES:

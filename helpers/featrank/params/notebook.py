@@ -1,5 +1,6 @@
 """Collecting the parameters of a running notebook: those that its parameters cell sets, and no other variable."""
 
+import ast
 import os
 import symtable
 import warnings
@@ -63,12 +64,15 @@ def _after_cell(result: Any) -> None:
 def _assigned(source: str) -> list[str]:
     """The names that a cell assigns, but for its own steps: `frame` in `frame = load(); data = frame.dropna()`."""
     symbols = symtable.symtable(source, "cell", "exec").get_symbols()
+    # The table's own flag misses a name that only a comprehension or a function reads.
+    names = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name))
+    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
     return [
         symbol.get_name()
         for symbol in symbols
         if symbol.is_assigned()
         and not symbol.is_namespace()
-        and (symbol.get_name() in KEYS or not (symbol.is_referenced() or symbol.get_name().startswith("_")))
+        and (symbol.get_name() in KEYS or not (symbol.get_name() in read or symbol.get_name().startswith("_")))
     ]
 
 
