@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import entropy, t
+from scipy.stats import entropy, mannwhitneyu, t
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from tests.claims import Case, checks, scene, verify
@@ -57,6 +58,16 @@ def _(case, rows, total):
 @checks("method.predicts")
 def _(case, **values):
     assert values["loss"] < values["baseline_loss"]
+    _scored(case, **values)
+
+
+@checks("method.only_orders")
+def _(case, **values):
+    assert values["score"]["metric"] == "ROC AUC" and values["score"]["value"] > 0.5
+    if (model := case.params.model) is not None:
+        chances = model.predict_proba(case.table[model.feature_names_in_])[:, 1]
+        is_second = case.y == model.classes_[1]
+        assert mannwhitneyu(chances[is_second], chances[~is_second], alternative="greater").pvalue < 0.01
     _scored(case, **values)
 
 
@@ -127,6 +138,15 @@ def a_sample_of_noise(seed):
 def a_class_too_rare_to_judge(seed):
     case = Case.of(small_table(100, seed).assign(label=np.arange(100) < 4), target="label", seed=seed, **FEW_TREES)
     case.study.impurity().answer()
+    return case
+
+
+@scene
+def a_model_with_balanced_classes(seed):
+    table = small_table(seed=seed).assign(label=lambda table: table.label > table.label.quantile(0.9))
+    model = LogisticRegression(class_weight="balanced").fit(table[["a"]], table.label)
+    case = Case.of(table, target="label", model=model)
+    assert "orders the rows better than chance" in case.study.xgboost().answer().text
     return case
 
 

@@ -34,6 +34,15 @@ def test_a_score_needs_more_than_a_few_positive_rows(positives, predicts):
     assert (found.value, found.predicts) == (1, predicts)
 
 
+def test_a_good_order_counts_whatever_the_probabilities_and_noise_seldom_does():
+    data, random = binary(30).data, np.random.default_rng(0)
+    tilted = scored(data, lambda split: 3 + data.X[split.test] / 10)
+    assert tilted.skill < 0 and tilted.predicts
+    assert not scored(data, lambda split: 3 - data.X[split.test] / 10).predicts
+    noise = [scored(data, lambda split: random.normal(3, size=(len(split.test), 1))).predicts for _ in range(100)]
+    assert sum(noise) <= 2
+
+
 def test_the_auc_counts_each_pair_within_a_fold_once():
     data, margins = binary(9, 30).data, np.random.default_rng(1).normal(size=(30, 1))
     folds = [np.r_[0:2, 9:24], np.r_[2:9, 24:30]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from featrank.data.dataset import Dataset
 from featrank.design import Design
@@ -17,6 +18,8 @@ RANK_IC = "rank IC"
 MIN_RARE_ROWS = 5
 # The hours of a day are a panel too, but there the level counts. Returns are never foretold this well.
 _MOST_SKILL_OF_RANKINGS = 0.5
+# The ROC AUC is a model's second chance, so its one-sided test is stricter than the loss's.
+_ORDER_LEVEL = 0.005
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,14 @@ class Score:
     telling: bool = True
     # The most features that the model was given, where a screen of its training rows chose them.
     screened_to: int | None = None
+    # Of two classes: the ROC AUC beats chance and the log loss does not, as after class weights or a drift.
+    only_orders: bool = False
 
     @property
     def predicts(self) -> bool:
         if self.p_value is not None:
             return self.telling and self.value > 0 and self.p_value < 0.05
-        return self.telling and self.skill > 2 * self.skill_error
+        return self.telling and (self.only_orders or self.skill > 2 * self.skill_error)
 
 
 def baseline_margins(data: Dataset, train: np.ndarray, rows: int) -> np.ndarray:
@@ -73,6 +78,8 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
         scored_on=scored_on,
         telling=bool(tells_apart and rare_rows >= MIN_RARE_ROWS),
     )
+    if data.target.task == "binary" and by_loss.telling and not by_loss.predicts and by_loss.value > by_loss.baseline:
+        by_loss = replace(by_loss, only_orders=_orders(data, splits, predicted))
     by_ic = _by_rank_ic(by_loss, data, splits, predicted) if ranks_within_periods(Design(data, 0)) else None
     # A model that foretells each period's level and ranks nothing within it does predict, and R² shows that.
     if not by_ic or (by_loss.predicts and not by_ic.predicts):
@@ -100,6 +107,19 @@ def _metric(data: Dataset, splits: list[Split], predicted: np.ndarray, guessed: 
     )
     value, baseline = (float(np.average(each, weights=shares[shares > 0])) for each in (values, baselines))
     return names[0], value, round(baseline, 12)
+
+
+def _orders(data: Dataset, splits: list[Split], predicted: np.ndarray) -> bool:
+    """Whether positives clearly rank higher within their fold: Wilcoxon's test, with the design's clusters."""
+    rows = np.concatenate([split.test for split in splits])
+    fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    weights = data.weights[rows]
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - np.bincount(fold, weights * values)[fold] / np.bincount(fold, weights)[fold]
+
+    terms = centred(data.y[rows]) * centred(pd.Series(predicted[:, 0]).groupby(fold).rank(pct=True).to_numpy())
+    return bool(Design(data, 0).tally(1).add(rows, terms[:, None]).estimate().p_positive[0] < _ORDER_LEVEL)
 
 
 def _by_rank_ic(by_loss: Score, data: Dataset, splits: list[Split], predicted: np.ndarray) -> Score | None:

@@ -22,7 +22,8 @@ def quality(say: Wording, score: Score, model: Fact, *remarks: Fact | Sentence |
         verdict = fact("method.ranks" if score.predicts else "method.does_not_rank", **values)
     else:
         losses = {"loss_name": score.loss_name, "loss": score.loss, "baseline_loss": score.baseline_loss}
-        verdict = fact("method.predicts" if score.predicts else "method.guesses", **values, **losses)
+        kind = "method.only_orders" if score.only_orders else "method.predicts" if score.predicts else "method.guesses"
+        verdict = fact(kind, **values, **losses)
     return paragraphs(say.paragraph(verdict, *remarks), style="" if score.predicts else "warning")
 
 
