@@ -100,6 +100,16 @@ def test_the_audit_trail_has_each_column_with_its_step_and_figure(study):
     assert "“=strong”" in audit.loc["copy", "Reason"] and "`drop`" in audit.loc["unwanted", "Reason"]
 
 
+def test_the_audit_trail_tells_of_a_factor_that_faded_and_of_a_column_that_only_tells_the_period():
+    random, day = np.random.default_rng(0), np.arange(1800) // 30
+    table = pd.DataFrame(random.normal(size=(1800, 2)), columns=["steady", "stops"]).assign(day=day, rain=np.sin(day))
+    table["label"] = table["steady"] + table["stops"] * (day < 30) + random.normal(size=1800)
+    panel = Study(table, target="label", time="day", relative="demean", methods=["factors", "roc_auc"])
+    audit = sheets_of(panel)["Audit trail"].set_index("Column")
+    assert "all rows of a period" in audit.at["rain", "Reason"]
+    assert list(audit["Caution"].dropna().index) == ["stops"] and "faded" in audit.at["stops", "Caution"]
+
+
 def test_each_table_has_a_sheet_that_is_named_in_the_language(study):
     english, chinese = sheets_of(study), sheets_of(study.with_params(language="zh"))
     assert list(english) == ["Ranking", "Audit trail", "Columns", "Information", "Bins"]

@@ -6,9 +6,12 @@ from typing import Any
 import pandas as pd
 
 from featrank.data.roles import matching
+from featrank.design.relative import Ranked
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.methods.factors import FactorsResult
+from featrank.methods.information import InformationResult
 from featrank.methods.result import Result
 from featrank.wording import wording
 
@@ -25,12 +28,22 @@ class Decision:
 
 def audit_trail(merged: Merged, context: Context) -> pd.DataFrame:
     """A row for each column of the input, in its order, in the run's language."""
-    say, rows = wording(context.params.language), []
+    say, rows, cautions = wording(context.params.language), [], _cautions(merged)
     for name, decision in decisions(merged, context).items():
         words = say(f"audit.kept_{decision.kept}"), say(f"audit.step_{decision.step}")
-        rows.append((name, *words, decision.figure, decision.value, decision.limit, say(decision.reason)))
-    titles = ("column", "kept", "step", "figure", "value", "limit", "reason")
+        caution = say.paragraph(*(fact(f"audit.{kind}") for kind, names in cautions.items() if name in names))
+        rows.append((name, *words, decision.figure, decision.value, decision.limit, say(decision.reason), caution))
+    titles = ("column", "kept", "step", "figure", "value", "limit", "reason", "caution")
     return pd.DataFrame(rows, columns=[str(say(f"audit.{title}")) for title in titles])
+
+
+def _cautions(merged: Merged) -> dict[str, list[str]]:
+    """What removes no feature, yet a validator must see beside the decision."""
+    factors, information = (merged.results.get(stage) for stage in ("factors", "information"))
+    found = {"faded": factors.having("faded")} if isinstance(factors, FactorsResult) else {}
+    if isinstance(information, InformationResult):
+        found |= {"shifted": information.shifted, "flipped": information.flipped}
+    return found
 
 
 def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
@@ -39,7 +52,12 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
     leaks = context.leaks.reasons if evidence or selection else {}
     required = matching(context.params.keep, context.data.names, "keep") if selection else []
     last_kept = max((row["order"] for row in chosen.values() if row["selected"]), default=0)
-    constant = {feature.name for feature in context.data.features if feature.constant}
+    # `relative` makes a constant of a column that changes only between periods.
+    constant = {
+        feature.name: "audit.constant_within_periods" if isinstance(feature, Ranked) else "audit.constant"
+        for feature in context.data.features
+        if feature.constant
+    }
 
     def decide(name: str, role: str) -> Decision:
         if role == "dropped":
@@ -51,7 +69,7 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
         if name in required and chosen[name]["selected"]:
             return Decision("yes", "selection", fact("audit.named_in", key="keep"))
         if name in constant:
-            return Decision("no", "reading", fact("audit.constant"))
+            return Decision("no", "reading", fact(constant[name]))
         if name in leaks:
             return Decision("no", "leaks", fact("audit.leak", why=leaks[name]))
         tested = _by_evidence(weighed[name], context.params.fdr) if weighed else None

@@ -121,9 +121,9 @@ def _predicted(findings: Findings) -> list[Fact]:
 
 def _checked(findings: Findings, most: int) -> list[Fact]:
     stand_ins = {copy for name in findings.best for copy in findings.stand_ins(name)}
-    faded = findings.flagged("faded")  # these had a link once
+    linked_once = [*findings.flagged("faded"), *_unstable(findings)[1]]
     lists = {
-        "brief.no_link": [name for name in findings.judged("no_evidence") if name not in faded],
+        "brief.no_link": [name for name in findings.judged("no_evidence") if name not in linked_once],
         "brief.nothing_new": [name for name in findings.judged("redundant") if name not in stand_ins],
     }
     return [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
@@ -132,10 +132,7 @@ def _checked(findings: Findings, most: int) -> list[Fact]:
 def _unstable(findings: Findings) -> tuple[list[str], list[str]]:
     """The features whose distribution shifts, and those whose bins change their order."""
     view = findings.views.get("information")
-    if not (view and view.result.periods):
-        return [], []
-    table = view.table
-    return list(table.index[table["shifted"]]), list(table.index[table["flip_period"] != ""])
+    return (view.result.shifted, view.result.flipped) if view else ([], [])
 
 
 def _doubts(findings: Findings, most: int) -> list[Fact]:

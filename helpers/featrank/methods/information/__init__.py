@@ -33,6 +33,16 @@ class InformationResult(Result):
     def ranked(self) -> pd.DataFrame:
         return _best_first(self.table)
 
+    @property
+    def shifted(self) -> list[str]:
+        """The features whose distribution moves from period to period, best first."""
+        return list(self.ranked.query("shifted").index) if self.periods else []
+
+    @property
+    def flipped(self) -> list[str]:
+        """Those whose bins change their order."""
+        return list(self.ranked.query("flip_period != ''").index) if self.periods else []
+
     def files(self) -> dict[str, pd.DataFrame]:
         # `bin` has the edges with all their digits, which a CSV file's numbers would lose.
         bins = self.bins.drop(columns=["low", "high", "levels"])

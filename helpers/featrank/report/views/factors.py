@@ -64,7 +64,9 @@ class FactorsView(View[FactorsResult]):
             + paragraphs(
                 say("factors.stand_in", names=stand_ins, controls=result.controls) if stand_ins else None,
                 say("relative.applied", how=how, target=target) if how else None,
-                say("factors.positive_class", target=target, level=classes[1]) if classes else None,
+                say("factors.positive_class", target=target, level=classes[1])
+                if classes and classes[1] != "1"
+                else None,
             )
             + self._rows_note()
         )

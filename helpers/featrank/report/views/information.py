@@ -76,7 +76,7 @@ class InformationView(View[InformationResult]):
 
     def _shifts(self) -> list[Fact]:
         """The features whose distribution shifts, the largest shift first."""
-        if not self.result.periods or not self.table["shifted"].any():
+        if not self.result.shifted:
             return []
         shifted = self.table.query("shifted").sort_values("psi", ascending=False, kind="stable")
         shifts = [
@@ -86,7 +86,7 @@ class InformationView(View[InformationResult]):
         return [fact("information.shifted", shifts=shifts)]
 
     def _flipped(self) -> list[str]:
-        return list(self.table.index[self.table["flip_period"] != ""][:_NAMED]) if self.result.periods else []
+        return self.result.flipped[:_NAMED]
 
     def _flips(self) -> list[Fact]:
         found = []
