@@ -25,13 +25,19 @@ def with_scores(summary, method, **given):
     [
         ("bowl", "u_shape", "U shape"),
         ("left", "interaction", "alike in “right”"),
-        ("copy", "copy", "“plain” takes the credit"),
+        ("copy", "copy", "what it shares with “plain”"),
         ("fine", "many_values", "flatter impurity"),
     ],
 )
 def test_a_planted_disagreement_gets_its_cause(summary, feature, cause, words):
     found = summary.disagreements.loc[feature]
     assert found["cause"] == cause and words in found["sentence"]
+
+
+def test_without_roc_auc_a_copy_is_found_by_a_refit(summary):
+    merged = replace(summary.result, scores=summary.result.scores.drop(columns="roc_auc"))
+    (reason,) = (each.reason for each in disagreements(merged, summary._context) if each.feature == "copy")
+    assert reason.kind == "disagreement.copy" and reason["copies"] == ["plain"]
 
 
 def test_agreement_needs_no_sentence_and_an_odd_score_has_no_invented_cause(summary):

@@ -68,6 +68,10 @@ def _catches_up(high: float, before: float, after: float) -> bool:
     return after > MIN_CHANGE * before and not _disagree(high, after)
 
 
+def _falls_back(before: float, low: float, after: float) -> bool:
+    return MIN_CHANGE * after < before and not _disagree(after, low)
+
+
 class _Inquiry:
     """Each of its tests yields the two methods that it explains, the cause, and what showed it."""
 
@@ -121,17 +125,20 @@ class _Inquiry:
                 reason := self._many_values(name)
             ):
                 yield pair, "many_values", reason
+            yield from self._flattered(name, pairs, standing)
             at_most = self._standing("evidence", evidence["heldout_high"])
             for high in (high for high in _IN_SAMPLE if (high, "evidence") in pairs):
                 if evidence["heldout_low"] <= 0 and _disagree(standing[high], at_most):
                     yield (high, "evidence"), "in_sample", fact("disagreement.in_sample", name=name)
-        elif pair := next((each for each in pairs if each[1] == "roc_auc"), None):
+            return  # that it catches up would read as a reason to keep it
+        if pair := next((each for each in pairs if each[1] == "roc_auc"), None):
             for cause, reason in self._unseen_by_auc(name, evidence, standing[pair[0]], standing["roc_auc"]):
                 yield pair, cause, reason
+        yield from self._flattered(name, pairs, standing)
         for high in (high for high, low in pairs if low == "xgboost"):
-            if self._total_gain_settles(name, standing[high], standing["xgboost"]):
+            if _catches_up(standing[high], standing["xgboost"], self._by_total_gain(name)):
                 yield (high, "xgboost"), "mean_gain", fact("disagreement.mean_gain", name=name)
-        for pair in pairs:
+        for pair in (pair for pair in pairs if self._rescoring.can_refit(pair[1]) and self._refits < _MOST_REFITS):
             if copies := self._takers(name, pair[1]):
                 if reason := self._copy(name, copies, pair[1], standing[pair[0]]):
                     yield pair, "copy", reason
@@ -150,14 +157,25 @@ class _Inquiry:
         if evidence["p_alone"] > _NOTHING and evidence["heldout_low"] > 0:
             yield "interaction", fact("disagreement.only_with_others", name=name)
 
-    def _total_gain_settles(self, name: str, high: float, low: float) -> bool:
-        total = self._merged.results["xgboost"].table.get("total_gain")  # the user's own model has none
-        return total is not None and _catches_up(high, low, _size("xgboost", total[name] / total.max()))
+    def _flattered(
+        self, name: str, pairs: dict[tuple[str, str], Fact], standing: dict[str, float]
+    ) -> Iterator[tuple[tuple[str, str], str, Fact]]:
+        """The causes that lie with the method that puts the feature high. They need no refit."""
+        for high, low in pairs:
+            if high == "xgboost" and _falls_back(standing[high], standing[low], self._by_total_gain(name)):
+                yield (high, low), "mean_gain", fact("disagreement.few_splits", name=name)
+            for lender in self._takers(name, low) if high == "roc_auc" else ():
+                left = self._standing(high, self._rescoring.auc_given(name, lender))
+                if _falls_back(standing[high], standing[low], left):
+                    yield (high, low), "copy", fact("disagreement.borrowed", name=name, lender=lender, method=low)
+
+    def _by_total_gain(self, name: str) -> float:
+        """A feature's standing if XGBoost counted all its splits. Of the user's own model, that is unknown: NaN."""
+        total = self._merged.results["xgboost"].table.get("total_gain")
+        return np.nan if total is None else _size("xgboost", total[name] / total.max())
 
     def _takers(self, name: str, method: str) -> list[str]:
         """The features that know much of what `name` does, and score higher under `method`."""
-        if not self._rescoring.can_refit(method) or self._refits >= _MOST_REFITS:
-            return []
         evidence, scores = self._merged.results["evidence"].table, self._merged.scores[method]
         (cluster, carrier), likeness = evidence.loc[name, ["cluster", "carried_by"]], self._rescoring.likeness(name)
         alike = ((evidence["cluster"] == cluster) & (cluster != "")) | (evidence.index == carrier)

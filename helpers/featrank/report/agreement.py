@@ -11,7 +11,7 @@ from featrank.report.canvas import Figure, Sheet
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.wording import Wording
 
-# So many disagreements get a sentence, one for each cause. The others are only named.
+# So many disagreements get a sentence, one for each cause. The figure of the ranks shows the others.
 _MOST_EXPLAINED = 3
 # Over fewer features than this, one swap of places decides a rank correlation.
 _MIN_FEATURES = 6
@@ -19,7 +19,7 @@ _MIN_FEATURES = 6
 
 def plot_ranks(merged: Merged, sheet: Sheet, top: int, ax: Axes | None) -> Figure:
     say, count = sheet.say, len(merged.ranks)
-    ranks = merged.ranks.iloc[:top].rename(columns=lambda method: say.term(method, "stages"))
+    ranks = merged.ranks.iloc[:top].rename(columns=lambda method: say.measure(method))
     shades = 1 - np.log(ranks) / np.log(max(min(count, 3 * top), 2))
     footnote = charts.shown_of(len(ranks), count, say=say)
     texts = ranks.map("{:,}".format)
@@ -27,7 +27,7 @@ def plot_ranks(merged: Merged, sheet: Sheet, top: int, ax: Axes | None) -> Figur
 
 
 def plot_agreement(merged: Merged, sheet: Sheet, ax: Axes | None) -> Figure:
-    titles = {method: sheet.say.term(method, "stages") for method in merged.scores}
+    titles = {method: sheet.say.measure(method) for method in merged.scores}
     agreement = merged.agreement.rename(index=titles, columns=titles)
     texts = agreement.map(lambda value: "–" if np.isnan(value) else f"{value:z.2f}".replace("-", "−"))
     # Its rows are methods, one of which a leak might be named after.
@@ -40,10 +40,7 @@ def reasons(say: Wording, found: list[Disagreement]) -> Html:
         return paragraphs(say("summary.alike"))
     first_of_cause = {each.cause: each for each in found[::-1] if each.cause != "unknown"}
     told = [each for each in found if each in first_of_cause.values()][:_MOST_EXPLAINED] or found[:1]
-    others = [each.feature for each in found if each not in told]
-    return bullets(say.paragraph(each.contrast, each.reason) for each in told) + paragraphs(
-        say("summary.also_differ", names=others) if others else None
-    )
+    return bullets(say.paragraph(each.contrast, each.reason) for each in told)
 
 
 def overall(say: Wording, merged: Merged) -> Html:

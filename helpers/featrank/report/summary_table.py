@@ -36,7 +36,7 @@ def summary_table(findings: Findings) -> Html:
     titles = {name: say.term(name, "summary") for name in table}
     if not findings.evidence:
         table = table.join(merged.ranks)
-        titles |= {method: say.term(method, "stages") for method in merged.ranks}
+        titles |= {method: say.measure(method) for method in merged.ranks}
         key.append(say("summary.ranks_mean"))
     listing = html.table(
         table,

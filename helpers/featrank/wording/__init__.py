@@ -66,6 +66,9 @@ class Wording:
             "code": Markup("<code>{}</code>").format,
             "joined": self._joined,
             "term": self.term,
+            "measure": self.measure,
+            # Chinese sets a space around a Latin word, and none around its own.
+            "spaced": lambda word: f" {word} " if word.isascii() else word,
             "number": number,
             "percent": percent,
             "score": lambda value, metric: percent(value) if metric == "accuracy" else f"{value:.3f}".replace("-", "−"),
@@ -88,6 +91,10 @@ class Wording:
     def term(self, name: str, subject: str = "terms") -> Sentence:
         """The word for an identifier such as `log loss` or `no_evidence`, from a topic's labels."""
         return self(f"{subject}.{name}")
+
+    def measure(self, method: str) -> Sentence:
+        """What a method's scores are called beside those of other methods."""
+        return self("stages.measure", method=method)
 
     def paragraph(self, *sentences: Fact | Sentence | None) -> Sentence:
         """Sentences one after another, without those that are None."""

@@ -121,7 +121,7 @@ class FeatureView:
             verdict=flags[0] if flags else row.get("verdict"),
             sentences=sentences,
             figures=[figure.svg() for figure in figures],
-            ranks={say.term(method, "stages"): f"{place:,}" for method, place in ranks.items()},
+            ranks={say.measure(method): f"{place:,}" for method, place in ranks.items()},
         )
 
     def __repr__(self) -> str:
