@@ -1,10 +1,13 @@
 """brief.html and the summary, as people read them."""
 
+import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
+from pypdf import PdfReader
 
 from featrank import Study
 from tests.claims.summary import FEW_TREES
@@ -29,18 +32,24 @@ def text_of(page):
     return re.sub(r"<style>.*</style>|<[^>]*>", "", page, flags=re.DOTALL)
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_brief_prints_on_one_page_and_needs_no_statistics(crowded, browser, tmp_path, language):
-    content = crowded.with_params(language=language).merge().brief_page()
-    (tmp_path / "brief.html").write_bytes(content)
-    page = browser.new_page(viewport={"width": 390, "height": 844})
-    page.goto((tmp_path / "brief.html").as_uri())
-    for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
-    assert not re.search(JARGON, page.inner_text("body"))
-    assert page.locator("img, script").count() == 0 and page.evaluate("document.body.scrollWidth") <= 390
-    alarm = page.locator(".warning")
-    assert "refund" in alarm.inner_text() and alarm.bounding_box()["y"] < 700
+@pytest.fixture(scope="module", params=["en", "zh"])
+def brief(request, crowded, tmp_path_factory):
+    path = tmp_path_factory.mktemp("brief") / "brief.html"
+    path.write_bytes(crowded.with_params(language=request.param).merge().brief_page())
+    return path
+
+
+def test_the_brief_prints_on_one_page_and_needs_no_statistics(brief, tab):
+    tab.set_viewport_size({"width": 390, "height": 844})
+    tab.goto(brief.as_uri())
+    text, strays, width, alarm, top = tab.evaluate("""() => {
+      const [body, alarm] = [document.body, document.querySelector(".warning")];
+      const strays = document.querySelectorAll("img, script").length;
+      return [body.innerText, strays, body.scrollWidth, alarm.innerText, alarm.getBoundingClientRect().top];
+    }""")
+    assert not re.search(JARGON, text) and strays == 0 and width <= 390
+    assert "refund" in alarm and top < 700
+    assert [len(PdfReader(io.BytesIO(tab.pdf(format=paper))).pages) for paper in ("A4", "Letter")] == [1, 1]
 
 
 def test_the_summary_opens_with_the_briefs_findings_and_the_score_without_leaks(crowded):
@@ -56,7 +65,7 @@ def test_a_signal_without_a_direction_names_its_partner_and_gets_no_number():
     table = small_table(800).drop(columns=["d", "kind", "label"])
     table["label"] = 2 * table.a * table.b + table.pop("c")
     summary = Study(table, methods=["evidence", "effects"]).merge()
-    assert "it acts together with “b”" in summary.answer().text
+    assert summary.answer().text.count("it acts together with “b”") == 1
     assert summary.listing().markup.count("no clear effect") == 2
 
 
@@ -64,3 +73,9 @@ def test_the_summarys_table_has_few_columns_and_links_to_the_rest(crowded):
     listing = crowded.merge().listing().markup
     assert listing.count('scope="col"') <= 8 and listing.count('scope="row"') == 17
     assert 'data-download="feature_importances.csv"' in listing
+
+
+def test_the_evidence_page_gives_a_leak_the_summarys_verdict(crowded):
+    for view in (crowded.merge(), crowded.evidence()):
+        row = BeautifulSoup(view.listing().markup, "html.parser").select_one("tr.marked")
+        assert "refund" in row.th.text and {"leak", "signal"} & {cell.text for cell in row.select("td")} == {"leak"}

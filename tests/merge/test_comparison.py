@@ -7,7 +7,7 @@ import featrank
 from featrank import Study
 from featrank.merge.comparison import feature_changes
 from featrank.report.views.compare import run_links
-from tests.support import ROOT, featrank_command, small_table, with_task
+from tests.support import ROOT, small_table, with_task
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
 
@@ -38,12 +38,12 @@ def test_planted_changes_are_found():
     assert changes.at["c", "verdict_changed"]
 
 
-def test_a_run_folder_of_format_1_and_its_history_open(tmp_path):
+def test_a_run_folder_of_format_1_and_its_history_open(tmp_path, command):
     (earlier,) = (FORMAT_1 / "history").iterdir()
     changes = featrank.compare(earlier, FORMAT_1)
     assert changes.table.loc[["=a", "收入"], "change"].tolist() == ["unchanged", "rose"]
     assert changes.table.at["收入", "verdict_after"] == "signal"
-    done = featrank_command("compare", earlier, FORMAT_1, "--out", "new/changes.html")
+    done = command("compare", earlier, FORMAT_1, "--out", "new/changes.html")
     assert done.returncode == 0, done.stderr
     page = (tmp_path / "new" / "changes.html").read_text(encoding="utf-8")
     assert "Rose in importance: “<b>收入</b>”" in page and "<svg" in page and str(ROOT) not in page
@@ -59,7 +59,7 @@ def test_a_comparison_links_to_its_two_runs(tmp_path):
     }
 
 
-def test_a_run_into_a_folder_of_format_1_keeps_its_tables(tmp_path, table_file):
+def test_a_run_into_a_folder_of_format_1_keeps_its_tables(tmp_path, table_file, warm):
     folder = shutil.copytree(FORMAT_1, tmp_path / "reports" / "small")
     featrank.run(table_file, methods=["roc_auc"])
     kept = [(place / "feature_importances.csv").read_bytes() for place in (folder / "history").iterdir()]

@@ -10,6 +10,8 @@ import websocket
 
 from tests.support import wait_until
 
+PAPERS = {"A4": {"width": 21.0, "height": 29.7}, "Letter": {"width": 21.59, "height": 27.94}}  # in centimetres
+
 
 class FirefoxPage:
     """The few calls of Playwright's Page that the tests make in both browsers."""
@@ -39,8 +41,8 @@ class FirefoxPage:
         assert reply["type"] == "success", reply
         return json.loads(reply["result"]["value"])
 
-    def pdf(self):
-        return base64.b64decode(self._send("browsingContext.print", context=self._context)["data"])
+    def pdf(self, format="Letter"):
+        return base64.b64decode(self._send("browsingContext.print", context=self._context, page=PAPERS[format])["data"])
 
 
 @contextmanager

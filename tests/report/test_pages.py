@@ -106,12 +106,13 @@ def test_on_a_phone_the_first_screen_holds_the_answer_and_the_leak(tab, awkward_
 
 
 def test_each_file_of_a_stage_can_be_had_beside_a_table(run):
-    files = {"merge": ["feature_importances.csv"], "data": ["columns.csv"]}
+    files = {"data": ["columns.csv"]}
     faults = []
     for stage in stages_of(run):
         soup = BeautifulSoup((run / stage.page).read_text(encoding="utf-8"), "html.parser")
         offered = {link["download"] for link in soup.select("main a[download]")}
         faults += [file for file in files.get(stage.name, stage.files) if (run / file).exists() and file not in offered]
+        faults += [stage.page] * (not offered)
     assert not faults, faults
 
 
@@ -123,8 +124,9 @@ def test_the_table_sorts_and_filters_and_is_whole_without_scripts(browser, demo_
         names = page.locator("table").first.locator("tbody tr:visible th")
         assert names.all_inner_texts() == ranking["feature"].tolist()
     for ascending in (True, False):
-        page.get_by_role("button", name="heldout", exact=False).first.click()
-        assert names.all_inner_texts() == ranking.sort_values("heldout", ascending=ascending)["feature"].tolist()
+        page.get_by_role("button", name="variance added").click()
+        order = ranking.sort_values("adds", key=pd.to_numeric, ascending=ascending, kind="stable")
+        assert names.all_inner_texts() == order["feature"].tolist()
     page.get_by_label("Filter the rows").fill("PAIR")
     assert sorted(names.all_inner_texts()) == ["pair_a", "pair_b"]
 
@@ -149,7 +151,7 @@ def test_users_text_is_no_formula_and_no_code(awkward_run):
 
 def test_the_report_holds_its_table_and_its_origin_and_the_folder_no_path(run):
     report = (run / "report.html").read_text(encoding="utf-8")
-    assert base64.b64encode((run / "feature_importances.csv").read_bytes()).decode() in report
+    assert report.count(base64.b64encode((run / "feature_importances.csv").read_bytes()).decode()) == 1
     assert "SHA-256" in report and "<math" in report and "featrank.Study" not in report
     for path in (path for path in run.rglob("*") if path.is_file()):
         assert not any(str(place).encode() in path.read_bytes() for place in (run.parent, ROOT)), path

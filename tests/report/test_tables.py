@@ -52,6 +52,7 @@ def test_a_download_is_linked_only_if_its_file_exists_and_a_name_cannot_pose_as_
     body = html.table(frame, download="there.csv").markup
     assert files.placed(body).count('href="there.csv"') == 1
     assert 'href="data:text/csv;base64,YSxi"' in files.placed(body, inline=True)
+    assert "<a " not in files.placed(body, inline=True), "a page holds a file once"
 
 
 @pytest.fixture
@@ -96,6 +97,23 @@ def test_the_first_column_stays_in_view(tab, tmp_path, frame):
       return [box.scrollLeft, document.elementFromPoint(30, row.top + 10).textContent];
     }""")
     assert scrolled > 200 and seen == "row 000"
+
+
+def test_only_a_long_table_scrolls_inside_its_frame(tab, tmp_path, frame):
+    hides_rows = "() => [...document.querySelectorAll('.scroll')].some((box) => box.scrollHeight > box.clientHeight)"
+    for rows in (20, 120):
+        show(tab, tmp_path, frame[:rows])
+        assert tab.evaluate(hides_rows) == (rows == 120)
+
+
+def test_a_chinese_line_breaks_between_names_and_not_inside_one(tab, tmp_path):
+    names = ["weathersit", "windspeed", "workingday", "temperature", "humidity"]
+    body = html.paragraphs(wording("zh")("summary.leaks", names=names)).markup
+    (tmp_path / "page.html").write_bytes(page("run", "Names", {"names": body}, language="zh"))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    tab.goto((tmp_path / "page.html").as_uri())
+    lines = tab.evaluate("() => [...document.querySelectorAll('b')].map((name) => name.getClientRects().length)")
+    assert lines == [1] * len(names)
 
 
 def test_print_repeats_the_headings_and_owns_up_to_a_filter(tab, tmp_path, frame):

@@ -175,7 +175,7 @@ def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> st
     lines = []
     while width_of(rest) > columns:
         end = max(1, next(end for end in range(len(rest) + 1) if width_of(rest[:end]) > columns) - 1)
-        soft = max(rest.rfind(mark, end // 2, end) for mark in " _/,") + 1
+        soft = max(rest.rfind(mark, end // 2, end) for mark in " _/,-") + 1
         lines.append(rest[: soft or end].rstrip())
         rest = rest[soft or end :]
     lines.append(rest)

@@ -1,5 +1,6 @@
 """Small figures of one feature: its values, the target against it, and its SHAP values."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,19 @@ from featrank.report.effect_facts import Told
 from featrank.wording import Wording
 
 _HISTOGRAM_ROWS = 50_000
+# Up to this many, each value has a bar of its own.
+_MOST_SINGLE_STEPS = 41
+
+
+def _edges(values: np.ndarray) -> list[float]:
+    """Each bar spans the same number of the values' steps. Otherwise whole numbers would come out as a comb."""
+    distinct = np.unique(values).astype(float)
+    gaps = np.diff(distinct) if len(distinct) > 1 else [max(1, abs(distinct[0]) / 100)]
+    step = np.quantile(gaps, 0.25, method="lower")
+    steps = round(np.ptp(distinct) / step) + 1
+    bars = steps if steps <= _MOST_SINGLE_STEPS else np.clip(np.sqrt(len(values)), 5, 30)
+    width = math.ceil(steps / bars)
+    return list(distinct[0] + step * (np.arange(math.ceil(steps / width) + 1) * width - 0.5))
 
 
 def histogram(ax: Axes, values: np.ndarray, *, say: Wording = PLAIN.say) -> int:
@@ -37,11 +51,7 @@ def histogram(ax: Axes, values: np.ndarray, *, say: Wording = PLAIN.say) -> int:
     low, high = np.quantile(values, [0.005, 0.995])
     inside = values[(values >= low - (high - low) / 2) & (values <= high + (high - low) / 2)] if high > low else values
     drawn = inside[even_sample(len(inside), _HISTOGRAM_ROWS, 0)]
-    whole = np.ptp(drawn) <= 40 and not (drawn % 1).any()
-    bins = int(np.clip(np.sqrt(len(drawn)), 5, 30))
-    sns.histplot(
-        x=drawn, bins=bins, discrete=whole, stat="percent", element="step", color=BLUE, alpha=0.75, linewidth=0, ax=ax
-    )
+    sns.histplot(x=drawn, bins=_edges(drawn), stat="percent", element="step", color=BLUE, alpha=0.75, lw=0, ax=ax)
     ax.set_ylabel(say("effects.percent_of_rows"))
     plain_numbers(ax.yaxis, 4)
     return len(values) - len(inside)

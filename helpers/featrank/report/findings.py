@@ -101,17 +101,7 @@ class Findings:
         rivals = self.stand_ins(name)
         one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
         faded = fact("brief.since_faded") if effects and name in self.flagged("faded") else None
-        return say.paragraph(told, faded, self._together(name), one_of)
-
-    def _together(self, name: str) -> Fact | None:
-        """Why a signal matters although it has no direction: it has a partner."""
-        view = self.views.get("effects")
-        if not (view and (effect := view.result.effects.get(name))) or effect.shape.name != "unclear":
-            return None
-        if effect.telling_gap and effect.telling_gap.is_clear:
-            return None
-        pairs = [{*pair} for pair in view.interactions[["feature", "partner"]].to_numpy() if name in list(pair)]
-        return fact("effects.together", feature=name, partner=(pairs[0] - {name}).pop()) if pairs else None
+        return say.paragraph(told, faded, one_of)
 
     def conclusion_warnings(self) -> list[Fact]:
         """What the headline and the score already say, for where they are not shown."""

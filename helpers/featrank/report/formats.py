@@ -26,6 +26,11 @@ def percent_format(shares: np.ndarray) -> Callable[[float], str]:
     return lambda share: write(100 * share) + "%"
 
 
+def chance_format(chance: float) -> str:
+    """A p-value or a q-value. Far below a thousandth, its digits rest on the test's assumptions alone."""
+    return "<0.001" if chance < 0.001 else f"{chance:.3f}"
+
+
 def _fixed(values: np.ndarray, decimals: int) -> Callable[[float], str]:
     """Where no value is negative, zero means none at all, so a value that would round to it is shown as a bound."""
     step, signed = 10.0**-decimals, (values < 0).any()

@@ -113,11 +113,11 @@ def run_pages(folder: RunFolder, manifest: Manifest, stages: list[str], early_su
         return pages
 
     # report.html is mailed alone, so it holds its files. Those that stand beside a table are not held twice.
-    elsewhere = [name for name in files.names if not any(files.is_placed(name, body) for body in articles.values())]
+    bodies = {name: files.placed(body, inline=True) for name, body in articles.items()}
     pages[REPORT] = framed(
         say("page.report"),
-        {name: files.placed(body, inline=True) for name, body in articles.items()},
+        bodies,
         links={title: f"#{name}" for name, title in titles.items()},
-        downloads=[files.link(name, inline=True) for name in elsewhere],
+        downloads=[files.link(name, inline=True) for name in files.names if name not in files.held],
     )
     return pages

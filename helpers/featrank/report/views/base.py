@@ -15,6 +15,7 @@ from featrank.methods.result import Result
 from featrank.report import charts, html, sentences
 from featrank.report.canvas import Figure, Sheet, embedded
 from featrank.report.html import Html, paragraphs
+from featrank.store.folder import RANKING
 from featrank.wording import wording
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -98,6 +99,7 @@ class View(Displayed, Generic[ResultType]):
         """A table of features in the run's language, with suspected leaks marked. Options are `html.table`'s."""
         marks = dict.fromkeys(self._sheet.leaks, self._say.term("leak"))
         usual: dict[str, Any] = {"say": self._say, "corner": self._say.term("feature"), "most": LISTED, "marks": marks}
+        usual["download"] = RANKING
         return html.table(table, titles, **usual | options)
 
     def _leading(self, column: str | None = None, *, shares: bool = False) -> list[Fact]:

@@ -11,6 +11,7 @@ from featrank.methods.evidence import EvidenceResult
 from featrank.methods.evidence.refit import MEASURES, refit
 from featrank.report import charts, evidence_facts, sentences
 from featrank.report.canvas import VERDICT_COLOURS, Figure, embedded
+from featrank.report.formats import chance_format
 from featrank.report.html import Html, bullets, heading, paragraphs
 from featrank.report.views.base import View
 from featrank.stages import STAGES
@@ -157,4 +158,6 @@ class EvidenceView(View[EvidenceResult]):
         say, table = self._say, self.table[list(_LISTED_COLUMNS)]
         titles = {name: say("method.heading", words=say.term(name, "evidence"), column=name) for name in table}
         verdicts = table["verdict"].replace("", "control").mask(table.index.isin(self.result.untestable), "untestable")
-        return self._listing(table.assign(verdict=verdicts.map(say.term)), titles, percents=["adds"])
+        verdicts = verdicts.mask(table.index.isin(self.result.leaks), "leak").map(say.term)
+        formats = dict.fromkeys(["q_own", "q_value"], chance_format)
+        return self._listing(table.assign(verdict=verdicts), titles, percents=["adds"], formats=formats)

@@ -159,7 +159,7 @@ class RocAucView(View[RocAucResult]):
             return listing
         aucs = self.by_class()
         caption = paragraphs(say("roc_auc.by_class", count=len(aucs)))
-        return listing + caption + self._listing(aucs, formats=dict.fromkeys(aucs, "{:.3f}".format))
+        return listing + caption + self._listing(aucs, formats=dict.fromkeys(aucs, "{:.3f}".format), download=None)
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:

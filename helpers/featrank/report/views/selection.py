@@ -67,7 +67,7 @@ class SelectionView(View[SelectionResult]):
             say("selection.without_leaks", names=result.leaks) if result.leaks else None, style="warning"
         )
         return (
-            paragraphs(lead, style="lead") + leaks + paragraphs(self.difference(), details, remarks) + self._rows_note()
+            paragraphs(lead, style="lead") + leaks + paragraphs(details, self.difference(), remarks) + self._rows_note()
         )
 
     def plot(self, *, ax: Axes | None = None) -> Figure:  # type: ignore[override]

@@ -103,7 +103,7 @@ class XGBoostView(View[XGBoostResult]):
     def listing(self) -> Html:
         """The table as a report shows it."""
         say = self._say
-        words = {name: fact(f"xgboost.{name}") for name in ("total_gain", "splits", "cover")}
-        words |= {"xgb": fact("xgboost.share", measure=self.result.measure), "model_permutation": self._rise}
+        words = {name: say(f"xgboost.{name}") for name in ("total_gain", "splits", "cover")}
+        words |= {"xgb": say("xgboost.share", measure=self.result.measure), "model_permutation": say(self._rise)}
         titles = {name: say("method.heading", words=words[name], column=name) for name in self.table if name in words}
-        return self._listing(self.table, titles | {"model_permutation_se": say("permutation.error")})
+        return self._listing(self.table, titles | {"model_permutation_se": say("permutation.error")}, percents=["xgb"])
