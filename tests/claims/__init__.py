@@ -5,6 +5,7 @@ A topic's module holds the checks of its kinds, and the scenes in which they get
 
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -17,14 +18,20 @@ from tests.support import ROOT
 
 TOPICS = sorted(path.stem for path in (ROOT / "helpers" / "featrank" / "wording" / "catalogue").glob("*.toml"))
 CHECKS, SCENES = {}, {}
+# Several checks of one case ask for the same reference model.
+shared = lru_cache(maxsize=4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """What a check gets: the rows in use as pandas holds them, and the study of them."""
 
     table: pd.DataFrame
     study: Study
+    # Of a file whose cells had to be converted: all its rows as text, those in use, and its lines with the header.
+    whole: pd.DataFrame | None = None
+    text: pd.DataFrame | None = None
+    lines: list[list[str]] | None = None
 
     @classmethod
     def of(cls, table, **keys):
@@ -33,6 +40,11 @@ class Case:
     @property
     def params(self):
         return self.study.params
+
+    @property
+    def written(self):
+        """The rows in use as they were written, with the columns that were left out."""
+        return self.table if self.text is None else self.text
 
     @property
     def y(self):

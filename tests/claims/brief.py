@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.claims import Case, checks, scene
-from tests.claims.plainly import features, held_out_score, p_of_link
-from tests.claims.summary import CLEAR, FEW_TREES, leaks, strengths, with_a_leak
+from featrank.report.evidence_facts import untestable
+from tests.claims import Case, checks, scene, verify
+from tests.claims.evidence import most_pass, p_beside
+from tests.claims.plainly import bands, features, gain, held_out_score, numbers, p_of_link
+from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
 
@@ -27,7 +29,7 @@ def those_are_the_first_and_last_day(case, first, last):
 
 @checks("brief.rate")
 def the_class_has_that_share(case, target, label, share, classes):
-    shares = case.table[target].value_counts(normalize=True)
+    shares = case.table[target].astype(str).value_counts(normalize=True)
     assert classes == len(shares) and share == pytest.approx(shares[label] if classes == 2 else shares.max())
     assert share == pytest.approx(shares[label])
 
@@ -50,26 +52,43 @@ scored("brief.right", "accuracy")
 scored("brief.order", "rank IC")
 
 
+def signals(case):
+    return case.study.evidence().result.signals
+
+
 @checks("brief.also")
-def they_count_in_a_linear_model_and_are_not_its_strongest(case, names, most):
-    t = strengths(case)
-    assert t[names].min() > CLEAR and t.idxmax() not in names
+def they_count_and_add_less_than_the_first(case, names, most):
+    first, *_ = found = signals(case)
+    gains = [gain(case.table, case.y, name, [each for each in found if each != name]) for name in names[:RIVALS]]
+    shares, p_values = zip(*gains, strict=True)
+    most_pass(p_values, case.params.fdr)
+    assert first not in names and max(shares) < gain(case.table, case.y, first, [])[0] + 0.02
 
 
 @checks("brief.no_link")
 def they_are_unrelated_to_the_target(case, names, most):
-    assert min(p_of_link(case.table[name], case.y) for name in names) > 1e-4
+    def p_value(name):
+        if not case.params.time:
+            return p_of_link(case.table[name], case.y)
+        x, y = (numbers(column).rank() - (len(column) + 1) / 2 for column in (case.table[name], case.y))
+        return stats.ttest_1samp((x * y).groupby(bands(case.table[case.params.time], 10)).mean(), 0).pvalue
+
+    assert not any(p_value(name) < min(1e-4, 0.01 / len(names)) for name in names)
 
 
 @checks("brief.nothing_new")
 def they_are_related_but_not_beside_the_others(case, names, most):
-    assert max(p_of_link(case.table[name], case.y) for name in names) < 0.05 and strengths(case)[names].max() < CLEAR
+    names, partners = names[:RIVALS], case.study.evidence().result.table["partner"]
+    most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
+    for name in names:
+        share, p_value = adds(case, name, signals(case))
+        assert p_value > CLEAR or share < 0.02, name
 
 
 @checks("brief.faded")
 def the_later_half_has_lost_most_of_the_link(case, names, most):
     late = case.table[case.params.time].rank(pct=True) > 0.5
-    early, later = (half[names].corrwith(half.label).abs() for _, half in case.table.groupby(late))
+    early, later = (half[names].corrwith(half[case.params.target]).abs() for _, half in case.table.groupby(late))
     assert (later < early / 2).all()
 
 
@@ -91,9 +110,10 @@ def two_fifths_have_opposite_links(case, names, most):
 
 
 @checks("brief.untestable")
-def they_change_too_seldom_over_time(case, names, most):
-    in_order = case.table.sort_values(case.params.time)[names]
-    assert ((in_order != in_order.shift()).sum() < 10).all()
+def each_has_a_reason_that_holds(case, names, most):
+    reasons = untestable(case.study.evidence().result)
+    assert set(names) == {name for reason in reasons for name in reason["names"]}
+    verify(case, reasons)
 
 
 def briefed(table, methods=("evidence",), **keys):
@@ -107,7 +127,9 @@ def many_signals_and_a_proxy(seed):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(600, 7)), columns=[*"abcdefg"])
     label = table.iloc[:, :6] @ [4, 2.5, 1.6, 1, 0.8, 0.7] + random.normal(size=600)
-    return briefed(table.assign(g=table.g + table.a, label=label))
+    case = briefed(table.assign(g=table.g + table.a, label=label))
+    assert set(signals(case)) == set("abcdef") and signals(case)[:3] == [*"abc"]
+    return case
 
 
 @scene
@@ -137,4 +159,6 @@ def a_panel_with_a_factor_that_stops(seed):
     table = pd.DataFrame(random.normal(size=(len(day), 2)), columns=["steady", "stops"])
     table = table.assign(date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], era=1.0 * (day >= 50))
     table["label"] = table.steady + 0.6 * table.stops * (day < 30) + random.normal(size=len(day))
-    return briefed(table, ["factors", "evidence"], time="date")
+    case = briefed(table, ["factors", "evidence"], time="date")
+    assert list(case.study.evidence().result.untestable) == ["era"]
+    return case

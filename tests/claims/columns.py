@@ -29,7 +29,7 @@ def each_column(*kinds):
     def register(holds):
         @checks(*kinds)
         def _(case, columns):
-            assert all(holds(case, case.table[name]) for name in columns)
+            assert all(holds(case, case.written[name]) for name in columns)
 
     return register
 
@@ -49,12 +49,12 @@ def _(case, column, levels, pooled):
 
 @checks("columns.unit")
 def _(case, column, unit):
-    assert case.table[column].str.contains(unit, regex=False).mean() > 0.5
+    assert case.written[column].str.contains(unit, regex=False).mean() > 0.5
 
 
 @checks("columns.mark")
 def _(case, column, example, is_decimal):
-    row = case.table[column].str.contains(example, regex=False).argmax()
+    row = case.written[column].str.contains(example, regex=False).argmax()
     digits = int(example.replace(",", "").replace(".", ""))
     assert abs(as_read(case, column)[row]) == pytest.approx(digits / 1000 if is_decimal else digits)
 
@@ -85,15 +85,15 @@ def _(case, columns):
 
 @checks("columns.strays")
 def _(case, columns, count, of, examples):
-    strays = pd.concat(unreadable(case.table[name], of) for name in columns)
+    strays = pd.concat(unreadable(case.written[name], of) for name in columns)
     assert count == len(strays) and set(examples) <= set(strays)
-    assert count == sum(as_read(case, name).isna().sum() - case.table[name].isna().sum() for name in columns)
+    assert count == sum(as_read(case, name).isna().sum() - case.written[name].isna().sum() for name in columns)
 
 
 @checks("columns.mixed")
 def _(case, columns, of, examples):
     for name in columns:
-        strays = unreadable(case.table[name], of)
+        strays = unreadable(case.written[name], of)
         assert set(examples) <= set(strays) and len(strays) < case.table[name].count()
         assert as_read(case, name).dtype == "category"
 
@@ -112,7 +112,7 @@ def _(case, columns, count, code):
 @checks("columns.far_dates")
 def _(case, columns, count, examples):
     assert count == case.table[columns].isin(examples).to_numpy().sum()
-    assert count == sum(as_read(case, name).isna().sum() - case.table[name].isna().sum() for name in columns)
+    assert count == sum(as_read(case, name).isna().sum() - case.written[name].isna().sum() for name in columns)
 
 
 def is_named(column, patterns):
@@ -128,7 +128,9 @@ each_column("columns.not_in_features")(lambda case, column: column.name not in c
 each_column("columns.not_in_model")(lambda case, column: column.name not in case.params.model.feature_names_in_)
 each_column("columns.empty")(lambda case, column: column.isna().all())
 each_column("columns.saved_index")(lambda case, column: column.name.startswith("Unnamed") and not (column % 1).any())
-each_column("columns.row_number")(lambda case, column: column.is_unique and column.sort_values().diff().median() == 1)
+each_column("columns.row_number")(
+    lambda case, column: column.is_unique and pd.to_numeric(column).sort_values().diff().median() == 1
+)
 each_column("columns.free_text")(lambda case, column: column.drop_duplicates().str.len().mean() > 30)
 each_column("columns.identifier")(lambda case, column: column.nunique() > 0.9 * column.count())
 each_column("columns.named_identifier")(lambda case, column: column.nunique() > 0.3 * column.count())

@@ -15,7 +15,7 @@ from tests.support import small_table, with_task
 
 def whole_table(case):
     """The user's table before any row was left out."""
-    frame = case.study._session.frame
+    frame = case.study._session.frame if case.whole is None else case.whole
     return pd.read_csv(case.params.data) if frame is None else frame
 
 
@@ -24,6 +24,8 @@ def features_of(case):
 
 
 def lines_of(case):
+    if case.lines:
+        return case.lines
     with Path(case.params.data).open(encoding="utf-8") as file:
         return list(csv.reader(file))
 
@@ -85,7 +87,7 @@ def _(case, count):
 
 @checks("data.chinese_names")
 def _(case, count):
-    assert 0 < count == case.table.columns.str.contains("[一-鿿]").sum()
+    assert 0 < count == case.written.columns.str.contains("[一-鿿]").sum()
 
 
 @checks("data.where")
@@ -123,7 +125,7 @@ def _(case, count):
 @checks("data.above_header")
 def _(case, count):
     lines = lines_of(case)
-    assert count == sum(map(any, lines[: lines.index(list(case.table))]))
+    assert count == sum(map(any, lines[: lines.index(list(case.written))]))
 
 
 @checks("data.below_header")

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 
 from featrank import Study
 from tests.claims import Case, checks, scene
-from tests.claims.plainly import bands, features, numbers, p_of_link, t_values
+from tests.claims.plainly import bands, features, gain, numbers, p_of_link, t_values
+from tests.claims.xgboost import measure
 
 SMALL_MODELS = {"xgboost_params": {"n_estimators": 40, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
 
@@ -35,6 +35,13 @@ def the_copies_score_higher_and_the_feature_gains_without_them(case, name, copie
     assert all(p_of_link(case.table[name], case.table[copy]) < 1e-3 for copy in copies)
     after = scores(case.study.with_params(drop=[*case.params.drop, *copies]), method)
     assert after[name] > 1.3 * before[name]
+
+
+@checks("disagreement.borrowed")
+def the_link_is_weaker_among_rows_alike_in_the_lender(case, name, lender, method):
+    assert scores(case.study, method)[lender] > scores(case.study, method)[name]
+    alone, beside = (gain(case.table, case.y, name, given)[0] for given in ([], [lender]))
+    assert beside < 0.7 * alone
 
 
 @checks("disagreement.u_shape")
@@ -69,12 +76,19 @@ def it_adds_nothing_to_the_others(case, name):
     assert abs(t_values(features(case.table, case.params), case.y)[name]) < 3.5
 
 
+def total_over_mean_gain(case, name):
+    total, mean = (measure(case, kind) for kind in ("total_gain", "gain"))
+    return (total[name] / total.max()) / (mean[name] / mean.max())
+
+
 @checks("disagreement.mean_gain")
 def its_total_gain_stands_higher_than_its_mean_gain(case, name):
-    X = features(case.table, case.params).apply(numbers)
-    booster = xgboost.XGBRegressor(**case.params.xgboost_params, n_jobs=1).fit(X, numbers(case.y)).get_booster()
-    mean, total = (pd.Series(booster.get_score(importance_type=kind)) for kind in ("gain", "total_gain"))
-    assert total[name] / total.max() > 1.5 * mean[name] / mean.max()
+    assert total_over_mean_gain(case, name) > 2
+
+
+@checks("disagreement.few_splits")
+def its_total_gain_stands_lower_than_its_mean_gain(case, name):
+    assert total_over_mean_gain(case, name) < 0.5
 
 
 def planted(seed, rows=1500):
@@ -99,7 +113,10 @@ def told(table, **keys):
 
 @scene
 def every_cause(seed):
-    return told(planted(seed), methods=["impurity", "roc_auc", "shap", "evidence"])
+    case = told(planted(seed), methods=["impurity", "roc_auc", "shap", "evidence"])
+    # Without ROC AUC, it takes a refit to tell a copy.
+    assert "copy" in case.study.with_params(methods=["impurity", "evidence"]).merge().disagreements.index
+    return case
 
 
 @scene
@@ -108,3 +125,12 @@ def one_large_split_and_many_small_ones(seed):
     table = pd.DataFrame({"switch": random.integers(0, 2, 600), "wave": random.uniform(0, 12, 600)})
     table["label"] = 2 * table.switch + 1.5 * np.sin(table.wave) + 0.3 * random.normal(size=600)
     return told(table, methods=["xgboost", "shap", "evidence"])
+
+
+@scene
+def a_proxy_and_a_rare_flag(seed):
+    cause, blur, error = np.random.default_rng(seed).normal(size=(3, 600))
+    table = pd.DataFrame({"cause": cause, "proxy": cause + blur, "flag": 1.0 * (np.arange(600) < 6)})
+    case = told(table.assign(label=cause + 2 * table.flag + error), methods=["xgboost", "roc_auc", "evidence"])
+    assert "what it shares with “cause”" in case.study.merge().disagreements.at["proxy", "sentence"]
+    return case

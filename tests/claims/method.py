@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from tests.claims import Case, checks, scene, verify
+from tests.claims import Case, checks, scene, shared, verify
 from tests.support import small_table, with_task
 
 FEW_TREES = {"forest_params": {"n_estimators": 30}}
@@ -35,14 +35,19 @@ def numbers_of(case, without=()):
     return pd.DataFrame(columns).astype(float)
 
 
-def reference_forest(case, without=(), **options):
+def reference_forest(case, without=()):
+    return _forest(case, frozenset(without))
+
+
+@shared
+def _forest(case, without):
     kind = RandomForestRegressor if is_numeric_target(case) else RandomForestClassifier
-    settings = {"random_state": case.params.seed} | case.params.forest_params | options
+    settings = {"random_state": case.params.seed} | case.params.forest_params | {"oob_score": True}
     return kind(**settings).fit(numbers_of(case, without).to_numpy(), case.y)
 
 
 def _agrees_with_a_forest(case, score, without, within):
-    forest = reference_forest(case, without, oob_score=True)
+    forest = reference_forest(case, without)
     value = forest.oob_score_
     if score["metric"] == "ROC AUC":
         value = roc_auc_score(case.y == forest.classes_[1], forest.oob_decision_function_[:, 1])

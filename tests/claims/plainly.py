@@ -9,13 +9,15 @@ from sklearn.model_selection import KFold
 
 
 def numbers(column):
+    if column.dtype.kind == "M":
+        column = (column - column.min()).dt.days
     values = column if pd.api.types.is_numeric_dtype(column) else pd.Series(pd.factorize(column)[0], column.index)
     return values.astype(float).fillna(values.min() - 1)
 
 
 def bands(column, count=5):
     values = numbers(column)
-    if values.nunique() <= count or not pd.api.types.is_numeric_dtype(column):
+    if values.nunique() <= count or column.dtype.kind not in "iufM":
         return values
     return pd.qcut(values, count, labels=False, duplicates="drop")
 
@@ -24,6 +26,43 @@ def p_of_link(one, other):
     """The p-value of no link between two columns, by their bands or by their order."""
     by_bands = stats.chi2_contingency(pd.crosstab(bands(one), bands(other))).pvalue
     return min(1, 2 * min(by_bands, stats.spearmanr(numbers(one), numbers(other)).pvalue))
+
+
+def indicators(column, count):
+    """One for each band, or for each of the commonest levels. Up to 25 numbers are levels too."""
+    codes = bands(column, 25 if column.nunique() <= 25 else count).mask(column.isna(), -np.inf)
+    return pd.get_dummies(codes.where(codes.isin(codes.value_counts().index[:30])), dtype=float).to_numpy()
+
+
+def gain(table, y, name, given):
+    """The share of the target's variance that a column adds to those `given`, less chance's part, and its p-value.
+
+    It may add a slope, or bands, or bands crossed with those of one of the first few given.
+    """
+    y = pd.get_dummies(y).to_numpy(float)[:, 1:] if y.dtype.kind not in "iuf" else y.to_numpy(float)[:, None]
+    count = int(np.clip(len(y) // 60, 3, 10))
+
+    def slope(each):
+        return stats.rankdata(numbers(table[each]))[:, None] / len(y)
+
+    def fit(*terms):
+        X = np.hstack([np.ones((len(y), 1)), *terms])
+        heights, _, rank, _ = np.linalg.lstsq(X.T @ X, X.T @ y, rcond=1e-11)
+        return ((y - X @ heights) ** 2).sum(), rank
+
+    held = [part for each in given for part in (slope(each), indicators(table[each], count))]
+    ways = [[slope(name)], [slope(name), indicators(table[name], count)]]
+    for partner in given[:3]:
+        pair = indicators(table[name], 3)[:, :5], indicators(table[partner], 3)
+        ways.append([*ways[1], np.einsum("ij,ik->ijk", *pair).reshape(len(y), -1)])
+    (before, used), found = fit(*held), [(0, 1)]
+    for after, rank in (fit(*held, *way) for way in ways):
+        if used < rank < len(y):
+            noise, freedom = after / (len(y) - rank), np.array([rank - used, len(y) - rank]) * y.shape[1]
+            share = (before - after - (rank - used) * noise) / y.var(axis=0).sum() / len(y)
+            found.append((share, stats.f.sf((before - after) / (rank - used) / noise, *freedom)))
+    shares, p_values = zip(*found, strict=True)
+    return max(shares), min(1, len(ways) * min(p_values))
 
 
 def t_values(table, y):

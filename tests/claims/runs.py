@@ -11,7 +11,7 @@ from tests.claims import Case
 _UNHEARD = Wording.sentence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Runs:
     tables: dict  # a run's name → its table
     studies: dict

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
-from tests.claims import Case, checks, scene
+from tests.claims import Case, checks, scene, shared
 from tests.claims.method import is_plain, numbers_of
 from tests.claims.xgboost import FEW_ROUNDS, are_leaders, reference_booster
 from tests.support import small_table, with_task
 
 
+@shared
 def contributions(case):
     """XGBoost's own values as (rows, outputs, features), their sums with the base, and its predictions."""
     booster, rows, scale = reference_booster(case)

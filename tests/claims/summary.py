@@ -4,52 +4,57 @@ import pytest
 
 from featrank.report.agreement import overall
 from featrank.wording import wording
-from tests.claims import Case, checks, scene
-from tests.claims.plainly import features, held_out_score, numbers, p_of_link, t_values
+from tests.claims import Case, checks, scene, verify
+from tests.claims.plainly import features, gain, held_out_score, p_of_link
 from tests.support import small_table, with_task
 
 FEW_TREES = {"xgboost_params": {"n_estimators": 30, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
-# The scenes' effects are linear, and a planted one has a larger t than this, which chance does not reach.
-CLEAR = 3.5
+# Chance does not reach a p-value this small.
+CLEAR = 5e-4
+# Of a wide table, only this many of the best-ranked features are tried as rivals.
+RIVALS = 20
 
 
 def leaks(case):
-    """The columns whose few values each go with one value of the target."""
-    X = features(case.table, case.params)
-    return [name for name in X if X[name].nunique() < 5 and case.y.groupby(X[name]).nunique().max() == 1]
+    return list(case.study._context.leaks.reasons)
 
 
-def strengths(case):
-    """Each judged column's |t| beside the others, the largest first. Of two near-copies, the first stands for both."""
-    X = features(case.table, case.params, leaks(case)).apply(numbers)
-    is_copy = np.triu(X.corr().abs() > 0.99, 1).any(axis=0)
-    y = case.y if case.y.dtype.kind == "f" else case.y.map({"no": 0, "yes": 1, "low": 0, "middle": 1, "high": 2})
-    # With time, a link must hold in both halves: one spell is one observation, however many rows it has.
-    halves = case.table[case.params.time].rank(pct=True) > 0.5 if case.params.time else np.zeros(len(X))
-    t = pd.concat([t_values(half, y[half.index]).abs() for _, half in X.loc[:, ~is_copy].groupby(halves)], axis=1)
-    t = t.min(axis=1)
-    t = pd.Series({name: t[X[t.index].corrwith(X[name]).abs().idxmax()] for name in X if X[name].std()})
-    return t.drop(case.params.controls).sort_values(ascending=False)
+def rivals(case, names):
+    left_out = {*names, *leaks(case), *case.params.controls}
+    return [name for name in case.study.merge().table.index if name not in left_out][:RIVALS]
+
+
+def adds(case, name, given):
+    """With time, a link must hold in each half too: one spell is one observation, however many rows it has."""
+    parts, given = [case.table], [*given, *case.params.controls]
+    if case.params.time:
+        parts += [half for _, half in case.table.groupby(case.table[case.params.time].rank(pct=True) > 0.5)]
+    gains = [gain(part, case.y[part.index], name, given) for part in parts]
+    shares, p_values = zip(*gains, strict=True)
+    return min(shares), max(p_values)
+
+
+def sets_aside(case, target, aside):
+    assert target == case.params.target
+    assert aside == {"leaks": bool(leaks(case)), "controls": bool(case.params.controls)}
 
 
 @checks("summary.most")
-def they_are_the_strongest_in_a_linear_model(case, target, names, is_all, **aside):
-    t = strengths(case)
-    assert target == case.params.target and aside == {
-        "leaks": bool(leaks(case)),
-        "controls": bool(case.params.controls),
-    }
-    others = t[~t.isin(t[names])]
-    assert t[names].min() > CLEAR and not (others > (CLEAR if is_all else 1.3 * t[names].min())).any()
+def each_adds_to_those_before_it_and_no_other_adds_much_more(case, target, names, is_all, **aside):
+    sets_aside(case, target, aside)
+    for place, name in enumerate(names):
+        others = [each for each in names if each != name]
+        assert min(adds(case, name, given)[1] for given in (names[:place], others)) < case.params.fdr
+    least = max(adds(case, names[-1], names[:-1])[0], min(gain(case.table, case.y, name, [])[0] for name in names))
+    for rival in rivals(case, names):
+        share, p_value = adds(case, rival, names)
+        assert p_value > CLEAR or (not is_all and share < 1.7 * least), rival
 
 
 @checks("summary.nothing")
 def no_column_stands_out(case, target, **aside):
-    assert target == case.params.target and aside == {
-        "leaks": bool(leaks(case)),
-        "controls": bool(case.params.controls),
-    }
-    assert strengths(case).max() < CLEAR
+    sets_aside(case, target, aside)
+    assert min(adds(case, name, [])[1] for name in rivals(case, [])) > CLEAR
 
 
 @checks("summary.unchecked")
@@ -61,8 +66,9 @@ def they_have_the_best_mean_rank(case, target, names):
 
 
 @checks("summary.leaks", "brief.leaks")
-def they_tell_the_class(case, names, most=None):
+def each_has_a_reason_that_holds(case, names, most=None):
     assert set(names) == set(leaks(case))
+    verify(case, case.study._context.leaks.reasons.values())
 
 
 @checks("summary.no_better")
@@ -92,6 +98,7 @@ def summarised(table, **keys):
     case = Case.of(table, target="label", fdr=0.01, **FEW_TREES, **keys)
     summary = case.study.merge()
     summary.answer(), wording().paragraph(*summary.warnings())
+    assert summary.leaks == ["leak"] * ("leak" in table)
     return case
 
 
@@ -102,7 +109,9 @@ def with_a_leak(table):
 @scene
 def signals_a_copy_and_a_leak(seed):
     table = with_a_leak(with_task(small_table(500, seed), "binary").drop(columns="kind"))
-    return summarised(table.assign(copy=table.a + 0.01 * table.d), methods=["evidence"])
+    case = summarised(table.assign(copy=table.a + 0.01 * table.d), methods=["evidence"])
+    assert case.study.merge().leaders() in (["a", "b"], ["copy", "b"])
+    return case
 
 
 @scene

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from tests.claims import checks, scene
-from tests.claims.evidence import ranks, told
+from tests.claims.evidence import left_over, ranks, told
 from tests.support import small_table
 
 
@@ -28,7 +28,8 @@ def _(case, names):
     day = case.table[case.params.time].rank()
     for name in names:
         parts = pd.DataFrame({"x": ranks(case, name)[:, 0], "day": day.to_numpy()}).groupby(pd.qcut(day.to_numpy(), 40))
-        left = sum(((rows.x - np.polyval(np.polyfit(rows.day, rows.x, 1), rows.day)) ** 2).sum() for _, rows in parts)
+        lines = ((rows.x.to_numpy(), np.vander(rows.day - rows.day.mean(), 2)) for _, rows in parts)
+        left = sum((left_over(x, line) ** 2).sum() for x, line in lines)
         assert left < 0.25 * (ranks(case, name) ** 2).sum()
 
 

@@ -8,13 +8,14 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from tests.claims import Case, checks, scene
+from tests.claims import Case, checks, scene, shared
 from tests.claims.method import TASKS, is_numeric_target, is_plain
 from tests.support import small_table, with_task
 
 FEW_ROUNDS = {"n_estimators": 12, "learning_rate": 0.3, "max_depth": 3}
 
 
+@shared
 def reference_booster(case):
     """A booster, its rows, and what its output is multiplied by.
 
