@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from featrank.wording import Wording, wording
 from tests.claims import Case, checks, listening, scene
 from tests.clusters import as_folder, on_cluster
+from tests.panels import ic_by_period, panel
 from tests.support import small_table
 
 _UNHEARD = Wording.sentence
@@ -71,6 +73,32 @@ def _(case, sample, total, edges, several):
     assert result.table.at["a", "auc"] == pytest.approx(exact, abs=1 / min(edges, sample)) and not several
 
 
+@checks("cluster.ranked")
+def _(case, sample, total):
+    _counts(case, sample, total)
+    exact = ic_by_period(case.whole["strong"], case.whole["label"], case.whole["time"]).mean()
+    assert case.study.factors().table.at["strong", "ic"] == pytest.approx(exact)
+
+
+@checks("cluster.tested")
+def _(case, sample, total, keys):
+    _counts(case, sample, total)
+    assert keys == [key for key in ("time", "group") if getattr(case.params, key)]
+    # No test of the sample's rows could be as sure.
+    assert case.study.evidence().table.at["faint", "p_value"] < _p_value(case.table, "faint") / 1000
+
+
+@checks("cluster.too_faint")
+def _(case, names):
+    for name in names:
+        assert _p_value(case.whole, name) < 0.05 and _p_value(case.table, name) > 1e-3
+        assert abs(case.whole[name].corr(case.whole["strong"])) < 0.1
+
+
+def _p_value(table, name):
+    return stats.pearsonr(table[name], table["label"] - table.groupby("time")["label"].transform("mean")).pvalue
+
+
 def say_of_the_rows(*views):
     """The kinds of this topic that the answers hold. Their other facts are checked on one machine."""
     with mock.patch.object(Wording, "sentence", _UNHEARD), listening() as facts:
@@ -87,6 +115,14 @@ def the_pages_of_a_table_on_a_cluster(seed):
     case = spread_case(small_table(1600, seed).drop(columns="kind"), seed=seed, **keys)
     views = map(case.study.method, ["impurity", "xgboost", "shap", "roc_auc"])
     assert say_of_the_rows(*views) == ["sample_only", "fitted", "explained", "counted"]
+    return case
+
+
+@scene
+def a_factor_too_faint_for_the_sample(seed):
+    whole = panel(np.random.default_rng(seed), assets=1000, periods=40, memory=0, strong=0.5, faint=0.04)
+    case = spread_case(whole.drop(columns="asset"), max_rows=400, time="time", seed=seed)
+    assert say_of_the_rows(case.study.evidence(), case.study.factors()) == ["too_faint", "tested", "ranked"]
     return case
 
 

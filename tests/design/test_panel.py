@@ -84,7 +84,7 @@ def test_traits_of_assets_do_not_pass_on_the_assets_own_luck():
     table = panels.panel(random, 50, 100)
     traits = pd.DataFrame(random.normal(size=(50, 100))[table["asset"]]).add_prefix("trait ")
     table["label"] += 0.5 * random.normal(size=50)[table["asset"]]
-    assert (rank_ic(dataset(table.join(traits)))["p_value"] < 0.05).mean() <= 0.1
+    assert (rank_ic(Panel(dataset(table.join(traits))))["p_value"] < 0.05).mean() <= 0.1
 
 
 @pytest.mark.parametrize("how", ["demean", "rank"])

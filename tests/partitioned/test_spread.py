@@ -12,8 +12,11 @@ import xgboost
 from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
+from featrank.data.bins import bin_features
+from featrank.methods.evidence.marginal import MarginalTests
 from featrank.models.boosting_spread import train_spread
 from tests.clusters import FEW_TREES, as_folder, on_cluster, shared_cluster
+from tests.panels import panel, untidy
 from tests.support import manifest_of, ranking_of, short_workspace, small_table, wait_until, with_task
 
 
@@ -50,6 +53,63 @@ def test_shap_and_auc_are_the_libraries_own_on_all_rows():
     np.testing.assert_allclose(study.shap().result.table["shap"], np.abs(values).mean(axis=0), rtol=1e-4, atol=1e-7)
     aucs = [roc_auc_score(table.label == "yes", X[name]) for name in X]
     np.testing.assert_allclose(study.roc_auc().result.table["auc"], aucs, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("task", "keys"),
+    [
+        ("multiclass", {"weight": "w"}),
+        ("binary", {"group": "asset"}),
+        ("regression", {"time": "moment", "group": "asset"}),
+        ("regression", {"time": "time", "group": "asset", "weight": "w"}),
+    ],
+)
+def test_the_tests_between_rows_are_those_of_one_machine(task, keys):
+    random = np.random.default_rng(0)
+    table = panel(random, assets=200, periods=200, memory=0, strong=0.6, faint=0.04, noise=0)
+    # Blocks of time end at the sample's quantiles. Shocks of whole periods would make that matter.
+    table["label"] -= table.groupby("time")["label"].transform("mean")
+    # An asset's own level and a drift must be taken out over all partitions, or `tied` would seem to matter.
+    level = random.normal(size=200)[table.asset] * ("group" in keys) + table.time / 50 * ("time" in keys)
+    table = table.assign(label=table.label + level, tied=level + random.normal(size=len(table)))
+    table = with_task(table, task).assign(moment=table.index, w=random.integers(1, 4, len(table)))
+    keys = keys | {"drop": [name for name in ("time", "moment", "asset", "w") if name not in keys.values()]}
+    folder = as_folder(table.sample(frac=1, random_state=0))
+
+    def explained(study):
+        data = study._context.data
+        bins = bin_features(data.X, [False] * len(data.features), data.weight)
+        tests = MarginalTests(study._context.design, bins, study._context.spread)
+        to_white, sums = tests._between_rows(tests.adjustment([data.position("strong")]))
+        sizes = [np.linalg.norm(to_white @ each["trend"].sum(axis=(1, 2))) for each in sums]
+        return pd.Series(sizes, data.names).drop("strong")
+
+    ours, theirs = explained(on_cluster(folder, max_rows=4000, **keys)), explained(Study(folder, **keys))
+    # They are z-scores. The bins, and what the strong feature explains, come from other rows.
+    assert (ours - theirs).abs().max() < 0.3 and ours["faint"] > 3 > ours[["noise", "tied"]].max()
+
+
+def test_a_factor_that_the_sample_misses_is_found_and_noise_is_not():
+    noise = {f"noise_{number}": 0 for number in range(8)}
+    table = panel(np.random.default_rng(0), assets=1000, periods=60, memory=0, strong=0.5, faint=0.025, **noise)
+    folder, keys = as_folder(table.drop(columns=["asset", "time"])), {"max_rows": 1000, "fdr": 0.01}
+    ours, theirs = (each.evidence().table for each in (on_cluster(folder, **keys), Study(folder, **keys)))
+    assert list(ours.index[ours.verdict != "no_evidence"]) == ["strong", "faint"]
+    assert list(theirs.index[theirs.verdict != "no_evidence"]) == ["strong"]
+
+
+@pytest.mark.parametrize("keys", [{"group": "asset", "controls": ["size"]}, {"relative": "demean", "drop": ["asset"]}])
+def test_the_factor_figures_are_those_of_one_machine(keys):
+    random = np.random.default_rng(0)
+    table = panel(random, assets=100, periods=120, span=3, value=0.2, size=0.1, noise=0)
+    table = untidy(table.assign(value=table.value.mask(table.noise > 1.5)), random)
+    folder, keys = as_folder(table), keys | {"time": "time"}
+    ours, theirs = (each.factors().result for each in (on_cluster(folder, max_rows=900, **keys), Study(folder, **keys)))
+    for name in ("table", "ic", "spread"):
+        pd.testing.assert_frame_equal(getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-9)
+    for name in ("rows", "label_span", "stretch_starts", "ambiguous_rows", "between_periods"):
+        assert getattr(ours, name) == pytest.approx(getattr(theirs, name))
+    assert ours.rows == len(table) and ours.label_span == 3
 
 
 def test_each_file_is_encoded_as_the_whole_table_is(tmp_path):

@@ -23,6 +23,11 @@ class Bins:
     codes: np.ndarray
     shares: np.ndarray
     is_category: bool
+    edges: np.ndarray  # a number's: the upper ends of all bins of values but the last
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """The codes of other rows of this feature."""
+        return _codes(values, self.is_category, self.edges, len(self.shares) - 1)
 
     @cached_property
     def middles(self) -> np.ndarray:
@@ -56,18 +61,23 @@ class Bins:
 
 
 def binned(values: np.ndarray, is_category: bool, weight: np.ndarray | None = None) -> Bins:
-    missing = np.isnan(values)
     if is_category:
-        count = int(np.fmax.reduce(values, initial=0)) + 1
-        codes = np.where(missing, count, values)
+        edges, count = np.empty(0), int(np.fmax.reduce(values, initial=0)) + 1
     else:
+        missing = np.isnan(values)
         edges = _edges(values[~missing] if missing.any() else values)
         count = len(edges) + 1
-        codes = places(edges, values)
-        codes[missing] = count
-    codes = codes.astype(np.int64, copy=False)
+    codes = _codes(values, is_category, edges, count)
     mass = np.bincount(codes, weight, count + 1)
-    return Bins(codes.astype(np.uint16), mass / mass.sum(), is_category)
+    return Bins(codes.astype(np.uint16), mass / mass.sum(), is_category, edges)
+
+
+def _codes(values: np.ndarray, is_category: bool, edges: np.ndarray, missing: int) -> np.ndarray:
+    if is_category:
+        return np.fmin(values, missing).astype(np.int64)
+    codes = places(edges, values)
+    codes[np.isnan(values)] = missing
+    return codes
 
 
 def places(edges: np.ndarray, values: np.ndarray) -> np.ndarray:

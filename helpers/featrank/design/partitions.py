@@ -30,9 +30,13 @@ def dense(values: np.ndarray) -> np.ndarray:
 
 def even_blocks(period: np.ndarray, count: int) -> np.ndarray:
     """Runs of whole periods with about as many rows each."""
-    rows = np.bincount(period)
-    middle = (np.cumsum(rows) - rows / 2) / len(period)
-    return dense((middle * count).astype(int))[period]
+    return blocks_of_periods(np.bincount(period), count)[period]
+
+
+def blocks_of_periods(rows: np.ndarray, count: int) -> np.ndarray:
+    """Each period's run in `even_blocks`, from the number of `rows` in each period."""
+    middle = (np.cumsum(rows) - rows / 2) / rows.sum()
+    return dense((middle * count).astype(int))
 
 
 def dealt(units: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -37,7 +37,7 @@ class Context:
     spread: "Spread | None" = None  # the table on a cluster, of which `data` is then the sample
 
     @property
-    def partitions(self) -> Partitions:
+    def partitions(self) -> Partitions[Dataset]:
         """All rows, for figures that are sums over them."""
         return self.spread or Whole(self.data)
 

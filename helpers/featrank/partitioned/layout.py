@@ -19,7 +19,7 @@ from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.params.model import Params, is_built_in
 from featrank.params.table_files import table_files, table_root
-from featrank.partitioned.pieces import Piece, Written, checksums, checksums_at, write_pieces
+from featrank.partitioned.pieces import GROUPS, Piece, Written, checksums, checksums_at, write_pieces
 from featrank.partitioned.schema import Schema
 from featrank.partitioned.spread import Loader, Partition, Spread
 from featrank.partitioned.tasks import Tasks, tasks_at
@@ -56,20 +56,22 @@ def spread(sample: Dataset, params: Params, scheduler: str, folder: Path) -> Spr
         if (found := sum(each.rows_matching for each in written)) != sampled["total"]:
             raise InputError(fact("cluster.rows_differ", found=found, expected=sampled["total"]))
         unseen = sum((each.unseen for each in written), Counter[str]())
+        np.save(folder / GROUPS, np.unique(np.concatenate([each.groups for each in written])))
         contents = [piece for each in written for piece in each.pieces], dict(unseen)
         (folder / _CONTENTS).write_text(json.dumps([list(map(astuple, contents[0])), contents[1]]))
     pieces = contents[0]
-    rows = sum(piece.rows for piece in pieces)
-    load = Loader(schema, folder, sum(piece.weight for piece in pieces) / rows, params.relative)
+    rows, columns = sum(piece.rows for piece in pieces), list(range(len(sample.features)))
+    load = Loader(schema, folder, sum(piece.weight for piece in pieces) / rows, params.relative, columns)
     cut = _in_order(pieces, most_rows) if sample.time is None else _by_time(pieces, sample.time, -(-rows // most_rows))
-    return Spread(scheduler, load, pieces, cut, contents[1])
+    groups = 0 if sample.group is None else len(np.load(folder / GROUPS, mmap_mode="r"))
+    return Spread(scheduler, load, pieces, cut, groups, contents[1])
 
 
 def _contents(folder: Path) -> tuple[list[Piece], dict[str, int]] | None:
     with suppress(OSError, ValueError):  # not there, or partly deleted
         listed, unseen = json.loads((folder / _CONTENTS).read_bytes())
         pieces = [Piece(*each) for each in listed]
-        if all(path.is_file() for piece in pieces for path in piece.paths(folder)):
+        if (folder / GROUPS).is_file() and all(path.is_file() for piece in pieces for path in piece.paths(folder)):
             return pieces, unseen
     return None
 

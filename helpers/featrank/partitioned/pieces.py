@@ -14,6 +14,9 @@ from featrank.data.reading.source import open_file, refusing
 from featrank.data.rows import without_clutter
 from featrank.partitioned.schema import Schema
 
+# The hashes of all groups, in order. A group's place there is its number.
+GROUPS = "groups.npy"
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -38,6 +41,7 @@ class Written:
     rows_in_file: int
     rows_matching: int
     unseen: Counter[str]
+    groups: np.ndarray
 
 
 def write_pieces(
@@ -45,7 +49,7 @@ def write_pieces(
 ) -> Written:
     """Encode one file, whose path below `root` is `file`."""
     pieces: list[Piece] = []
-    seen, matching, unseen = 0, 0, Counter[str]()
+    seen, matching, unseen, groups = 0, 0, Counter[str](), np.empty(0, np.uint64)
     with refusing(str(file), schema.options):
         source = open_file(root / file, schema.options)
         keys = [name for name in schema.empty.reading.names if name not in source.header.names]
@@ -55,10 +59,11 @@ def write_pieces(
             if not len(cells):
                 continue
             X, per_row = schema.encode(cells, positions[is_data], file.as_posix(), source.separator, unseen)
+            groups = np.union1d(groups, per_row["group"])
             order = np.argsort(per_row["time"], kind="stable")
             for rows in np.array_split(order, -(-len(order) // most_rows)) if len(order) else ():
                 pieces.append(_saved(folder, f"{number}-{len(pieces)}", X[rows], per_row[rows]))
-    return Written(pieces, seen, matching, unseen)
+    return Written(pieces, seen, matching, unseen, groups)
 
 
 def _saved(folder: Path, name: str, X: np.ndarray, per_row: np.ndarray) -> Piece:
@@ -70,18 +75,22 @@ def _saved(folder: Path, name: str, X: np.ndarray, per_row: np.ndarray) -> Piece
     return piece
 
 
-def read_pieces(schema: Schema, folder: Path, pieces: list[Piece], start: float, stop: float) -> Dataset:
+def read_pieces(
+    schema: Schema, folder: Path, pieces: list[Piece], start: float, stop: float, columns: list[int]
+) -> Dataset:
     """The pieces' rows whose time is from `start` and before `stop`, with their weights as the table has them."""
     Xs, others = [], []
     for piece in pieces:
         X, per_row = piece.arrays(folder)
         rows = slice(*np.searchsorted(per_row["time"], [start, stop]))
-        Xs.append(np.array(X[rows]))
+        Xs.append(X[rows].take(columns, axis=1))
         others.append(np.array(per_row[rows]))
     per_row = np.concatenate(others)
     X = np.concatenate(Xs, out=np.empty((len(per_row), Xs[0].shape[1]), np.float32, order="F"))
     roles = {role: per_row[role].copy() for role in ("weight", "time", "group") if role in schema.roles}
-    return replace(schema.empty, X=X, y=per_row["y"].copy(), **roles)
+    if "group" in roles:
+        roles["group"] = np.searchsorted(np.load(folder / GROUPS, mmap_mode="r"), roles["group"])
+    return replace(schema.empty.keep(columns), X=X, y=per_row["y"].copy(), **roles)
 
 
 def checksums(X: np.ndarray, y: np.ndarray, time: np.ndarray | None) -> np.ndarray:

@@ -80,6 +80,12 @@ def untestable(result: EvidenceResult) -> list[Fact]:
     return [fact(kind, **result.untestable[names[0]].values | {"names": names}) for kind, names in kinds.items()]
 
 
+def too_faint(result: EvidenceResult) -> list[Fact]:
+    """On a cluster, more rows show that a feature is related than ask what it adds."""
+    names = judged(result).query("verdict == 'redundant' and carried_by == ''").index.tolist()
+    return [fact("cluster.too_faint", names=names)] if names else []
+
+
 def repetition(result: EvidenceResult, groups: set[str]) -> list[Fact]:
     table = result.table.drop(index=list(result.leaks)).sort_values("place", kind="stable")
     carried = table[table["carried_by"] != ""].groupby("carried_by", sort=False)

@@ -12,6 +12,7 @@ from scipy import special, stats
 from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS, Design, row_clusters
 from featrank.design.partitions import Clusters
+from featrank.signals.nuisances import LevelMeans, Mean, Trends, between_rows
 
 # A column with less than this share of its variance in a stratum has only rounding errors there.
 MIN_SHARE = 1e-3
@@ -63,10 +64,10 @@ class Stratum:
 def strata(design: Design) -> list[Stratum]:
     """Between rows first; then between periods, in a panel; then between groups."""
     weights, period, group, blocks = design.data.weights, design.period, design.group, design.time_clusters
-    # float32 rounds a long weighted sum badly.
-    centred: Projection = lambda values: values - weights @ values.astype(float) / len(values)  # noqa: E731
-    within_groups = centred if group is None else _less(level_means(group, weights))
-    detrended = centred if period is None or blocks is None else _less(_trends(blocks.codes, period, weights))
+    first, *rest = between_rows(weights, group, period, None if blocks is None or design.is_panel else blocks.codes)
+    within_groups = first.removed
+    within: Projection = lambda values: rest[0].removed(within_groups(values))  # noqa: E731
+    detrended = (Mean(weights) if period is None or blocks is None else Trends(blocks.codes, period, weights)).removed
     steady: Projection = lambda values: detrended(within_groups(values))  # noqa: E731
     by_group, interacting = design.group_clusters, None
     if by_group is None or by_group.count < 2 * MIN_UNITS:
@@ -74,11 +75,10 @@ def strata(design: Design) -> list[Stratum]:
     if period is None or blocks is None:
         found = [Stratum(within_groups, by_group, interacting=interacting)]
     elif not design.is_panel:
-        found = [Stratum(steady, blocks, interacting=steady)]
+        found = [Stratum(within, blocks, interacting=within)]
     else:
-        period_means = level_means(period, weights)
+        period_means = LevelMeans(period, weights)
         block_of_period = blocks.codes[np.unique(period, return_index=True)[1]]
-        within: Projection = lambda values: _less(period_means)(within_groups(values))  # noqa: E731
         is_long = period.max() + 1 >= MIN_UNITS
         found = [
             Stratum(within, blocks if is_long else by_group, interacting=steady if is_long else within),
@@ -88,7 +88,7 @@ def strata(design: Design) -> list[Stratum]:
         ]
     if group is not None:
         # Without what they owe to the date, groups that lived at different times compare fairly.
-        group_means = level_means(group, weights)
+        group_means = LevelMeans(group, weights)
         found.append(
             Stratum(lambda values: group_means(detrended(values)), row_clusters(group.max() + 1, design.seed), group)
         )
@@ -109,24 +109,6 @@ def budgets(of_feature: np.ndarray, of_target: np.ndarray) -> np.ndarray:
     return shares / shares.sum()
 
 
-def level_means(codes: np.ndarray, weights: np.ndarray) -> Projection:
-    mass = np.bincount(codes, weights)
-    return lambda values: (np.bincount(codes, weights * values) / mass)[codes]
-
-
-def _trends(blocks: np.ndarray, period: np.ndarray, weights: np.ndarray) -> Projection:
-    """A straight line in time within each block. What is left of two unrelated random walks is independent
-    from block to block, which the walks themselves are not."""
-    means = level_means(blocks, weights)
-    offset = period - means(period)
-    slope_of_one = offset / np.maximum(means(offset**2), 1e-9)
-    return lambda values: means(values) + slope_of_one * means(offset * values)
-
-
-def _less(fitted: Projection) -> Projection:
-    return lambda values: values - fitted(values)
-
-
 def target_scores(data: Dataset) -> np.ndarray:
     """The target to test against (scores × rows): normal scores, which tame heavy tails, or class indicators."""
     if not data.target.classes:
@@ -138,6 +120,11 @@ def target_scores(data: Dataset) -> np.ndarray:
 def whitened(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Weighted scores, made orthonormal: their sum against any column of variance 1 has variance 1 by chance."""
     weighted = scores * weights
-    sizes, axes = np.linalg.eigh(weighted @ weighted.T)
-    real = sizes > 1e-12 * scores.shape[1]
-    return (axes[:, real] / np.sqrt(sizes[real])).T @ weighted
+    return whitening(weighted @ weighted.T, scores.shape[1]) @ weighted
+
+
+def whitening(products: np.ndarray, rows: int) -> np.ndarray:
+    """The matrix that makes scores orthonormal, from their sums of products over so many rows."""
+    sizes, axes = np.linalg.eigh(products)
+    real = sizes > 1e-12 * rows
+    return (axes[:, real] / np.sqrt(sizes[real])).T

@@ -124,7 +124,8 @@ def _marginal(context: Context, units: Units, bins: list[Bins]) -> tuple[pd.Data
     tests: dict[int, list[Test]] = {}
     for columns in (units.columns(units.judged, units.controls), units.columns(units.leaks)):
         if columns or not tables:
-            found = examine(Design(context.data.keep(columns), context.params.seed), [bins[j] for j in columns])
+            design = Design(context.data.keep(columns), context.params.seed)
+            found = examine(design, [bins[j] for j in columns], context.spread and context.spread.keep(columns))
             tables.append(found.table.set_axis(columns))
             tests |= dict(zip(columns, found.tests, strict=True))
     pooled = [[(p, weight / len(unit)) for j in unit for p, weight in tests[j]] for unit in units.members]

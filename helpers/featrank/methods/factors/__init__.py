@@ -13,8 +13,7 @@ from featrank.facts import fact
 from featrank.methods.context import Context
 from featrank.methods.factors.figures import Figures, Meter
 from featrank.methods.result import Result
-from featrank.progress import tracked
-from featrank.threads import cores, in_parallel
+from featrank.partitioned.panel import panel_of
 
 # Best first. The first three rank the target beyond chance, or did.
 STATUSES = ("works", "faded", "stands_in", "no_evidence", "leak", "control", "constant_within_periods", "unranked")
@@ -56,10 +55,9 @@ def compute(context: Context) -> FactorsResult:
         raise InputError(fact("factors.needs_panel", least=PANEL_ROWS))
     if data.target.task == "multiclass":
         raise InputError(fact("factors.needs_order", target=data.target.name))
-    panel = Panel(data)
+    panel = panel_of(data, context.spread)
     meter = Meter(panel, [data.position(name) for name in context.controls])
-    batches = np.array_split(np.arange(len(data.features)), -(-len(data.features) // (16 * cores())))
-    found = [each for batch in tracked(batches, "Measuring factors") for each in in_parallel(meter.measure, batch)]
+    found = meter.measure()
     measured = {name: figures for name, figures in zip(data.names, found, strict=True) if figures}
 
     table = pd.DataFrame([each.numbers if each else {} for each in found], data.index, meter.columns, dtype=float)
@@ -78,12 +76,12 @@ def compute(context: Context) -> FactorsResult:
         return pd.DataFrame(series, pd.Index(panel.times, name="time"), dtype=np.float32)
 
     return FactorsResult(
-        *(table, None, len(data), None),
+        *(table, None, panel.rows, None),
         ic=by_period({name: figures.ic for name, figures in measured.items()}),
         spread=by_period({name: figures.spread for name, figures in measured.items()}),
         stretch_starts=np.unique(meter.stretch, return_index=True)[1].tolist(),
         label_span=panel.label_span,
-        between_periods=_between_periods(panel),
+        between_periods=panel.between_periods,
         ambiguous_rows=panel.ambiguous_rows,
         controls=context.controls,
     )
@@ -123,16 +121,10 @@ def _statuses(table: pd.DataFrame, faded: list[str], context: Context) -> np.nda
     first_that_holds = {
         "control": table.index.isin(context.controls),
         "leak": table.index.isin(list(context.leaks.reasons)),
-        "constant_within_periods": table.index.isin(constant_within_periods(context.data)),
+        "constant_within_periods": table.index.isin(constant_within_periods(context.data)) & table["ic"].isna(),
         "unranked": table["ic"].isna(),
         "faded": table.index.isin(faded),
         "stands_in": stands_in,
         "works": works,
     }
     return np.select(list(first_that_holds.values()), list(first_that_holds), "no_evidence")
-
-
-def _between_periods(panel: Panel) -> float:
-    periods, weights = panel.periods, panel.weights
-    centred = panel.y - np.average(panel.y, weights=weights)
-    return float((periods.sums(weights * centred) ** 2 / periods.sums(weights)).sum() / (weights @ centred**2))

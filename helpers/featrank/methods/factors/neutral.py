@@ -4,7 +4,7 @@ import numpy as np
 
 from featrank.compiled import kernel
 from featrank.design.encoding import level_codes
-from featrank.design.panel import Panel
+from featrank.design.panel import PanelRows
 from featrank.design.periods import MIN_PERIOD_ROWS, Correlations
 
 # A number is held equal by a cubic in its rank, so that a curved likeness to it goes too. That takes this many rows
@@ -15,10 +15,11 @@ _NOTHING_LEFT = 1e-10
 
 
 class Controls:
-    def __init__(self, panel: Panel, columns: list[int]) -> None:
+    def __init__(self, panel: PanelRows, columns: list[int], period_rows: float) -> None:
+        """`period_rows` is the size of a usual period of the whole table."""
         self._panel, periods, features = panel, panel.periods, panel.data.features
         numbers = [column for column in columns if not features[column].levels]
-        curved = np.median(np.diff(periods.starts)) >= _ROWS_FOR_CUBIC * len(numbers)
+        curved = period_rows >= _ROWS_FOR_CUBIC * len(numbers)
         terms = []
         for column in numbers:
             centred = periods.percentiles(periods.ranks(panel.column(column))) - 0.5

@@ -55,7 +55,8 @@ class EvidenceView(View[EvidenceResult]):
         return paragraphs(self._say.paragraph(*evidence_facts.leaks(self.result)), style="warning")
 
     def warnings(self) -> list[Fact]:
-        return evidence_facts.untestable(self.result)
+        faint = evidence_facts.too_faint(self.result) if self._context.spread else []
+        return [*faint, *evidence_facts.untestable(self.result)]
 
     def answer(self) -> Html:
         result, say = self.result, self._say
@@ -69,7 +70,7 @@ class EvidenceView(View[EvidenceResult]):
             + paragraphs(say.paragraph(*evidence_facts.one_of(result), evidence_facts.least_sure(result)))
             + sentences.quality(say, result.score, model, sample)
             + self.sufficiency()
-            + self._rows_note()
+            + self._rows_note("tested", keys=[key for key in self._context.design.keys if key != "fold"])
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:

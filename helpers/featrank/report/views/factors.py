@@ -68,7 +68,7 @@ class FactorsView(View[FactorsResult]):
                 if classes and classes[1] != "1"
                 else None,
             )
-            + self._rows_note()
+            + self._rows_note("ranked")
         )
 
     def warnings(self) -> list[Fact]:
