@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from distributed import Client, MultiLock
 from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
@@ -195,6 +196,14 @@ def test_a_lost_worker_costs_a_sum_only_time_and_ends_a_fit_with_a_message(tmp_p
     assert (tmp_path / "fit").exists()
     # With squared error, a root's cover counts the rows.
     assert study._context.boosted.booster.trees_to_dataframe().at[0, "Cover"] == len(table)
+
+
+def test_workers_that_an_interrupted_fit_left_locked_are_an_error_and_no_endless_wait(monkeypatch):
+    monkeypatch.setattr("featrank.models.boosting_spread.LOCK_SECONDS", 0.1)
+    study = on_cluster(as_folder(small_table(300)), max_rows=100)
+    with Client(shared_cluster()) as client, MultiLock(list(client.nthreads())[:1], client):
+        with pytest.raises(InputError, match="restart the workers"):
+            study.xgboost()
 
 
 def test_the_command_spreads_a_large_folder_and_keeps_its_results_apart(tmp_path, command):

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from featrank.errors import InputError
+from featrank.facts import fact
 from featrank.partitioned.spread import Loader, Partition, Spread
 from featrank.partitioned.tasks import tasks_at
 from featrank.progress import reporting
+
+# Long enough for another run's short fit to end.
+LOCK_SECONDS = 60
 
 
 def train_spread(
@@ -23,9 +28,11 @@ def train_spread(
     settings = {key: value for key, value in settings.items() if key != "nthread"}  # each worker uses its own
     with tasks_at(spread.scheduler) as tasks:
         client, load = tasks.client, tasks.shared(partial(_arrays, spread.load, scaling))
+        workers = list(client.nthreads())
+        _need_free(client, workers)
         parts = [
             tasks.start(load, partition, workers=[worker], allow_other_workers=True)
-            for partition, worker in zip(spread.partitions, cycle(client.nthreads()), strict=False)
+            for partition, worker in zip(spread.partitions, cycle(workers), strict=False)
         ]
         sizes = tasks.results([client.submit(getitem, part, "rows") for part in parts], "Loading the partitions")
         spread.check_whole(sum(sizes))
@@ -36,14 +43,28 @@ def train_spread(
                 [da.from_delayed(chunk, (size, *width), np.float32) for chunk, size in zip(chunks, sizes, strict=True)]
             )
 
-        options = {"weight": column("weight")} if "weight" in spread.load.schema.roles else {}
-        options |= {"feature_types": types, "enable_categorical": True}
+        columns = {"data": column("X", len(types)), "label": column("y")}
+        columns |= {"weight": column("weight")} if "weight" in spread.load.schema.roles else {}
+        options: dict[str, Any] = {"feature_types": types, "enable_categorical": True}
         kind: Any = on_dask.DaskDMatrix
         if settings.get("tree_method") != "approx":
             kind, options["max_bin"] = on_dask.DaskQuantileDMatrix, settings.get("max_bin")
+        # Dask counts an array once for each future that holds it, and would write to disk what fits in memory.
+        parts.clear()
         with reporting("Fitting XGBoost"):
-            rows = kind(client, column("X", len(types)), column("y"), **options)
+            rows = kind(client, **columns, **options)
+            columns.clear()
             return on_dask.train(client, settings, rows, rounds, verbose_eval=False)["booster"]  # type: ignore[no-any-return]
+
+
+def _need_free(client: Any, workers: list[str]) -> None:
+    """XGBoost locks the workers for a fit, and waits for ever for the lock of a caller that was killed."""
+    from distributed import MultiLock
+
+    lock = MultiLock(workers, client)
+    if not lock.acquire(timeout=LOCK_SECONDS):
+        raise InputError(fact("cluster.workers_held"))
+    lock.release()
 
 
 def _arrays(load: Loader, scaling: tuple[float, float], partition: Partition) -> dict[str, Any]:

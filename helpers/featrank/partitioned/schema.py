@@ -37,8 +37,10 @@ class Schema:
         roles = {role: name.strip() for role in ROLE_KEYS if (name := getattr(params, role)) is not None}
         X, y = np.empty((0, len(sample.features)), np.float32), np.empty(0)
         empty = replace(sample, X=X, y=y, weight=None, time=None, group=None, fold=None, rows=None, inputs=None)
+        options = ReadOptions.of(params)
+        numbers = options.quantities | {feature.name for feature in sample.features if not feature.levels}
         # With no room for rows, a text file is streamed.
-        return cls(empty, roles, replace(ReadOptions.of(params), max_rows=0))
+        return cls(empty, roles, replace(options, max_rows=0, quantities=numbers))
 
     def encode(
         self, cells: pa.Table, positions: np.ndarray, file: str, separator: str | None, unseen: Counter[str]
