@@ -201,9 +201,9 @@ def test_a_lost_worker_costs_a_sum_only_time_and_ends_a_fit_with_a_message(tmp_p
 def test_workers_that_an_interrupted_fit_left_locked_are_an_error_and_no_endless_wait(monkeypatch):
     monkeypatch.setattr("featrank.models.boosting_spread.LOCK_SECONDS", 0.1)
     study = on_cluster(as_folder(small_table(300)), max_rows=100)
-    with Client(shared_cluster()) as client, MultiLock(list(client.nthreads())[:1], client):
-        with pytest.raises(InputError, match="restart the workers"):
-            study.xgboost()
+    refused = pytest.raises(InputError, match="restart the workers")
+    with Client(shared_cluster()) as client, MultiLock(list(client.nthreads())[:1], client), refused:
+        study.xgboost()
 
 
 def test_the_command_spreads_a_large_folder_and_keeps_its_results_apart(tmp_path, command):

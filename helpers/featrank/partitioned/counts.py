@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from featrank.data.bins import places
 from featrank.data.dataset import Dataset
 from featrank.design import FOLDS, Design
 
@@ -53,7 +54,7 @@ class Counter:
                 cell = np.nan_to_num(values + 1).astype(int) + _MOST_VALUES * (hand + _HANDS * stretch)
             else:
                 # A value that is an edge has a bin to itself, so that ties stay ties.
-                below = np.searchsorted(edges, values)
+                below = places(edges, values)
                 cell = np.where(np.isnan(values), 0, 1 + 2 * below + (np.append(edges, np.nan)[below] == values))
             codes, keys = pd.factorize(cell * classes + labels)
             cells.append(pd.Series(np.bincount(codes, data.weights), keys))
