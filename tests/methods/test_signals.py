@@ -7,10 +7,12 @@ import statsmodels.api as sm
 from scipy import stats
 
 from featrank import Study
+from featrank.design.partitions import Clusters
 from featrank.methods.evidence.models import Models
 from featrank.methods.evidence.units import Units
 from featrank.signals.candidates import Candidates
 from featrank.signals.conditional import ConditionalTest
+from featrank.signals.products import best_products
 from tests.support import small_table
 
 
@@ -143,3 +145,12 @@ def test_what_had_no_chance_is_untestable():
     assert "Only 1 row is outside the commonest class" in repr(lone.evidence()) and "predicts:" not in repr(
         lone.evidence()
     )
+
+
+def test_the_products_of_columns_with_themselves_are_those_with_a_copy():
+    random = np.random.default_rng(0)
+    columns, score = random.standard_normal((600, 200), np.float32), random.normal(size=(1, 200)) / 14
+    itself, clusters = np.eye(len(columns), dtype=bool), Clusters(np.arange(200) % 20)
+    mirrored, plain = (best_products(columns, each, itself, score, clusters) for each in (columns, columns.copy()))
+    np.testing.assert_array_equal(mirrored.partner, plain.partner)
+    np.testing.assert_allclose(mirrored.statistic, plain.statistic, atol=1e-3)

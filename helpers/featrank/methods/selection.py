@@ -80,9 +80,9 @@ def select(context: Context) -> SelectionResult:
     table = pd.DataFrame({"order": np.nan, "folds_kept": 0.0, "selected": False}, data.index)
     for place, name in enumerate(forced, 1):
         table.loc[name] = place, 1.0, True
-    for place, (unit, columns) in enumerate(members.items()):
-        folds_kept = np.mean([unit in order[:size] for order in orders])
-        table.iloc[columns] = len(forced) + place + 1, folds_kept, place < size
+    places = free["unit"].map({unit: place for place, unit in enumerate(members)}).astype(int)
+    table.loc[free.index, "order"], table.loc[free.index, "selected"] = len(forced) + places + 1, places < size
+    table.loc[free.index, "folds_kept"] = np.mean([free["unit"].isin(order[:size]) for order in orders], axis=0)
     curve = pd.DataFrame({"loss": loss.mean, "error": loss.error, "tolerance": tolerance}, pd.Index(sizes, name="size"))
     return SelectionResult(
         *(table, None, len(data), None, curve, size, sizes[best]),

@@ -23,7 +23,8 @@ def best_pairs(bins: list[Bins], order: np.ndarray, target: np.ndarray, stratum:
     in_parallel(lambda k: np.take(columns[k][1], bins[owner[k]].codes, out=values[k]), range(len(columns)))
     count = max(10, int(_MOST_PRODUCTS / values.size / max(len(target), 1)))
     itself = owner[:, None] == owner[:count]
-    found = best_products(stratum.for_products(values), values[:count], itself, target, stratum.clusters)
+    partners = values if count >= len(values) else values[:count]
+    found = best_products(stratum.for_products(values), partners, itself, target, stratum.clusters)
 
     counts = np.bincount(owner)
     best = np.lexsort((found.p_value, owner))[np.cumsum(counts) - counts]

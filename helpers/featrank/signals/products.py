@@ -14,6 +14,8 @@ MOST_LEVELS = 6
 _LEAST_LEVEL_SHARE = 0.05
 # Rows are multiplied this many at a time, so that their weighted copy stays in the cache.
 _BLOCK_ROWS = 4096
+# Narrower blocks would skip more of the mirrored half, but multiply more slowly.
+_BLOCK_PARTNERS = 512
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,7 @@ def best_products(
     best, partner, strongest = np.zeros(len(tested)), np.zeros(len(tested), int), np.zeros(len(tested))
     of_tested, count = np.einsum("ij,ij->i", tested, tested) / tested.shape[1], clusters.count
     for score in target.astype(np.float32):
-        total, of_partners = np.zeros(itself.shape, np.float32), np.zeros(len(partners), np.float32)
-        for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(score), _BLOCK_ROWS)):
-            weighted = partners[:, rows] * score[rows]
-            total += tested[:, rows] @ weighted.T
-            of_partners += np.einsum("ij,ij->i", weighted, weighted)
+        total, of_partners = _sums(tested, partners, score)
         chi_squares = np.where(itself, 0, total**2 / np.maximum(np.outer(of_tested, of_partners), 1e-3))
         chosen, independent = chi_squares.argmax(axis=1), chi_squares.max(axis=1)
         sums = np.array(
@@ -67,3 +65,18 @@ def best_products(
     tries = np.maximum((~itself).sum(axis=1) * len(target), 1)
     p_value = np.minimum(2 * special.stdtr(max(count - 1, 1), -np.sqrt(best)) * tries, 1)
     return Products(p_value, partner, strongest - 2 - 2 * np.log(tries))
+
+
+def _sums(tested: np.ndarray, partners: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over the rows: each product times the score, and the square of each partner times the score."""
+    total, squares = np.zeros((len(tested), len(partners)), np.float32), np.zeros(len(partners), np.float32)
+    # Among the same columns each pair comes twice, so only the blocks from the diagonal down are multiplied.
+    is_mirrored = tested is partners
+    width = _BLOCK_PARTNERS if is_mirrored else max(len(partners), 1)
+    for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(score), _BLOCK_ROWS)):
+        for first in range(0, len(partners), width):
+            some = slice(first, first + width)
+            weighted = partners[some, rows] * score[rows]
+            total[first:, some] += tested[first:, rows] @ weighted.T
+            squares[some] += np.einsum("ij,ij->i", weighted, weighted)
+    return np.where(np.tri(len(total), dtype=bool), total, total.T) if is_mirrored else total, squares

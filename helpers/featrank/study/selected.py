@@ -21,10 +21,9 @@ def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | N
         by_name = monotone if isinstance(monotone, dict) else dict(zip(data.names, map(int, listed), strict=False))
         settings["monotone_constraints"] = {name: by_name[name] for name in by_name if name in kept}
     if isinstance(interactions, list):
-        settings["interaction_constraints"] = [[name for name in names if str(name) in kept] for names in interactions]
-    members = {
-        name: [data.names[j] for j in unit if data.names[j] in kept] for name, unit in units(params, data.names).items()
-    }
+        settings["interaction_constraints"] = [[name for name in group if str(name) in kept] for group in interactions]
+    names = data.names
+    members = {name: [names[j] for j in unit if names[j] in kept] for name, unit in units(params, names).items()}
     codes = params.special_values
     changes = {
         "name": folder_name(f"{params.name}-selected"),
