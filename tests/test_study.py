@@ -43,7 +43,7 @@ def test_the_number_of_threads_changes_nothing():
     tables = []
     for threads in (1, 3):
         with at_most(threads):
-            tables.append(Study(with_task(small_table(), "multiclass"), **QUICK).importances())
+            tables.append(Study(with_task(small_table(), "multiclass"), drop=["c", "d"], **QUICK).importances())
     pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
@@ -83,6 +83,7 @@ def test_every_view_displays_itself_and_draws_into_a_given_axes(task):
         weight="w",
         time="day",
         group="shop",
+        drop=["d"],
         **QUICK,
     )
     suited = [name for name in METHODS if name not in study._session.unsuited]

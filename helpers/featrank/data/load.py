@@ -56,8 +56,8 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     used = _features(others, dropped, model_columns)
     if params.model is not None and model_columns is None and params.features:
         # A model without names goes by position, and `features` is the user's one way to give its order.
-        listed = dict.fromkeys(name for each in params.features for name in matching([each], header.names, "features"))
-        places = {name: place for place, name in enumerate(listed)}
+        order = dict.fromkeys(name for each in params.features for name in matching([each], header.names, "features"))
+        places = {name: place for place, name in enumerate(order)}
         used.sort(key=lambda column: places.get(column.name, len(places)))
     features, X, encoding_notes = encode_features(used)
     if all(feature.constant for feature in features):
