@@ -11,7 +11,6 @@ from unittest import mock
 
 import nbformat
 import pandas as pd
-import yaml
 
 from featrank import Study
 from featrank.report.canvas import Figure
@@ -75,6 +74,8 @@ def case_of(study):
     )
     table = table.mask(table.isin(params.na_values))
     used = table[list(filter(None, (params.target, params.time, params.weight, params.fold)))].notna().all(axis=1)
+    if used.sum() != len(data):
+        sys.exit(f"pandas finds {used.sum()} rows, and the study has {len(data)}. Leave out `max_rows` and `where`.")
     return Case(table[used].reset_index(drop=True), study, written, written[used].reset_index(drop=True), lines)
 
 
@@ -90,8 +91,7 @@ def refuted(case, facts):
 
 def audit(path):
     """Print how many of a report's claims hold, and return the number that do not."""
-    keys = yaml.safe_load(path.read_text("utf-8"))
-    study = Study.from_notebook(keys | {"data": str(path.parent.resolve() / keys["data"])})
+    study = Study.from_notebook({"params": path.resolve()})
     facts = claims_made(study)
     failures = list(refuted(case_of(study), facts))
     for fact, how in failures:

@@ -73,8 +73,8 @@ def basis_of(case, name, at=None):
     """A feature's terms at its own values, or at those of `at`."""
     values = column(case, name)
     at = values if at is None else pd.Series(at, dtype=values.dtype)
-    if feature_of(case, name).levels:
-        terms = [at == level for level in values.value_counts().index[:120]]
+    if levels := feature_of(case, name).levels:  # those that were pooled have no term
+        terms = [at == level for level in values.value_counts().index[: min(120, len(levels))]]
     else:
         count = int(np.clip(len(values) // 100, 3, 12))
         knots = np.unique(values.dropna() if values.nunique() <= 31 else values.quantile(np.linspace(0, 1, count)))

@@ -26,12 +26,16 @@ def is_plain(case):
 
 
 def numbers_of(case, without=()):
-    """The features of the raw table, with each category as its rank by frequency."""
-    names = [name for name in case.study._context.data.names if name not in without]
+    """The features of the raw table, with each category as its rank by frequency. Pooled levels share the last."""
     columns = {}
-    for name, column in case.table[names].items():
-        ranks = {level: rank for rank, level in enumerate(column.value_counts().index)}
-        columns[name] = column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(ranks)
+    for feature in (each for each in case.study._context.data.features if each.name not in without):
+        column = case.table[feature.name]
+        if column.dtype.kind == "M":
+            column = (column - column.min()).dt.days
+        elif not pd.api.types.is_numeric_dtype(column):
+            ranks = {level: rank for rank, level in enumerate(column.value_counts().index)}
+            column = column.astype(object).map(ranks).clip(upper=len(feature.levels) - 1 if feature.levels else None)
+        columns[feature.name] = column
     return pd.DataFrame(columns).astype(float)
 
 

@@ -1,5 +1,7 @@
 """What the checks of the summary, the brief and the comparisons measure, with pandas, SciPy and scikit-learn alone."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -37,7 +39,7 @@ def indicators(column, count):
 def gain(table, y, name, given):
     """The share of the target's variance that a column adds to those `given`, less chance's part, and its p-value.
 
-    It may add a slope, or bands, or bands crossed with those of one of the first few given.
+    It may add a slope, or bands, or a product with one of the first three given. Those may act in pairs too.
     """
     y = pd.get_dummies(y).to_numpy(float)[:, 1:] if y.dtype.kind not in "iuf" else y.to_numpy(float)[:, None]
     count = int(np.clip(len(y) // 60, 3, 10))
@@ -50,11 +52,14 @@ def gain(table, y, name, given):
         heights, _, rank, _ = np.linalg.lstsq(X.T @ X, X.T @ y, rcond=1e-11)
         return ((y - X @ heights) ** 2).sum(), rank
 
+    def crossed(*pair):
+        few, many = sorted((np.hstack([slope(each), indicators(table[each], 3)]) for each in pair), key=np.size)
+        return np.einsum("ij,ik->ijk", few[:, :5], many).reshape(len(y), -1)
+
     held = [part for each in given for part in (slope(each), indicators(table[each], count))]
+    held += [crossed(*pair) for pair in combinations(given[:3], 2)]
     ways = [[slope(name)], [slope(name), indicators(table[name], count)]]
-    for partner in given[:3]:
-        pair = indicators(table[name], 3)[:, :5], indicators(table[partner], 3)
-        ways.append([*ways[1], np.einsum("ij,ik->ijk", *pair).reshape(len(y), -1)])
+    ways += [[*ways[1], crossed(name, partner)] for partner in given[:3]]
     (before, used), found = fit(*held), [(0, 1)]
     for after, rank in (fit(*held, *way) for way in ways):
         if used < rank < len(y):

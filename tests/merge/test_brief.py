@@ -79,3 +79,10 @@ def test_the_evidence_page_gives_a_leak_the_summarys_verdict(crowded):
     for view in (crowded.merge(), crowded.evidence()):
         row = BeautifulSoup(view.listing().markup, "html.parser").select_one("tr.marked")
         assert "refund" in row.th.text and {"leak", "signal"} & {cell.text for cell in row.select("td")} == {"leak"}
+
+
+@pytest.mark.parametrize(("declared", "warns"), [([], True), ([-999], False), ({"a": [-999]}, True)])
+def test_a_code_in_special_values_is_not_warned_of(declared, warns):
+    table = small_table().assign(b=lambda table: (10 * table.b).round().abs().mask(table.c > 1, -999))
+    study = Study(table, methods=["roc_auc"], special_values=declared)
+    assert ["-999" in view.answer().text for view in (study.data(), study.merge())] == [warns] * 2

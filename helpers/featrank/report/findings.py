@@ -8,6 +8,7 @@ from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.models.score import Score
+from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import view_class
 from featrank.report.views.feature import FeatureView
 from featrank.wording import Sentence, wording
@@ -116,5 +117,5 @@ class Findings:
     def other_warnings(self) -> list[Fact]:
         """What each stage warns of, and then the reading. Each is said once."""
         found = [each for view in self.views.values() for each in view.warnings()]
-        found += self.context.data.reading.warnings
+        found += reading_warnings(self.context)
         return [each for place, each in enumerate(found) if each not in found[:place]]

@@ -3,6 +3,7 @@
 from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
+from featrank.methods.information.special import special_codes
 from featrank.models.score import RANK_IC, Score
 from featrank.report.html import Html, paragraphs
 from featrank.wording import Sentence, Wording
@@ -52,6 +53,17 @@ def on_sample(rows: int, data: Dataset) -> Fact | None:
 def on_screen(score: Score | None) -> Fact | None:
     """That the scored model had only some of a wide table's features, if so."""
     return fact("method.screened", features=score.screened_to) if score and score.screened_to else None
+
+
+def reading_warnings(context: Context) -> list[Fact]:
+    """What the reading warns of, but for the odd values that `special_values` has explained."""
+    data = context.data
+    declared = dict(zip(data.names, special_codes(data, context.params.special_values), strict=True))
+
+    def is_explained(sentinel: Fact) -> bool:
+        return all(sentinel["code"] in declared.get(name, ()) for name in sentinel["columns"])
+
+    return [each for each in data.reading.warnings if each.kind != "columns.sentinel" or not is_explained(each)]
 
 
 def rescaled_fact(data: Dataset) -> Fact:

@@ -14,6 +14,7 @@ from featrank.report import charts, html
 from featrank.report.canvas import Figure, drawing, embedded, figure_of, label, plain_numbers
 from featrank.report.feature_charts import histogram
 from featrank.report.html import Html, bullets, paragraphs
+from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import Displayed, sheet_of
 from featrank.wording import wording
 from featrank.words import number
@@ -28,7 +29,7 @@ class DataView(Displayed):
 
     def __init__(self, context: Context) -> None:
         self._data, self._params, self._sheet = context.data, context.params, sheet_of(context, mark_leaks=False)
-        self._say = self._sheet.say
+        self._context, self._say = context, self._sheet.say
 
     @property
     def table(self) -> pd.DataFrame:
@@ -65,7 +66,7 @@ class DataView(Displayed):
             paragraphs(say.paragraph(used, self._target()), style="lead")
             + paragraphs(say(subset) if subset else None, style="note")
             + bullets(say(each) for each in facts if each)
-            + paragraphs(*map(say, reading.warnings), style="warning")
+            + paragraphs(*map(say, reading_warnings(self._context)), style="warning")
         )
 
     def _target(self) -> Fact:

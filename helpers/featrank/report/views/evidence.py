@@ -153,7 +153,8 @@ class EvidenceView(View[EvidenceResult]):
     def cautions(self) -> Html:
         """What the tests assumed of this table."""
         assumed = self._say.paragraph(*evidence_facts.assumptions(self._context.design))
-        return paragraphs(assumed) + paragraphs(*map(self._say.paragraph, self._data.reading.warnings), style="warning")
+        warnings = sentences.reading_warnings(self._context)
+        return paragraphs(assumed) + paragraphs(*map(self._say, warnings), style="warning")
 
     def listing(self) -> Html:
         say, table = self._say, self.table[list(_LISTED_COLUMNS)]

@@ -16,6 +16,7 @@ from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded
 from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
 from featrank.report.html import Html, bullets, paragraphs
+from featrank.report.sentences import reading_warnings
 from featrank.report.summary_table import summary_table
 from featrank.report.views.base import Displayed, sheet_of
 from featrank.report.views.feature import FeatureView
@@ -131,7 +132,7 @@ class MergeView(Displayed):
             leaks = self._evidence.leak_warnings()
         else:
             leaks = paragraphs(say("summary.leaks", names=findings.leaks) if findings.leaks else None, style="warning")
-        left_out = self._data.reading.warnings[_MOST_DATA_WARNINGS:]
+        left_out = reading_warnings(self._context)[_MOST_DATA_WARNINGS:]
         warnings = [each for each in findings.other_warnings() if each not in left_out]
         warnings += [fact("summary.more_warnings", count=len(left_out))] * bool(left_out)
         return self._quality() + leaks + paragraphs(*map(say, warnings), style="warning") + self._absences()
