@@ -7,6 +7,7 @@ from scipy import stats
 
 from tests.claims import Case, checks, scene
 from tests.claims.method import _agrees_with_a_forest, is_numeric_target, is_plain, numbers_of
+from tests.claims.plainly import held_out_score
 from tests.support import small_table
 
 FEW_TREES = {"forest_params": {"n_estimators": 30}}
@@ -91,6 +92,30 @@ def _(case, count, rate=None, **_):
     )
 
 
+@checks("evidence.only_together")
+def _(case):
+    score, table = case.study.evidence().result.score, case.table
+    without = held_out_score(table, case.params, score.metric, verdicts(case).index) if case.params.controls else 0
+    assert held_out_score(table, case.params, score.metric) > max(without, score.baseline)
+
+
+@checks("evidence.none_to_judge")
+def _(case):
+    assert verdicts(case).empty
+
+
+@checks("evidence.of_ranks")
+def _(case, target):
+    squares = (case.table[target] - case.table[target].mean()) ** 2
+    assert squares.nlargest(len(squares) // 20).sum() > 0.4 * squares.sum()
+
+
+@checks("evidence.not_held_equal")
+def _(case, rows):
+    sizes = [case.table.groupby(name)[name].transform("size") for name in case.params.controls]
+    assert 0 < rows <= (pd.concat(sizes, axis=1) < 5).any(axis=1).sum()
+
+
 @checks("evidence.nothing")
 def _(case, rows, rate, **_):
     table = verdicts(case)
@@ -112,8 +137,10 @@ def _(case, names, rate):
 
 
 def scores_as_a_forest(case, metric, value, names):
-    if is_plain(case) and not (case.params.time or case.params.group):
-        without = set(case.study._context.data.names) - set(names)
+    without = set(case.study._context.data.names) - set(names)
+    if is_plain(case) and case.params.time and not case.params.group:
+        assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.12)
+    elif is_plain(case) and not case.params.group:
         _agrees_with_a_forest(case, {"metric": metric, "value": value}, without, within=0.12)
 
 
@@ -234,4 +261,28 @@ def a_faint_group(seed):
     table["label"] = noise / noise.std() + 3.1 * table.a / table.a.std() / np.sqrt(300)
     case = told(table, seed, feature_groups={"pair": ["a", "b"]}, fdr=0.2)
     assert verdicts(case).at["a", "q_own"] == pytest.approx(0.05, abs=0.15)
+    return case
+
+
+@scene
+def heavy_tails_and_rare_towns(seed):
+    table = small_table(300, seed)
+    town = pd.Series(np.where(table.index < 280, table.index % 35, table.index)).map("town {}".format)
+    return told(table[["a"]].assign(town=town, label=np.exp(2 * table.a + table.c)), seed, controls=["town"])
+
+
+@scene
+def nearly_as_many_controls_as_rows(seed):
+    table = small_table(60, seed)
+    controls = pd.DataFrame(np.random.default_rng(seed + 50).normal(size=(60, 38))).add_prefix("x")
+    table = controls.assign(a=table.a, label=table.a + table.c / 3)
+    case = Case.of(table, target="label", seed=seed, controls=list(controls))
+    case.study.evidence().conclusion()
+    return case
+
+
+@scene
+def only_controls(seed):
+    case = Case.of(small_table(40, seed)[["a", "label"]], target="label", seed=seed, controls=["a"])
+    case.study.evidence().conclusion()
     return case

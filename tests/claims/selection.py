@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import entropy
+from scipy.stats import entropy, norm
 
 from tests.claims import Case, checks, scene
 from tests.claims.evidence import FEW_TREES, left_over, outcomes, terms
@@ -43,6 +43,8 @@ def _(case, loss, forced, value, of_all, of_none):
     assert value >= of_none if loss == "rank IC" else value <= of_none
     if is_plain(case) and not (forced or case.params.time or case.params.group):
         spread = case.y.var() if is_numeric_target(case) else entropy(case.y.value_counts())
+        if loss == "squared error of normal scores":
+            spread = norm.ppf((case.y.rank() - 0.5) / len(case.y)).var()
         assert of_none == pytest.approx(spread, rel=0.1)
         assert value < spread * (1.15 + noise(case) - r_squared(case, sets(case)[0]))
 

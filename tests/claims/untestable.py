@@ -1,14 +1,26 @@
 import numpy as np
 import pandas as pd
 
+from featrank.wording import wording
 from tests.claims import checks, scene
-from tests.claims.evidence import left_over, ranks, told
+from tests.claims.evidence import left_over, nearly_as_many_controls_as_rows, ranks, terms, told
 from tests.support import small_table
 
 
 @checks("untestable.few_events")
 def _(case, rows, names):
     assert rows == len(case.y) - case.y.value_counts().max() < 5
+
+
+@checks("untestable.few_weighted")
+def _(case, rows, names):
+    weights = case.table[case.params.weight]
+    assert rows == round(weights.sum() ** 2 / (weights**2).sum()) <= 5
+
+
+@checks("untestable.many_controls")
+def _(case, names):
+    assert terms(case, case.params.controls).shape[1] > 0.6 * len(case.table)
 
 
 @checks("untestable.nearly_constant")
@@ -50,3 +62,15 @@ def a_season_and_a_rare_flag(seed):
 def a_trait_of_four_shops(seed):
     shop = np.arange(200) % 4
     return told(small_table(200, seed).assign(shop=shop, area=shop % 3 * 10.5), seed, group="shop", fdr=0.01)
+
+
+@scene
+def one_row_with_all_the_weight(seed):
+    return told(small_table(100, seed).assign(w=np.where(np.arange(100) == 7, 1e6, 1)), seed, weight="w")
+
+
+@scene
+def no_room_beside_the_controls(seed):
+    case = nearly_as_many_controls_as_rows(seed)
+    wording().paragraph(*case.study.evidence().warnings())
+    return case

@@ -13,6 +13,11 @@ def evidence(table, **keys):
     return Study(table, **keys).evidence().table
 
 
+def quick_evidence(table, **keys):
+    """The tests on all rows are as ever. The models, which cost most, get a fifth of the rows."""
+    return evidence(table, sample_rows=len(table) // 5, **keys)
+
+
 @pytest.mark.parametrize(
     "name", ["plain", "shapes", "interactions", "rare_class", "six_classes", "patients", "trends", "factors"]
 )
@@ -20,7 +25,7 @@ def test_the_clear_effects_are_found_and_noise_is_not(name):
     # Large enough that the effects are plain in any sample; the scorecard measures the faint ones.
     size = {"shapes": {"rows": 4000}, "factors": {"days": 400}}.get(name, {})
     truth = truths.TRUTHS[name](np.random.default_rng(0), **size)
-    table = evidence(truth.table, fdr=0.02, **truth.keys)
+    table = quick_evidence(truth.table, fdr=0.02, **truth.keys)
     clear = truth.named("real") if name in ("shapes", "interactions") else ["real_0", "real_1"]
     assert (table.loc[clear, "verdict"] == "signal").all()
     assert (table.loc[truth.named("noise"), "verdict"] == "no_evidence").all()
@@ -31,7 +36,8 @@ def test_noise_gets_no_more_small_p_values_than_chance(name):
     p_values = []
     for seed in range(1, 7):
         truth = truths.TRUTHS[name](np.random.default_rng(seed))
-        p_values += list(evidence(truth.table, fdr=1e-30, **truth.keys).loc[truth.named("noise"), "p_value"])
+        weigh = evidence if seed == 1 else quick_evidence
+        p_values += list(weigh(truth.table, fdr=1e-30, **truth.keys).loc[truth.named("noise"), "p_value"])
     assert (np.array(p_values) < 0.05).sum() <= stats.binom.ppf(0.99, len(p_values), 0.05)
     assert min(p_values) > 1e-4
 
@@ -40,7 +46,7 @@ def test_undeclared_groups_do_fool_it():
     """So the test above is not passed by tests that can find nothing."""
     truth = truths.patients(np.random.default_rng(1))
     assert (
-        evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence"
+        quick_evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence"
     ).sum() >= 3
 
 
@@ -84,7 +90,7 @@ def test_weights_decide_which_rows_count():
 
 def test_copies_and_blends_are_redundant():
     truth = truths.copies(np.random.default_rng(0), rows=6000)
-    view = Study(truth.table, fdr=0.01).evidence()
+    view = Study(truth.table, fdr=0.01, sample_rows=500).evidence()
     assert (view.table.loc[truth.named("real"), "verdict"] == "signal").all()
     assert (view.table.loc[truth.named("proxy"), "verdict"] == "redundant").all()
     assert view.table.loc[["real_2", "proxy_2", "proxy_5"], "cluster"].tolist() == ["real_2"] * 3

@@ -41,5 +41,13 @@ def test_keep_and_controls_are_forced_in_and_the_csv_file_agrees():
 def test_on_a_panel_it_goes_by_the_rank_ic():
     """The market's swings dwarf the factors, so no model has a lower squared error than a guess."""
     truth = truths.factors(np.random.default_rng(0), days=150, stocks=40)
-    view = Study(truth.table[["real_0", "noise_0", "noise_1", "time", "group", "label"]], **truth.keys).selection()
+    view = Study(truth.table[["real_0", "noise_0", "time", "label"]], time="time").selection()
     assert view.result.loss_name == "rank IC" and view.selected == ["real_0"]
+
+
+def test_a_few_extreme_values_do_not_hide_what_the_signals_add():
+    table = small_table(600)[["a", "b", "c"]]
+    study = Study(table.assign(label=np.exp(2 * table.sum(axis=1))).drop(columns="c"))
+    assert set(study.selection().selected) == {"a", "b"}
+    # On the scale of the logarithm, each is a third of the variance.
+    np.testing.assert_allclose(study.evidence().table["adds"], 1 / 3, atol=0.07)

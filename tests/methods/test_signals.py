@@ -1,5 +1,7 @@
 """The split into `signal` and `redundant`, on tables whose truth is planted."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,9 @@ from scipy import stats
 
 from featrank import Study
 from featrank.design.partitions import Clusters
-from featrank.methods.evidence.models import Models
+from featrank.methods.evidence import models
 from featrank.methods.evidence.units import Units
+from featrank.signals import screening, search
 from featrank.signals.candidates import Candidates
 from featrank.signals.conditional import ConditionalTest
 from featrank.signals.products import best_products
@@ -82,7 +85,7 @@ def test_a_category_is_not_carried_by_its_noisy_proxy():
     tilt = random.normal(size=12)[industry]
     table = pd.DataFrame({"day": day, "stock": stock, "industry": np.char.add("i", industry.astype(str))})
     table = table.assign(proxy=tilt + 0.5 * random.normal(size=6000), label=0.3 * tilt + random.normal(size=6000))
-    result = ranking(table, time="day", group="stock")
+    result = ranking(table, time="day", group="stock", sample_rows=600)
     assert result["verdict"].to_dict() == {"industry": "signal", "proxy": "redundant"}
     assert result.at["proxy", "carried_by"] == "industry"
 
@@ -93,16 +96,21 @@ def test_a_trait_of_the_day_that_reshapes_an_effect_is_signal():
     off = day % 7 > 4
     rush = np.isin(hour, [8, 9, 17, 18]) - 1 / 6
     table = pd.DataFrame({"day": day, "hour": hour, "off": off, "noise": random.normal(size=200)[day]})
-    assert signals_of(table.assign(label=3 * rush * ~off + random.normal(size=4800)), time="day") == {"hour", "off"}
+    assert signals_of(table.assign(label=3 * rush * ~off + random.normal(size=4800)), time="day", sample_rows=480) == {
+        "hour",
+        "off",
+    }
 
 
 def test_a_pure_interaction_is_found_among_many_columns():
-    table = normal(600, ["label", *(f"x{k}" for k in range(520))])
-    table["label"] += table.x0 + 0.6 * table.x510 * table.x519
-    result = ranking(table, fdr=0.02)
-    assert set(result.index[result["verdict"] == "signal"]) == {"x0", "x510", "x519"}
-    np.testing.assert_allclose(result.loc[["x510", "x519"], "adds"], 0.18 / 2.36, rtol=0.3)
-    assert result.at["x519", "heldout"] > 0, "the folds' screen let it through"
+    table = normal(600, ["label", *(f"x{k}" for k in range(150))])
+    table["label"] += table.x0 + 0.6 * table.x140 * table.x149
+    # Screens as tight as those of a table with thousands of columns.
+    with mock.patch.object(models, "MOST_IN_MODEL", 20), mock.patch.object(screening, "POOL", 20):
+        result = ranking(table, fdr=0.02)
+    assert set(result.index[result["verdict"] == "signal"]) == {"x0", "x140", "x149"}
+    np.testing.assert_allclose(result.loc[["x140", "x149"], "adds"], 0.18 / 2.36, rtol=0.3)
+    assert result.at["x149", "heldout"] > 0, "the folds' screen let it through"
 
 
 def test_controls_are_held_equal_and_never_judged():
@@ -119,6 +127,40 @@ def test_controls_are_held_equal_and_never_judged():
     assert study.evidence().result.score_of_controls.value == pytest.approx(1.25 / 3.25, abs=0.06)
 
 
+@pytest.mark.parametrize(("rows", "levels", "keys"), [(150, 15, {}), (1200, 200, {}), (1200, 200, {"group": "pair"})])
+def test_a_control_is_held_equal_in_every_level(rows, levels, keys):
+    """Its levels are too many to test, and on 1,200 rows some are so rare that they are pooled."""
+    random = np.random.default_rng(0)
+    town, wealth = random.integers(levels, size=rows), random.normal(size=levels)
+    table = normal(rows, ["a", "label"], 1).assign(town=np.char.add("t", town.astype(str)), wealth=wealth[town])
+    table["label"] += table.a + 2 * table.wealth
+    table = table.assign(pair=town // 2) if keys else table
+    assert signals_of(table, controls=["town"], sample_rows=200, **keys) == {"a"}
+
+
+def test_near_copies_are_one_signal_when_the_rows_leave_no_room_for_it():
+    table = normal(300, ["a", "b", "c", "label"])
+    table = table.assign(b=table.a + table.b / 10, c=table.a + table.c / 10, label=table.a + table.label)
+    with mock.patch.object(search, "_MOST_TERMS", 0):
+        assert len(signals_of(table)) == 1
+
+
+def test_heavy_tails_are_tested_by_their_ranks_unless_effects_add_up_in_the_values():
+    table = small_table(280, 1)[["a", "c"]].assign(town=np.char.add("t", (np.arange(280) % 35).astype(str)))
+    table["label"] = np.exp(2 * table.a + table.pop("c"))
+    assert ranking(table, controls=["town"]).at["a", "q_own"] < 1e-10
+
+    table = normal(600, ["a", "b", "label", "total"])
+    table[["a", "b"]] = np.exp(1.5 * table[["a", "b"]])
+    table = table.assign(label=table.a + table.b + table.label, total=(table.a + table.b) * np.exp(table.total / 3))
+    assert signals_of(table) == {"a", "b"}
+
+
+def test_one_row_with_all_the_weight_makes_no_finding():
+    result = ranking(small_table(200).assign(w=np.where(np.arange(200) == 3, 1e6, 1)), weight="w")
+    assert set(zip(result["verdict"], result["flags"], strict=True)) == {("no_evidence", "untestable")}
+
+
 def test_signal_means_that_q_own_is_within_the_rate():
     table = small_table(400)
     result = ranking(table.assign(a2=table.a + table.c, flat=1), fdr=0.2)
@@ -131,7 +173,16 @@ def test_the_score_of_the_best_few_is_honest_on_noise():
     best = table.corr()["label"].abs().nlargest(7).index
     assert Study(table[best], target="label").evidence().result.score.value > 0.1, "chosen on all rows, they predict"
     context = Study(table, target="label")._context
-    assert Models(context, Units.of(context), []).of_best(6).score.value < 0
+    assert models.Models(context, Units.of(context), []).of_best(6).score.value < 0
+
+
+def test_the_signals_get_no_credit_for_what_could_not_be_tested():
+    day = np.arange(600)
+    table = normal(600, ["a", "b", "label"]).assign(day=day, year=day // 300)
+    result = Study(table.assign(label=table.a + table.label + 4 * table.year), time="day").evidence().result
+    assert result.signals == ["a"] and list(result.untestable) == ["year"]
+    assert [order[-1] for order in result.fold_orders] == ["year"] * 5
+    assert result.signals_fall_short and result.score_of_signals.loss > 3 * result.score.loss
 
 
 def test_what_had_no_chance_is_untestable():

@@ -1,6 +1,6 @@
 """How few of the signals are enough: the held-out loss against the number kept, with the order redone in each fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,15 @@ from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
 from featrank.models.score import RANK_IC, row_losses
 from featrank.progress import tracked
+from featrank.signals.strata import target_scores
 from featrank.threads import in_parallel
 
-# Every size up to this is tried, and then each is about 1.4 times the last.
+# Each size costs a model in each fold. So every size up to this is tried, and then each is about 1.4 times the last.
 _EVERY_SIZE_UP_TO = 8
 _GROWTH = 1.4
 # Signals that together bring less than this share of the gain are not worth their upkeep, however sure it is.
 NEGLIGIBLE = 0.01
+OF_RANKS = "squared error of normal scores"
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,11 @@ def select(context: Context) -> SelectionResult:
     orders = [[unit for unit in order if unit in members] for order in evidence.fold_orders]
 
     sizes, by_ic = _sizes(signals, len(members)), bool(evidence.score and evidence.score.metric == RANK_IC)
+    loss_name = RANK_IC if by_ic else OF_RANKS if evidence.of_ranks else data.objective.loss_name
     if by_ic and not context.params.relative:
         data = relative(data, "demean")  # or the trees would spend themselves on each period's shock
+    elif loss_name == OF_RANKS:
+        data = replace(data, y=target_scores(data)[0])
     design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
 
     def losses(fold: int, size: int) -> np.ndarray:
@@ -74,6 +79,7 @@ def select(context: Context) -> SelectionResult:
     loss = design.tally(len(sizes)).add(rows, by_size).estimate()
     best = int(loss.mean[: sizes.index(signals) + 1].argmin())
     distance = design.tally(len(sizes)).add(rows, by_size - by_size[:, [best]]).estimate()
+    # Breiman, Friedman, Olshen and Stone's (1984) one-standard-error rule, on the paired differences.
     tolerance = np.maximum(distance.error, NEGLIGIBLE * distance.mean[0])
     size = sizes[int(np.argmax(distance.mean <= tolerance))]
 
@@ -86,7 +92,7 @@ def select(context: Context) -> SelectionResult:
     curve = pd.DataFrame({"loss": loss.mean, "error": loss.error, "tolerance": tolerance}, pd.Index(sizes, name="size"))
     return SelectionResult(
         *(table, None, len(data), None, curve, size, sizes[best]),
-        loss_name=RANK_IC if by_ic else data.objective.loss_name,
+        loss_name=loss_name,
         leaks=[name for name in evidence.leaks if name not in forced],
         forced=forced,
         left_out=[name for name in evidence.signals if not table.at[name, "selected"]],

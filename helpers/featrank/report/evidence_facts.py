@@ -28,7 +28,10 @@ def conclusion(result: EvidenceResult, data: Dataset) -> list[Fact]:
         found = fact("evidence.signals", count=signals, total=len(verdicts), other=bool(result.leaks), **shared)
         return [found, *[fact("evidence.redundant", count=redundant)] * bool(redundant)]
     if redundant:
-        return [fact("evidence.only_redundant", count=redundant, **shared)]
+        found = fact("evidence.only_redundant", count=redundant, **shared)
+        return [found, *[fact("evidence.only_together")] * result.signals_fall_short]
+    if verdicts.empty:
+        return [fact("evidence.none_to_judge")]
     return [fact("evidence.nothing", rows=len(data), other=bool(result.leaks or result.controls), **shared)]
 
 
@@ -47,7 +50,9 @@ def sufficiency(result: EvidenceResult) -> list[Fact]:
     told, whole = [], result.score
     assert whole
     for kind, part in (("controls", result.score_of_controls), ("signals", result.score_of_signals)):
-        if part and whole.telling and len(result.signals) < len(judged(result)) + (kind == "controls"):
+        # Two models that do not predict say nothing of which features are needed.
+        is_worth_telling = part and whole.telling and (whole.predicts or part.predicts)
+        if part and is_worth_telling and len(judged(result)) > (len(result.signals) if kind == "signals" else 0):
             # On a panel, each model may be scored by what it does best. Its skill can be compared with any other's.
             same = part.metric == whole.metric
             metric, values = (whole.metric, (part.value, whole.value)) if same else ("R²", (part.skill, whole.skill))
@@ -55,6 +60,12 @@ def sufficiency(result: EvidenceResult) -> list[Fact]:
             extra = {"controls": bool(result.controls), "falls_short": result.signals_fall_short}
             told.append(fact(f"evidence.{kind}_alone", **figures, **(extra if kind == "signals" else {})))
     return told
+
+
+def provisos(result: EvidenceResult, data: Dataset) -> list[Fact]:
+    """Where what a feature adds was not measured on the table as it stands."""
+    told = [fact("evidence.of_ranks", target=data.target.name)] * (result.of_ranks and bool(result.signals))
+    return told + [fact("evidence.not_held_equal", rows=result.rows_not_held_equal)] * bool(result.rows_not_held_equal)
 
 
 def leaks(result: EvidenceResult) -> list[Fact]:

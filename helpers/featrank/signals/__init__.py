@@ -31,6 +31,7 @@ class Signals:
     p_values: np.ndarray  # of each unit's test beside the other chosen ones; 1 where it had none
     chosen: frozenset[int] = frozenset()
     rivals: dict[int, list[int]] = field(default_factory=dict)  # chosen unit → those that would do as well in its place
+    has_room: bool = True  # whether the controls leave enough rows to test by
 
     def q_values(self, judged: list[int]) -> np.ndarray:
         """Benjamini and Hochberg's. A unit that is not chosen would have to be the next one, beside no near-copy."""
@@ -41,16 +42,15 @@ class Signals:
     def in_order(self, units: list[int]) -> list[int]:
         return in_order(self.candidates, units, self.controls)
 
-    def contributions(self, units: list[int]) -> dict[int, float]:
+    def contributions(self, units: list[int], *, of_ranks: bool) -> dict[int, float]:
         """Best first, with the share of the target's variance that each adds."""
-        return contributions(self.candidates, self.in_order(units), self.controls)
+        return contributions(self.candidates, self.in_order(units), self.controls, of_ranks=of_ranks)
 
     def record(self, search: Search, chosen: frozenset[int], settled: frozenset[int], others: Sequence[int]) -> None:
         """Take over what a finished search found. Its `settled` units keep their earlier tests."""
         self.chosen = chosen
-        outcomes = search.contenders(chosen) | search.outcomes([k for k in others if k not in chosen], chosen)
-        for unit, outcome in outcomes.items():
-            self.p_values[unit] = outcome.p_value
+        for unit, p_value in search.passed_over(chosen, others).items():
+            self.p_values[unit] = p_value
         for unit in chosen - settled:
             self.p_values[unit] = search.rivals(unit, chosen)[unit].p_value
             self.rivals[unit] = search.interchangeable(unit, chosen)
@@ -72,7 +72,9 @@ def find_signals(
     if not judged:
         return found
     level = fdr / len(judged)
-    chosen = Search(candidates, judged, controls, level, trees=False).grown(frozenset(), pairs)
+    search = Search(candidates, judged, controls, level, trees=False)
+    found.has_room = not controls or search.beside(frozenset()).has_room
+    chosen = search.grown(frozenset(), pairs)
     choose_scale(candidates, (*controls, *sorted(chosen)))
     search = Search(candidates, judged, controls, level, trees=True)
     found.record(search, search.run(chosen, paired=pairs), frozenset(), findings)
@@ -87,6 +89,7 @@ def find_signals(
             waiting = np.array(waiting)[candidates.overlaps(waiting, given).max(axis=1) <= UNRELATED].tolist()
         shapes = [candidates[unit].shapes for unit in (*controls, *settled, *waiting)]
         width = sum(int(np.count_nonzero(splines | (each != "spline"))) for each in shapes)
+        width += sum(len(candidates[unit].untested) for unit in (*controls, *found.chosen))
         rows = min(len(data), (_CELLS_WITH_SPLINES if splines else _CELLS_WITHOUT) // max(width, 1))
         if waiting and (rows > 1.5 * len(search.candidates.data) or rows == len(data) > len(search.candidates.data)):
             larger = Candidates(data.sample(rows, seed), units, seed, splines=splines)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featrank.data.bins import Bins
+from featrank.data.bins import MIN_LEVEL_ROWS, Bins
 
 # Knots grow with the cube root of the rows, the usual rate for a linear spline, up to this many.
 _MOST_KNOTS = 12
@@ -12,7 +12,10 @@ _MOST_KNOTS = 12
 _FEW_VALUES, _ROWS_PER_VALUE = 40, 100
 # A level needs about this many rows to be worth a degree of freedom.
 _ROWS_PER_LEVEL = 15
+# A small table may still test this few levels, and a large one no more than this many.
 _LEVEL_RANGE = (8, 200)
+# What fewer rows than this share cannot pass a test, so their levels need not be held equal.
+_MIN_UNTESTED_ROWS = 2 * MIN_LEVEL_ROWS
 # A function that earlier ones leave less of than this is one of them, but for rounding.
 _MIN_NEW_VARIANCE = 1e-8
 
@@ -26,8 +29,8 @@ class Basis:
 def basis(bins: Bins, *, spline: bool = True) -> Basis:
     """A category's levels; or a number's normal score, its being missing, its square and a linear spline."""
     rows = len(bins.codes)
-    if bins.is_category and len(bins.shares) > 3:
-        functions = bins.standard(bins.level_dummies(int(np.clip(rows // _ROWS_PER_LEVEL, *_LEVEL_RANGE))))
+    if _has_levels(bins):
+        functions = bins.standard(_tested_levels(bins))
         return Basis(functions, np.full(functions.shape[1], "levels"))
     scores, present = bins.scores, np.arange(len(bins.shares)) < len(bins.shares) - 1
     candidates = [("trend", scores), ("missing", present), ("curve", scores**2)]
@@ -40,6 +43,26 @@ def basis(bins: Bins, *, spline: bool = True) -> Basis:
             kept.append(new / np.sqrt(variance))
             shapes.append(shape)
     return Basis(np.array(kept).T[:, 1:], np.array(shapes, str))
+
+
+def _has_levels(bins: Bins) -> bool:
+    """Two levels are a trend. The last bin is that of the missing."""
+    return bins.is_category and len(bins.shares) > 3
+
+
+def _tested_levels(bins: Bins) -> np.ndarray:
+    return bins.level_dummies(int(np.clip(len(bins.codes) // _ROWS_PER_LEVEL, *_LEVEL_RANGE)))
+
+
+def untested_levels(bins: Bins) -> np.ndarray:
+    """The codes of the levels that the basis lumps together, but for one, which the constant stands for.
+
+    To hold a category equal takes these too, or any trait of its levels would seem to add to it.
+    """
+    if not _has_levels(bins):
+        return np.empty(0, int)
+    lumped = ~_tested_levels(bins).any(axis=1) & (bins.shares > 0)
+    return np.flatnonzero(lumped & (lumped[bins.codes].sum() >= _MIN_UNTESTED_ROWS))[1:]
 
 
 def _knots(bins: Bins, rows: int) -> np.ndarray:

@@ -1,14 +1,14 @@
 """The features that may be signals, as columns on one set of rows."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from featrank.data.bins import Bins, binned
 from featrank.data.dataset import Dataset, even_sample
 from featrank.design import Design
-from featrank.signals.basis import at_rows, basis
+from featrank.signals.basis import at_rows, basis, untested_levels
 from featrank.signals.products import factors
 from featrank.signals.strata import strata, target_scores, variance_shares
 
@@ -32,11 +32,17 @@ class Terms:
     for_products: np.ndarray  # the part of `values` that can meet a partner
     factors: np.ndarray  # what stands for it in a product
     as_partner: np.ndarray  # its factors, and its own effect on the target where that is no trend
+    untested: list[tuple[int, int]]  # the column and the code of each level that has no term in `values`
 
     @property
     def coarse(self) -> np.ndarray:
         """Which columns to keep when there are too few rows for all."""
         return ~np.isin(self.shapes, _FINE)
+
+    @cached_property
+    def least_freedom(self) -> int:
+        """The degrees of freedom that it takes to hold the unit equal, however few the rows."""
+        return int(self.coarse.sum()) + len(self.untested)
 
 
 class Candidates:
@@ -89,7 +95,17 @@ class Candidates:
         in_strata = [stratum.of(values) for stratum in self.strata] if self.design.keys else [values]
         as_partner = np.vstack([of_products, *self._effect(values[np.array(shapes, str) != "raw"], of_products)])
         meeting = self.strata[0].for_products(values) if len(self.strata) > 1 else in_strata[0]
-        return Terms(values, np.array(shapes, str), in_strata, shares, meeting, of_products, as_partner)
+        untested = [(j, level) for j in columns for level in untested_levels(self.bins(j))]
+        return Terms(values, np.array(shapes, str), in_strata, shares, meeting, of_products, as_partner, untested)
+
+    def untested_dummies(self, units: tuple[int, ...]) -> np.ndarray:
+        """An indicator for each untested level of these units. They are many, so they are made only to regress on."""
+        levels = [level for unit in units for level in self[unit].untested]
+        dummies = np.zeros((len(levels), len(self.data)), np.float32)
+        for dummy, (column, code) in zip(dummies, levels, strict=True):
+            bins = self.bins(column)
+            dummy[bins.codes == code] = bins.shares[code] ** -0.5
+        return dummies
 
     def _effect(self, terms: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
         """Another feature often scales an effect as a whole, as a day off does the rush hours."""

@@ -14,7 +14,7 @@ from featrank.design.pvalues import Test, score_test, simes
 from featrank.design.uncertainty import cluster_sums
 from featrank.signals.candidates import Candidates
 from featrank.signals.products import best_products
-from featrank.signals.regression import Projection, regress
+from featrank.signals.regression import Projection, Residuals, regress
 from featrank.signals.strata import budgets, variance_shares, whitened
 
 # How the error budget is split. Most real effects have a trend; `any` tests all of a unit's terms at once.
@@ -50,6 +50,11 @@ class ConditionalTest:
         """Between rows, the stratum that holds the most."""
         return whitened(self._residuals[0].values, self.candidates.data.weights)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether the given features leave enough rows for any test."""
+        return any(map(_freedom, self._residuals))
+
     def __call__(self, units: list[int]) -> dict[int, Outcome]:
         size = max(1, _BATCH_CELLS // (10 * len(self.candidates.data)))
         return {
@@ -65,8 +70,8 @@ class ConditionalTest:
         information, in_products = np.zeros(shares.shape), np.zeros(len(units))
         gains = {shape: np.zeros(shares.shape) for shape in SHAPE_BUDGET}
         for number, residuals in enumerate(self._residuals):
-            scores, size = residuals.values.shape
-            if (free := size - len(residuals.projection.terms)) < _MIN_FREE_SHARE * size:
+            scores, free = len(residuals.values), _freedom(residuals)
+            if not free:
                 continue
             if number == 0 and self.given:
                 for k, (p_value, excess) in enumerate(self._product_tests(units)):
@@ -147,6 +152,12 @@ class ConditionalTest:
         starts = np.cumsum(counts) - counts
         p_values = np.minimum(np.minimum.reduceat(products.p_value, starts) * counts, 1)
         return list(zip(p_values, np.maximum.reduceat(products.statistic, starts) - 2 * np.log(counts), strict=True))
+
+
+def _freedom(residuals: Residuals) -> int:
+    """The degrees of freedom that are left in a stratum, or 0 if they are too few."""
+    terms, size = residuals.projection.terms.shape
+    return size - terms if size - terms >= _MIN_FREE_SHARE * size else 0
 
 
 def _block_test(sums: np.ndarray, covariance: np.ndarray, least: float, clusters: Clusters) -> tuple[float, float]:

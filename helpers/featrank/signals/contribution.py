@@ -7,7 +7,7 @@ from scipy import optimize
 
 from featrank.signals.candidates import Candidates, standardised
 from featrank.signals.regression import UNITS_PER_TERM, additive, interactions
-from featrank.signals.strata import Stratum
+from featrank.signals.strata import Stratum, target_scores
 
 # A share of each term's sum of squares, which lets exact copies be told from each other.
 _RIDGE = 1e-4
@@ -79,25 +79,29 @@ def in_order(candidates: Candidates, signals: list[int], controls: list[int]) ->
     return order
 
 
-def contributions(candidates: Candidates, order: list[int], controls: list[int]) -> dict[int, float]:
+def contributions(candidates: Candidates, order: list[int], controls: list[int], *, of_ranks: bool) -> dict[int, float]:
     """Unit → the rise in adjusted R² as it joins the controls and those before it; best first.
 
-    The two of a product share its gain evenly, and so do neighbours of which the later adds more.
+    The two of a product share its gain evenly, and so do neighbours of which the later adds more. With `of_ranks`,
+    the R² is that of the target's normal scores.
     """
     if not order:
         return {}
     given = (*controls, *order)
     products = interactions(candidates, given, additive(candidates, given).residuals(0))
-    rises = _rises(candidates, order, controls, products)
+    data = candidates.data
+    target = target_scores(data) if data.target.classes or of_ranks else standardised(data.y)[None].astype(float)
+    rises = _rises(candidates, target, order, controls, products)
     if products and (resorted := sorted(order, key=lambda unit: -rises[unit])) != order:
-        rises = _rises(candidates, resorted, controls, products)
+        rises = _rises(candidates, target, resorted, controls, products)
     pooled = optimize.isotonic_regression(list(rises.values()), increasing=False).x
     return dict(zip(rises, np.maximum(pooled, 0).tolist(), strict=True))
 
 
-def _rises(candidates: Candidates, order: list[int], controls: list[int], products: list[Part]) -> dict[int, float]:
+def _rises(
+    candidates: Candidates, target: np.ndarray, order: list[int], controls: list[int], products: list[Part]
+) -> dict[int, float]:
     data = candidates.data
-    target = candidates.target if data.target.classes else standardised(data.y)[None].astype(float)
     variance = ((target - (target @ data.weights / len(data))[:, None]) ** 2 @ data.weights).sum() / len(data) or 1
 
     def unexplained(units: list[int], pairs: list[Part]) -> float:
@@ -110,6 +114,7 @@ def _rises(candidates: Candidates, order: list[int], controls: list[int], produc
 
     units, pairs = list(controls), [part for part in products if part[0] <= set(controls)]
     rises, before = dict.fromkeys(order, 0.0), unexplained(units, pairs)
+    whole = max(before, 1)  # useless controls can leave more than all, by the adjustment
     for unit in order:
         units.append(unit)
         rises[unit] = before - (before := unexplained(units, pairs))
@@ -118,4 +123,4 @@ def _rises(candidates: Candidates, order: list[int], controls: list[int], produc
             gain, sharing = before - (before := unexplained(units, pairs)), pair.difference(controls)
             for each in sharing:
                 rises[each] += gain / len(sharing)
-    return rises
+    return {unit: rise / whole for unit, rise in rises.items()}

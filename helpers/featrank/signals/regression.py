@@ -12,10 +12,12 @@ from featrank.data.dataset import even_sample
 from featrank.models.boosting import matrix
 from featrank.signals.candidates import Candidates, Terms, standardised
 from featrank.signals.strata import whitened
+from featrank.signals.tails import has_heavy_tails, winsorised
 from featrank.threads import in_parallel
 
-# A share of each column's own sum of squares, which lets exact copies be regressed on in float32.
-_RIDGE = 1e-5
+# A share of each column's own sum of squares, which lets exact copies be regressed on in float32. Rounding errors add
+# up over the terms, so past this many the share grows with them.
+_RIDGE, _FEW_TERMS = 1e-5, 100
 # The prior precision of a standardised term's log-odds. It keeps classes that separate from running off.
 _LOGISTIC_PENALTY = 0.5
 # The fit need not converge, since the least squares that follow are one more step.
@@ -59,7 +61,8 @@ class Projection:
     def _factor(self) -> tuple[np.ndarray, bool]:
         # NumPy multiplies a matrix by its own transpose in half the time.
         gram = (self._weighted_terms @ self._weighted_terms.T).astype(float)
-        return linalg.cho_factor(gram + _RIDGE * np.diag(np.diag(gram) + 0.01 * len(self.weights)), check_finite=False)
+        ridge = _RIDGE * max(1, len(gram) / _FEW_TERMS)
+        return linalg.cho_factor(gram + ridge * np.diag(np.diag(gram) + 0.01 * len(self.weights)), check_finite=False)
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
         with_terms = self._weighted_terms @ self._weighted(values.astype(np.float32, copy=False)).T
@@ -95,7 +98,7 @@ class Regression:
             terms = terms[
                 np.concatenate([*(candidates[unit].coarse for unit in self.given), np.ones(len(self.extra), bool)])
             ]
-        terms = np.vstack([np.ones(units, np.float32), terms])
+        terms = np.vstack([np.ones(units, np.float32), terms, stratum.of(candidates.untested_dummies(self.given))])
         projection = Projection(terms, stratum.means(candidates.data.weights), stratum.means(self.variances))
         errors = stratum.of(self.errors)
         explained = projection.fitted(errors / projection.variances)
@@ -125,7 +128,9 @@ def choose_scale(candidates: Candidates, given: tuple[int, ...]) -> None:
         for values in (False, True):
             candidates.use_values(values)
             left = regress(candidates, given, trees=False).residuals(0).values
-            unexplained[values] = left.var() / (stratum.of(candidates.target).var() or 1)
+            # To fit one extreme value would explain most of a heavy-tailed target, so its tails are not counted.
+            whole = winsorised(candidates.target) if values and has_heavy_tails(candidates.data) else candidates.target
+            unexplained[values] = left.var() / (stratum.of(whole).var() or 1e-12)
         candidates.use_values(unexplained[True] < unexplained[False])
 
 

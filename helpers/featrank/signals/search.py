@@ -77,6 +77,18 @@ class Search:
         """The tests of the units that are not chosen; on a wide table, of the most promising."""
         return self.outcomes(self._pool(chosen), chosen)
 
+    def passed_over(self, chosen: frozenset[int], others: Sequence[int]) -> dict[int, float]:
+        """The p-values of the contenders, and of `others`, beside the chosen units.
+
+        A unit can pass and yet be left out, for lack of room. Of such units that are alike, only the best keeps its
+        p-value, since the rest were never tested beside it.
+        """
+        outcomes = self.contenders(chosen) | self.outcomes([unit for unit in others if unit not in chosen], chosen)
+        passing = [unit for unit in outcomes if outcomes[unit].p_value <= self.level * (len(chosen) + 1)]
+        passing.sort(key=lambda unit: -outcomes[unit].merit)
+        repeating = set(passing).difference(self._leaders(passing, RIVAL_OVERLAP) if passing else ())
+        return {unit: 1.0 if unit in repeating else outcome.p_value for unit, outcome in outcomes.items()}
+
     def rivals(self, unit: int, chosen: frozenset[int]) -> dict[int, Outcome]:
         """The tests of a chosen unit, and of those that could take its place, beside the other chosen ones."""
         others = [other for other in self._pool(chosen - {unit}) if other not in chosen]
@@ -119,13 +131,17 @@ class Search:
                 return chosen
 
     def _may_join(self, unit: int, chosen: frozenset[int]) -> bool:
-        coarse = np.concatenate([self.candidates[each].coarse for each in (*self.controls, *chosen, unit)])
-        has_room = coarse.sum() * UNITS_PER_TERM <= len(self.candidates.data) and len(coarse) <= _MOST_TERMS
-        return has_room and self._failures[unit] < _MOST_EXITS
+        held, joined = ([self.candidates[each] for each in units] for units in (self.controls, (*chosen, unit)))
+        rows = len(self.candidates.data) - sum(terms.least_freedom for terms in held)
+        return (
+            sum(terms.least_freedom for terms in joined) * UNITS_PER_TERM <= rows
+            and sum(len(terms.shapes) for terms in (*held, *joined)) <= _MOST_TERMS
+            and self._failures[unit] < _MOST_EXITS
+        )
 
-    def _leaders(self, units: list[int]) -> list[int]:
-        """Those of `units` that are unrelated to all before them."""
-        follows = np.tril(self.candidates.overlaps(units, units) > UNRELATED, -1).any(axis=1)
+    def _leaders(self, units: list[int], overlap: float) -> list[int]:
+        """Those of `units` that share at most `overlap` with each before them."""
+        follows = np.tril(self.candidates.overlaps(units, units) > overlap, -1).any(axis=1)
         return np.array(units)[~follows].tolist()
 
     def _joining(self, chosen: frozenset[int]) -> frozenset[int]:
@@ -137,7 +153,7 @@ class Search:
         hopeful = [unit for unit in hopeful if self._may_join(unit, chosen)]
         if not hopeful:
             return frozenset()
-        leaders = self._leaders(hopeful)
+        leaders = self._leaders(hopeful, UNRELATED)
         passing = [k for k, unit in enumerate(leaders, 1) if outcomes[unit].p_value <= self.level * (len(chosen) + k)]
         joining: frozenset[int] = frozenset()
         for unit in leaders[: max(passing, default=0)]:

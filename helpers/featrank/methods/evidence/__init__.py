@@ -6,20 +6,22 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.bins import Bins, bin_features
+from featrank.data.feature import POOLED
 from featrank.design import Design
 from featrank.design.pvalues import Test, q_values, simes
-from featrank.facts import Fact
+from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.evidence.findings import BUDGET, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
 from featrank.methods.evidence.models import Models
 from featrank.methods.evidence.units import Units
-from featrank.methods.evidence.untestable import obstacle, too_few_events
+from featrank.methods.evidence.untestable import obstacle, too_few_rows
 from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table
 from featrank.methods.result import Result
 from featrank.models.score import Score
 from featrank.progress import reporting
 from featrank.signals import Signals, find_signals
+from featrank.signals.tails import has_heavy_tails
 
 # The search for signals follows up on all rows whatever comes this near to being a finding.
 _WORTH_FOLLOWING = 3
@@ -33,14 +35,16 @@ class EvidenceResult(Result):
 
     fdr: float
     model_rows: int
+    of_ranks: bool  # the target's tails are heavy, so `adds` and the selection go by its normal scores
     leaks: dict[str, Fact]  # feature → why it is suspected
     controls: list[str]
+    rows_not_held_equal: int  # in a control's pooled levels; `q_own` is found without them
     interchangeable: dict[str, list[str]]  # signal → those that would do as well in its place
     untestable: dict[str, Fact]  # feature → why its tests had no chance
     score_with_leaks: Score | None
     score_of_signals: Score | None  # with the controls
     score_of_controls: Score | None
-    signals_fall_short: bool  # all features do clearly better than the signals
+    signals_fall_short: bool  # all features do clearly better than the signals and the controls
     over_time: pd.DataFrame | None
     fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
 
@@ -85,24 +89,30 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         own.append((table.at[unit, "p_heldout"], BUDGET["heldout"]))
     for unit in units.judged:
         tests[unit].append((signals.p_values[unit], BUDGET["own"]))
-    table["p_value"], table["strength"] = np.array([simes(own) for own in tests]), _strengths(units, features)
+    table["p_value"] = 1.0 if too_few_rows(data) else np.array([simes(own) for own in tests])
+    table["strength"] = _strengths(units, features)
     table["p_own"] = pd.Series(signals.p_values)
-    table = judged_table(table, units, signals, params.fdr)
+    of_ranks = has_heavy_tails(context.sample)
+    table = judged_table(table, units, signals, params.fdr, of_ranks=of_ranks)
     carried_by = carriers(table, units, signals, bins, params.seed)
     clusters = cluster_names(table.index.tolist(), units, set(params.feature_groups), bins, params.seed)
     table["carried_by"] = [units.names[carried_by[unit]] if unit in carried_by else "" for unit in table.index]
     table["cluster"] = [clusters.get(unit, "") for unit in table.index]
 
-    found = table.index[table["adds"].notna()]
-    of_signals = None if found.empty else scored if len(found) == len(units.judged) else models.of_best(len(found))
     by_feature = _by_feature(context, units, table, features)
-    untestable = _untestable(context.design, units, by_feature, bins)
+    untestable = _untestable(context.design, units, by_feature, bins, signals)
+    models.put_last({unit for unit in units.judged if data.index[units.members[unit]].isin(untestable).all()})
+    found = table.index[table["adds"].notna()]
+    of_signals = scored if len(found) == len(units.judged) else models.of_best(len(found))
+    of_controls = of_signals if found.empty or not units.controls else models.of_best(0)
     return EvidenceResult(
         *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), scored.score),
         fdr=params.fdr,
         model_rows=len(context.sample),
+        of_ranks=of_ranks,
         leaks=context.leaks.reasons,
         controls=context.controls,
+        rows_not_held_equal=int(_in_pooled_levels(context).sum()),
         interchangeable={
             units.names[unit]: [units.names[rival] for rival in rivals]
             for unit in found
@@ -110,9 +120,9 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         },
         untestable=untestable,
         score_with_leaks=score_with_leaks,
-        score_of_signals=of_signals.score if of_signals else None,
-        score_of_controls=models.of_best(0).score if units.controls else None,
-        signals_fall_short=bool(of_signals and of_signals.is_beaten_by(scored)),
+        score_of_signals=None if found.empty else of_signals.score,
+        score_of_controls=of_controls.score if units.controls else None,
+        signals_fall_short=of_signals.is_beaten_by(scored),
         over_time=None if held.over_time is None else held.over_time.set_axis(units.names).iloc[: len(units.usable)],
         fold_orders=[[units.names[unit] for unit in order] for order in models.orders],
     )
@@ -146,8 +156,19 @@ def _search(
     order = np.lexsort((-_strengths(units, features)[units.judged], p_values))
     findings = order[q_values(p_values)[order] <= _WORTH_FOLLOWING * fdr].tolist()
     pairs = [unit for unit in findings if p_pair[units.members[unit]].min() <= fdr / len(units.judged)]
-    signals = find_signals(context.data, units.usable, units.controls, fdr, context.params.seed, findings, pairs)
+    pooled = _in_pooled_levels(context)
+    data = context.data.take(np.flatnonzero(~pooled)) if pooled.any() else context.data
+    signals = find_signals(data, units.usable, units.controls, fdr, context.params.seed, findings, pairs)
     return signals, list(dict.fromkeys([*signals.in_order(sorted(signals.chosen)), *order.tolist()]))
+
+
+def _in_pooled_levels(context: Context) -> np.ndarray:
+    """The rows in which a control cannot be held equal, since its level was pooled with other rare ones."""
+    data, pooled = context.data, np.zeros(len(context.data), bool)
+    for column in map(data.position, context.controls):
+        if POOLED in (levels := data.features[column].levels):
+            pooled |= data.X[:, column] == levels.index(POOLED)
+    return pooled
 
 
 def _sizes(held: HeldOut) -> pd.DataFrame:
@@ -168,8 +189,11 @@ def _by_feature(context: Context, units: Units, table: pd.DataFrame, features: p
     return rows
 
 
-def _untestable(design: Design, units: Units, table: pd.DataFrame, bins: list[Bins]) -> dict[str, Fact]:
-    of_all, verdicts, visible = too_few_events(design), table["verdict"].to_numpy(), table["visible"].to_numpy()
+def _untestable(
+    design: Design, units: Units, table: pd.DataFrame, bins: list[Bins], signals: Signals
+) -> dict[str, Fact]:
+    of_all = too_few_rows(design.data) or (None if signals.has_room else fact("untestable.many_controls"))
+    verdicts, visible = table["verdict"].to_numpy(), table["visible"].to_numpy()
     reasons = {
         table.index[j]: of_all or obstacle(design, bins[j], visible[j])
         for j in units.columns(units.judged)

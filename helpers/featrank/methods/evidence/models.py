@@ -42,6 +42,11 @@ class Models:
         fits = self._fit(self._design.folds, self.orders, None, also)
         return fits, self._fit(self._scored, self._scored_orders, None, also) if self._scored_apart else fits
 
+    def put_last(self, units: set[int]) -> None:
+        """Keep units that cannot be signals from taking a signal's place in a fold, and lending it their score."""
+        for order in (*self.orders, *self._scored_orders):
+            order.sort(key=units.__contains__)
+
     def of_best(self, count: int) -> Fits:
         """To score: the controls, and each fold's `count` best units."""
         return self._fit(self._scored, self._scored_orders, count, [])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featrank.data.bins import MIN_LEVEL_ROWS, Bins
+from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS, Design
 from featrank.facts import Fact, fact
 from featrank.models.score import MIN_RARE_ROWS
@@ -11,9 +12,11 @@ from featrank.models.score import MIN_RARE_ROWS
 MIN_VISIBLE = 0.1
 
 
-def too_few_events(design: Design) -> Fact | None:
-    """What holds for every feature: nearly all rows are of one class."""
-    data = design.data
+def too_few_rows(data: Dataset) -> Fact | None:
+    """What holds for every feature: a handful of rows have all the weight, or are all that is outside one class."""
+    # Kish's effective sample size. A weighted mean passes through so heavy a row, which then seems to have no error.
+    if data.weight is not None and (effective := len(data) / np.mean(data.weight**2)) < MIN_RARE_ROWS:
+        return fact("untestable.few_weighted", rows=round(effective))
     rare = len(data) - np.bincount(data.y.astype(int)).max() if data.target.classes else MIN_RARE_ROWS
     return fact("untestable.few_events", rows=rare) if rare < MIN_RARE_ROWS else None
 

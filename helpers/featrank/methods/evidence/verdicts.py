@@ -15,9 +15,11 @@ STRONG_Q = 0.01
 _HINT = 0.2
 # A signal that explains less of a redundant feature than this is not named as what carries it.
 MIN_CARRIED = 0.02
+# Nor is one whose chi-square is less than this above what the best of so many gets by chance.
+_CARRIED_EXCESS = 8
 
 
-def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float) -> pd.DataFrame:
+def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float, *, of_ranks: bool) -> pd.DataFrame:
     """Add `q_value`, `q_own`, `verdict` and `adds` to a table of the units' p-values, and sort it."""
     p_values, q_value, q_own = table["p_value"].to_numpy(), *np.full((2, len(table)), np.nan)
     q_value[units.judged] = q_values(p_values[units.judged])
@@ -25,7 +27,7 @@ def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float
     q_own[units.judged] = np.maximum(signals.q_values(units.judged), q_value[units.judged])
     q_own[units.leaks] = q_value[units.leaks] = np.minimum(p_values[units.leaks] * len(table), 1)
     verdict = np.select([q_own <= fdr, q_value <= fdr, q_value > fdr], ["signal", "redundant", "no_evidence"], "")
-    adds = signals.contributions([unit for unit in units.judged if verdict[unit] == "signal"])
+    adds = signals.contributions([unit for unit in units.judged if verdict[unit] == "signal"], of_ranks=of_ranks)
     table = table.assign(q_value=q_value, q_own=q_own, verdict=verdict, adds=pd.Series(adds, dtype=float))
 
     tier = (
@@ -49,9 +51,8 @@ def carriers(table: pd.DataFrame, units: Units, signals: Signals, bins: list[Bin
     owner = [unit for unit in given for _ in units.members[unit]]
     responses = [bins[units.members[unit][0]] for unit in redundant]
     explained = explained_variance(responses, [bins[j] for unit in given for j in units.members[unit]], seed)
-    found = {
-        unit: owner[row.argmax()] for unit, row in zip(redundant, explained, strict=True) if row.max() >= MIN_CARRIED
-    }
+    least = max(MIN_CARRIED, (2 * np.log(len(owner)) + _CARRIED_EXCESS) / len(bins[0].codes))
+    found = {unit: owner[row.argmax()] for unit, row in zip(redundant, explained, strict=True) if row.max() >= least}
     return found | {
         rival: unit for unit in reversed(given) for rival in signals.rivals.get(unit, []) if rival in redundant
     }

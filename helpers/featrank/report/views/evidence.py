@@ -70,6 +70,7 @@ class EvidenceView(View[EvidenceResult]):
             + paragraphs(say.paragraph(*evidence_facts.one_of(result), evidence_facts.least_sure(result)))
             + sentences.quality(say, result.score, model, sample)
             + self.sufficiency()
+            + paragraphs(say.paragraph(*evidence_facts.provisos(result, self._data)), style="note")
             + self._rows_note("tested", keys=[key for key in self._context.design.keys if key != "fold"])
         )
 

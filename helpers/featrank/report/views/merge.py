@@ -106,6 +106,8 @@ class MergeView(Displayed):
         scope = [*self._data.reading.scope, self._data.reading.language_hint(say.language)]
         if how := self._context.params.relative:
             scope.append(fact("relative.applied", how=how, target=self._data.target.name))
+        if findings.evidence:
+            scope += evidence_facts.provisos(findings.evidence, self._data)
         notes = paragraphs(say.paragraph(*scope), style="note")
         if evidence and not findings.best:
             return evidence.conclusion() + self._qualifications() + evidence.sufficiency() + notes
