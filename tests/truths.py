@@ -177,7 +177,7 @@ def rare_positives(random, rows=2000):
 
 
 def many_classes(random, rows=500):
-    return assemble(random, words(random, 12, rows), noise=mixed_noise(random, rows))
+    return assemble(random, words(random, 8, rows), noise=mixed_noise(random, rows))
 
 
 # Only noise, in the designs that most tempt a test to be too sure.

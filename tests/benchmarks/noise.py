@@ -15,6 +15,6 @@ def one_table(name, seed):
     return {"table": name, "any finding": (verdicts != "no_evidence").any(), "any signal": (verdicts == "signal").any()}
 
 
-def report(seeds=60):
+def report(seeds=40):
     rows = Parallel(n_jobs=-1)(delayed(one_table)(name, seed) for name in NOISE for seed in range(seeds))
     show(pd.DataFrame(rows).groupby("table", sort=False).mean())

@@ -6,9 +6,10 @@ from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS, Design
 from featrank.facts import Fact, fact
 from featrank.methods.evidence import EvidenceResult
-from featrank.methods.evidence.verdicts import STRONG_Q
 from featrank.report.sentences import score_fact
 
+# A signal whose `q_own` is above this is named as one of the least sure.
+_SURE_Q = 0.01
 # A list of sentences stops here. The table has the rest.
 _MOST_LEAKS, _MOST_NEAR_COPIES, _MOST_BULLETS = 3, 3, 6
 # A feature is unsteady if some stretch of time has less than this share of its mean importance.
@@ -42,8 +43,8 @@ def one_of(result: EvidenceResult) -> list[Fact]:
 
 def least_sure(result: EvidenceResult) -> Fact | None:
     q_own = result.table.loc[result.signals, "q_own"].sort_values(ascending=False)
-    names = q_own.index[q_own > STRONG_Q].tolist()
-    return fact("evidence.least_sure", names=names, rate=STRONG_Q) if names else None
+    names = q_own.index[q_own > _SURE_Q].tolist()
+    return fact("evidence.least_sure", names=names, rate=_SURE_Q) if names else None
 
 
 def sufficiency(result: EvidenceResult) -> list[Fact]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from featrank.data.bins import Bins
 from featrank.design.pvalues import q_values
@@ -9,10 +10,10 @@ from featrank.methods.evidence.clusters import MOST_CLUSTERED, cluster_labels, e
 from featrank.methods.evidence.units import Units
 from featrank.signals import Signals
 
-# Findings this sure are ranked by their size. Less sure ones are ranked by their evidence.
-STRONG_Q = 0.01
-# A redundant feature whose own test comes this near is the likeliest to be a signal that was missed, so it leads them.
-_HINT = 0.2
+# Past this, a held-out rise shows how much the trees lean on a copy, and not that it has something of its own.
+_MOST_STANDARD_ERRORS = 3
+# An own test's p-value is capped at 1 by its corrections, so those above this say no more than it does.
+_LARGEST_P_VALUE = 0.9
 # A signal that explains less of a redundant feature than this is not named as what carries it.
 MIN_CARRIED = 0.02
 # Nor is one whose chi-square is less than this above what the best of so many gets by chance.
@@ -35,11 +36,15 @@ def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float
         .map({"signal": 1, "redundant": 2, "no_evidence": 3, "": 4})
         .mask(table.index.isin(units.leaks), 0)
     )
-    is_measured = (q_value <= min(STRONG_Q, fdr)) & (table["heldout"] > table["heldout_se"] / 2)
-    size = table["heldout"].where(is_measured | tier.isin([0, 4]), 0)
+    size = _nearness(table).where(tier == 2, table["heldout"].where(tier != 3, 0))
     size.loc[list(adds)] = -np.arange(len(adds))
-    hint = table["p_own"].where((tier == 2) & (table["p_own"] < _HINT), 1)
-    return table.iloc[np.lexsort((-table["strength"], p_values, -size, hint, tier))]
+    return table.iloc[np.lexsort((-table["strength"], p_values, -size, tier))]
+
+
+def _nearness(table: pd.DataFrame) -> pd.Series:
+    """How near a feature came to being a signal: Stouffer's sum of z-scores, of its own test and its held-out rise."""
+    held_out = (table["heldout"] / table["heldout_se"]).fillna(0).clip(-_MOST_STANDARD_ERRORS, _MOST_STANDARD_ERRORS)
+    return held_out - special.ndtri(table["p_own"].clip(upper=_LARGEST_P_VALUE))
 
 
 def carriers(table: pd.DataFrame, units: Units, signals: Signals, bins: list[Bins], seed: int) -> dict[int, int]:
