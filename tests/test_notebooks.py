@@ -204,7 +204,7 @@ def test_the_first_releases_notebooks_still_run(tmp_path, lab, command, folder):
 def test_stock_papermill_takes_every_key(tmp_path, lab, folder):
     (tmp_path / "params" / "small.yaml").write_text("data: small.csv\nseed: 3")
     arguments = "-f", "../params/small.yaml", "-p", "sample_rows", 200
-    done = papermill(whole("30_roc_auc.ipynb"), *arguments, cwd=tmp_path / "notebooks")
+    done = papermill("30_roc_auc.ipynb", *arguments, cwd=tmp_path / "notebooks")
     assert done.returncode == 0, done.stderr
     assert [manifest_of(folder)["parameters"][key] for key in ("seed", "sample_rows")] == [3, 200]
 

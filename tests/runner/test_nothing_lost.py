@@ -214,10 +214,11 @@ def test_kills_while_files_appear_leave_each_one_whole(folder, command):
 
 
 def test_two_runs_into_one_folder_take_turns(folder, command):
-    first = subprocess.Popen([*COMMAND, *RUN, "--set", "auc_threshold=0"], stdout=subprocess.DEVNULL)
+    run = ["run", "small.csv", "--methods", "roc_auc"]
+    first = subprocess.Popen([*COMMAND, *run, "--set", "auc_threshold=0"], stdout=subprocess.DEVNULL)
     wait_until((folder / "run.json").exists)
     assert first.poll() is None
-    executed(command(*RUN, "--set", "auc_threshold=1"))
+    executed(command(*run, "--set", "auc_threshold=1"))
     assert first.wait() == 0 and len(list((folder / "history").iterdir())) == 1
     assert_whole(folder)
     for place in (folder, *(folder / "history").iterdir()):
