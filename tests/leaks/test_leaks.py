@@ -76,7 +76,7 @@ def test_a_leak_keeps_its_rank_and_spoils_nothing():
     assert (first["feature"], first["flags"], first["verdict"]) == ("leak", "leak", "signal")
     same = ["feature", "heldout", "q_value", "verdict"]
     assert rest[same].to_numpy().tolist() == Study(table, **keys).importances()[same].to_numpy().tolist()
-    assert "computed without it" in repr(leaky.merge())
+    assert "Without the suspected leak, a model has" in repr(leaky.merge())
     assert (leaky.with_params(trusted=["leak"]).importances()["flags"] == "").all()
 
 
