@@ -15,8 +15,9 @@ from optbinning import OptimalBinning
 
 from featrank import Study
 from featrank.data.examples.credit import generate
+from featrank.data.feature import as_stored
 from featrank.methods.information.binning import fit_bins
-from featrank.methods.information.edges import as_stored, edge_between
+from featrank.methods.information.edges import edge_between
 from featrank.methods.information.measures import Counts
 from featrank.methods.information.slots import slots_of
 

@@ -234,3 +234,8 @@ def test_an_effect_that_lies_in_one_tail_is_told():
     table = normal(1000, "age", "e").eval("label = e + 2 * (age < -1.6)").drop(columns="e")
     view = measured(table)
     assert view.table.at["age", "shape"] == "falls" and "not clearly" not in view.sentence("age", plain=True)
+
+
+def test_a_line_on_few_rows_explains_by_itself_what_its_correlation_says():
+    table = normal(150, "a", "e").eval("label = a + 0.3 * e").drop(columns="e")
+    assert measured(table).table.at["a", "share_alone"] == pytest.approx(table["a"].corr(table["label"]) ** 2, abs=0.01)

@@ -49,6 +49,12 @@ class Feature:
         return fact("columns.rare_levels") if label == POOLED else fact("terms.verbatim", text=label)
 
 
+def as_stored(feature: Feature, value: float) -> float:
+    """A user's value as X holds it."""
+    with np.errstate(over="ignore"):
+        return float(np.float32((value - feature.offset) / feature.scale))
+
+
 def are_years(name: str, values: np.ndarray) -> bool:
     """Whether whole numbers are years, by their range alone or by a wider one and their name."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)

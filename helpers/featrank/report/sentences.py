@@ -1,9 +1,9 @@
 """Sentences that several pages share."""
 
 from featrank.data.dataset import Dataset
+from featrank.data.special_values import special_codes
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
-from featrank.methods.information.special import special_codes
 from featrank.models.score import RANK_IC, Score
 from featrank.report.html import Html, paragraphs
 from featrank.wording import Sentence, Wording

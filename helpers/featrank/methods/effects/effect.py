@@ -111,7 +111,8 @@ def effect_of(
     table = seen.assign(
         **dict(zip(("adjusted", "adjusted_low", "adjusted_high"), adjusted.reshape(3, -1), strict=True))
     )
-    alone = _share_alone(data, means, share)
+    # Both are estimates from below: bands are flat, and a curve within periods leaves out what lies between them.
+    alone = max(_share_alone(data, means, share), curve.alone)
     return Effect(name, output, shape, headline, extremes, missing, held, within, alone, curve.share, freed), table
 
 

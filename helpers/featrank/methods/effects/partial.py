@@ -46,6 +46,7 @@ class Curve:
     noise: np.ndarray  # the residual variance of each output
     freedom: int
     share: float  # of the target's variance that only this feature explains
+    alone: float  # of the target's variance that its curve explains with nothing held equal
     nearby: np.ndarray | None  # the heights from comparing rows with their neighbours
 
     def compare(self, comparisons: np.ndarray, output: int) -> Estimate:
@@ -190,9 +191,10 @@ class Regression:
             lacking = np.setdiff1d(whole, self._terms.spans[column])
             least = noise if len(whole) == len(used) else self._unexplained(whole)[0]
             share = max(self._share(self._unexplained(lacking)[0] - least), 0)
+            alone = 1 - self._share(self._unexplained(np.append(0, self._terms.spans[column]))[0])
             curves[column] = Curve(
                 *(scale * heights[span], influences, inverse[np.ix_(span, span)], self._terms.overlaps[column]),
-                *(scale**2 * noise, freedom, min(share, 1), None if nearby is None else scale * nearby[span]),
+                *(scale**2 * noise, freedom, min(share, 1), alone, None if nearby is None else scale * nearby[span]),
             )
         return curves
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from featrank.data.special_values import special_codes
 from featrank.methods.context import Context
-from featrank.methods.information.special import special_codes
 
 
 def without_special(context: Context) -> tuple[Context, dict[str, list[str]]]:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import even_sample
+from featrank.data.special_values import special_codes
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.methods.context import Context
 from featrank.methods.information.feature import SPREAD, Examined, examine
 from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
 from featrank.methods.information.samples import Samples
-from featrank.methods.information.special import special_codes
 from featrank.methods.result import Result
 from featrank.threads import in_parallel
 

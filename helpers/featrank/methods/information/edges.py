@@ -2,20 +2,12 @@
 
 import math
 
-import numpy as np
-
 from featrank.data.dates import date_label
-from featrank.data.feature import Feature
+from featrank.data.feature import Feature, as_stored
 
 _FLOAT64_DIGITS = 17
 # A date's edge is written to the second, so it is sought in whole days, half days, hours, minutes and seconds.
 _PARTS_OF_A_DAY = (1, 2, 24, 1440, 86_400)
-
-
-def as_stored(feature: Feature, value: float) -> float:
-    """A user's value as X holds it."""
-    with np.errstate(over="ignore"):
-        return float(np.float32((value - feature.offset) / feature.scale))
 
 
 def edge_between(feature: Feature, below: float, above: float) -> float:

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
-from featrank.data.feature import Feature
+from featrank.data.feature import Feature, as_stored
 from featrank.data.roles import matching
 from featrank.errors import InputError
 from featrank.facts import fact
-from featrank.methods.information.edges import as_stored
 
 
 def special_codes(data: Dataset, given: dict[str, list[str]] | list[str]) -> list[dict[str, float]]:
