@@ -35,6 +35,8 @@ MAX_TARGET_OFFSET = 1e4
 MIN_ROWS_PER_LEVEL = 200
 # On a smaller table XGBoost's threads mostly wait for each other, and on a busy machine they wait long.
 MIN_CELLS_FOR_THREADS = 300_000
+# Every node scans every bin of every feature, which on a short table costs several times what its rows do.
+_SCAN_PER_ROW, _MOST_SCAN_ROWS = 10, 10_000
 # XGBoost's search for bin edges takes about 200 kB a feature and a third of a short fit's time. Refitted models of
 # a longer or larger table than this have it search the columns' landmarks instead of their rows.
 MAX_ROWS_SEARCHED, MAX_CELLS_SEARCHED = 10_000, 5_000_000
@@ -117,7 +119,8 @@ def fit_boosted(data: Dataset, params: Params, spread: "Spread | None" = None) -
     centre, scale = (0.0, 1.0) if is_positive else target_scaling(data)
     settings = native_settings(params.xgboost_params, data, centre, scale)
     asked = settings.pop("n_jobs", settings.get("nthread", 0))
-    most = cores() if data.X.size > MIN_CELLS_FOR_THREADS else 1
+    cells = len(data.features) * (len(data) + min(_SCAN_PER_ROW * len(data), _MOST_SCAN_ROWS))
+    most = cores() if cells > MIN_CELLS_FOR_THREADS else 1
     settings["nthread"] = min(most, asked) if asked > 0 else most
     settings["seed"] = settings.pop("random_state", settings.get("seed", params.seed))
     patience = settings.pop("early_stopping_rounds", None)
