@@ -18,7 +18,7 @@ from tests.known_effects import KINDS, LEVELS, SHAPES, STRONG
 
 ROWS, SEEDS = 5000, 20
 # shap is timed on this many rows, and its time is scaled.
-SHAP_TIMED_ROWS = 300
+SHAP_TIMED_ROWS = 100
 FIGURES = {
     "interval covers": ("covers", "mean"),
     "median error, strong features": ("error", "median"),

@@ -1,7 +1,7 @@
 """`make bench`: the table of docs/performance.md, as ratios within one run on one machine.
 
 `make bench ONLY="long shap"` prints some of its rows, and `ONLY=--small` checks in a few minutes that each row runs.
-The rows `demo`, `batch` and `longer` are printed only when they are named.
+The rows `demo`, `batch`, `classes`, `longer` and `wide_scaled` are printed only when they are named.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import roc_auc_score
 from woodelf import WoodelfExplainer
 from xgboost import XGBRegressor
+from xgboost.callback import TrainingCallback
 
 import featrank
 from featrank.params.model import DEFAULT_XGBOOST
@@ -38,10 +39,13 @@ from tests.support import COMMAND, ROOT, manifest_of, ranking_of, small_table
 
 # Each table's rows and features, or a panel's periods, assets and factors.
 FULL = {"long": (1_000_000, 50), "wide": (20_000, 5000), "forest": (50_000, 50), "panel": (1000, 1000, 50)}
+FULL |= {"few": (2000, 30), "more": (20_000, 30)}
 SMALL = {"long": (4000, 15), "wide": (1000, 40), "forest": (2000, 15), "panel": (60, 50, 3)}
+SMALL |= {"few": (200, 15), "more": (400, 15)}
 SIZES = dict(FULL)
 # A peer that does the same work for each row, column or table is timed on this many, and its time is scaled.
 SHAP_TIMED_ROWS, AUC_TIMED_COLUMNS, LOOP_TIMED_TABLES = 5000, 5, 3
+TIMED_TREES = 20
 INTERACTION_ROWS, BATCH_TABLES = 20_000, 20
 # A tree has not seen this share of the rows, so scikit-learn makes as many predictions on that share of them.
 OUT_OF_BAG = np.exp(-1)
@@ -82,6 +86,21 @@ def bare_fit(size):
     return model, seconds(lambda: model.fit(X, y))
 
 
+class _Clock(TrainingCallback):
+    def before_training(self, model):
+        self.started = time.perf_counter()
+        return model
+
+
+def scaled_bare_fit(size):
+    """The bare fit's seconds, from a few trees whose steps are longer, so that the late ones fit noise as its do."""
+    X, y = generated(*SIZES[size])
+    times, clock = DEFAULT_XGBOOST["n_estimators"] / TIMED_TREES, _Clock()
+    fewer = {"n_estimators": TIMED_TREES, "learning_rate": 1 - (1 - DEFAULT_XGBOOST["learning_rate"]) ** times}
+    whole = seconds(lambda: XGBRegressor(**DEFAULT_XGBOOST | fewer, n_jobs=cores(), callbacks=[clock]).fit(X, y))
+    return whole + (times - 1) * (time.perf_counter() - clock.started)
+
+
 def run(*arguments):
     shutil.rmtree("reports", ignore_errors=True)
     return cost(*COMMAND, "run", *arguments)
@@ -109,19 +128,33 @@ def whole_run(size, times=1):
     return done, stages, ranking_of(folder).set_index("feature")["verdict"]
 
 
-def _against_the_bare_fit(size, sought):
+def _against_the_bare_fit(size, sought, beside, bare_seconds):
     done, _, verdicts = whole_run(size)
     found = ", ".join(f"{name} is `{verdicts[name]}`" for name in sought)
     note = f"peak memory {done.peak_bytes / 1e9:.1f} GB; {found}"
-    show(f"A whole run, {shape(size)}", "The bare fit", done.seconds, bare_fit(size)[1], note, faster=False)
+    show(f"A whole run, {shape(size)}", beside, done.seconds, bare_seconds, note, faster=False)
 
 
 def long():
-    _against_the_bare_fit("long", ["x13"])
+    _against_the_bare_fit("long", ["x13"], "The bare fit", bare_fit("long")[1])
 
 
 def wide():
-    _against_the_bare_fit("wide", ["x10", "x11"])
+    _against_the_bare_fit("wide", ["x10", "x11"], "The bare fit", bare_fit("wide")[1])
+
+
+def wide_scaled():
+    beside = f"The bare fit, scaled from {TIMED_TREES} trees"
+    _against_the_bare_fit("wide", ["x10", "x11"], beside, scaled_bare_fit("wide"))
+
+
+def classes():
+    def stage(size):
+        X, y = generated(*SIZES[size])
+        return seconds(featrank.Study(X.assign(label=pd.qcut(y, 3, labels=list("abc")))).xgboost)
+
+    more, few = stage("more"), stage("few")
+    show(f"The `xgboost` stage, {shape('few')} with three classes", shape("more"), few, more, faster=False)
 
 
 def effects():
@@ -216,7 +249,7 @@ def longer():
 def main():
     # The longest is last, so that the others need not wait for it.
     usual = [long, effects, shap, interactions, permutation, auc, factors, binning, wide]
-    rows = {row.__name__: row for row in (*usual, demo, batch, longer)}
+    rows = {row.__name__: row for row in (*usual, demo, batch, classes, longer, wide_scaled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of the rows: {', '.join(rows)}")
     parser.add_argument("--small", action="store_true", help="on small tables, whose ratios mean nothing")
