@@ -23,7 +23,7 @@ def quick_evidence(table, **keys):
 )
 def test_the_clear_effects_are_found_and_noise_is_not(name):
     # Large enough that the effects are plain in any sample; the scorecard measures the faint ones.
-    size = {"shapes": {"rows": 4000}, "factors": {"days": 400}}.get(name, {})
+    size = {"shapes": {"rows": 4000}, "rare_class": {"rows": 16_000}, "factors": {"days": 400}}.get(name, {})
     truth = truths.TRUTHS[name](np.random.default_rng(0), **size)
     table = quick_evidence(truth.table, fdr=0.02, **truth.keys)
     clear = truth.named("real") if name in ("shapes", "interactions") else ["real_0", "real_1"]

@@ -34,7 +34,10 @@ def score_test(sums: np.ndarray, freedom: int, ordered: bool) -> tuple[float, fl
 
 
 def simes(tests: Iterable[Test]) -> float:
-    """One p-value for “none of these holds”. Unlike Bonferroni's, it loses little when tests overlap."""
+    """One p-value for “none of these holds”: Simes's (1986), with Benjamini and Hochberg's (1997) weights.
+
+    Unlike Bonferroni's, it loses little when tests overlap.
+    """
     ordered = sorted(test for test in tests if test[1] > 0)
     if not ordered:
         return 1.0

@@ -16,7 +16,7 @@ from featrank.signals.search import UNRELATED, Search
 
 # The search starts on this many rows. More only settle what these leave open.
 FIRST_ROWS = 10_000
-# Then it takes as many rows as keep its terms within these cells: with splines and trees, and at last without.
+# Then it takes as many rows as keep its terms within 80 MB, with splines and trees, and at last 240 MB without.
 _CELLS_WITH_SPLINES, _CELLS_WITHOUT = 20_000_000, 60_000_000
 # A p-value that no more rows would overturn.
 _SETTLED = 1e-6

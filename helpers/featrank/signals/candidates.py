@@ -18,6 +18,7 @@ _ROWS_FOR_OVERLAP = 3000
 _MOST_KEPT_CELLS, _MOST_KEPT_UNITS = 100_000_000, 500
 # A feature's effect is clear from this chi-square for each term, and differs from a factor below this correlation.
 _CLEAR_EFFECT, _LIKE_A_FACTOR = 4, 0.9
+# The shapes that are given up first when rows are few.
 _FINE = ("curve", "spline", "raw")
 
 

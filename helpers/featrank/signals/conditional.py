@@ -22,9 +22,9 @@ SHAPE_BUDGET = {"trend": 0.5, "curve": 0.08, "missing": 0.15, "levels": 0.6, "an
 _PRODUCT_BUDGET = 0.2
 # Directions that the given features explain to within this hold nothing but the rounding to bins.
 _MIN_VARIANCE_LEFT = 2e-3
-# A stratum must keep this share of its degrees of freedom to show anything.
+# A stratum must keep this share of its degrees of freedom. With less, residuals are too unlike errors to test by.
 _MIN_FREE_SHARE = 0.4
-# Units are tested in batches of about this many cells.
+# Units are tested in batches of about this many cells: 80 MB.
 _BATCH_CELLS = 20_000_000
 
 

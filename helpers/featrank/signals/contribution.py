@@ -17,7 +17,7 @@ Part = tuple[set[int], np.ndarray]  # some terms, and the units that they need
 
 @dataclass
 class _LeastSquares:
-    """A response regressed on terms in one stratum. Terms leave by the sweep operator, with no new pass over rows."""
+    """A response regressed on terms in one stratum. Terms leave by Goodnight's (1979) sweep, with no new pass."""
 
     inverse: np.ndarray
     slopes: np.ndarray

@@ -28,6 +28,7 @@ _MIN_VARIANCE = 0.01
 UNITS_PER_TERM = 3
 # A product joins the regression from this chi-square above what the best of all pairs gets by chance.
 _PRODUCT_EXCESS = 4
+# Each costs terms in every test. Fainter ones are left to the trees.
 _MOST_PRODUCTS = 8
 # A product with a whole curve costs many terms, so it must tell this many times as much.
 _WIDER = 1.5

@@ -7,7 +7,7 @@ import numpy as np
 from featrank.data.bins import Bins
 from featrank.signals.conditional import ConditionalTest
 
-# A step of the search tests this many units at most. The screen is done anew at each step.
+# Full tests are the search's main cost, so a step makes this many at most. The screen is done anew at each step.
 POOL = 120
 
 

@@ -20,7 +20,7 @@ from featrank.signals.screening import most_promising
 
 # Units that share less than this barely change each other's tests, so they can join in one step.
 UNRELATED = 0.02
-# A unit that shares this much with a chosen one is tried in its place.
+# A unit that shares this much with a chosen one, a correlation of 0.45, could pass for it, so is tried in its place.
 RIVAL_OVERLAP = 0.2
 # A rival whose likelihood is within a factor of 20 cannot be ruled out, as in a 95% credible set (Wang et al. 2020).
 _INDISTINCT = 2 * np.log(20)

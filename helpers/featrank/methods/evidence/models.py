@@ -8,7 +8,7 @@ from featrank.methods.evidence.units import Units
 from featrank.signals import best_first
 from featrank.threads import in_parallel
 
-# A model of more units than this gets only those that pass its fold's screen.
+# A fit's cost grows with its units, so a model of more than this gets only those that pass its fold's screen.
 MOST_IN_MODEL = 500
 # In a table this many times the sample, a fold's rows are too few of all to have swayed which features lead.
 _TIMES_THE_SAMPLE = 5
