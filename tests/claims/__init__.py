@@ -18,8 +18,8 @@ from tests.support import ROOT
 
 TOPICS = sorted(path.stem for path in (ROOT / "helpers" / "featrank" / "wording" / "catalogue").glob("*.toml"))
 CHECKS, SCENES = {}, {}
-# Several checks of one case ask for the same reference model.
-shared = lru_cache(maxsize=4)
+# Several checks of one case ask for the same columns and reference models.
+shared = lru_cache(maxsize=32)
 
 
 @dataclass(frozen=True, eq=False)

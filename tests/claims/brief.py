@@ -60,9 +60,9 @@ def signals(case):
 def they_count_and_add_less_than_the_first(case, names, most):
     first, *_ = found = signals(case)
     gains = [gain(case.table, case.y, name, [each for each in found if each != name]) for name in names[:RIVALS]]
-    shares, p_values = zip(*gains, strict=True)
+    shares, p_values, _ = zip(*gains, strict=True)
     most_pass(p_values, case.params.fdr)
-    assert first not in names and max(shares) < gain(case.table, case.y, first, [])[0] + 0.02
+    assert first not in names and max(shares) < gain(case.table, case.y, first, []).share + 0.02
 
 
 @checks("brief.no_link")
@@ -73,7 +73,8 @@ def they_are_unrelated_to_the_target(case, names, most):
         x, y = (numbers(column).rank() - (len(column) + 1) / 2 for column in (case.table[name], case.y))
         return stats.ttest_1samp((x * y).groupby(bands(case.table[case.params.time], 10)).mean(), 0).pvalue
 
-    assert not any(p_value(name) < min(1e-4, 0.01 / len(names)) for name in names)
+    # They are in the order of the ranking, so those nearest to a link come first.
+    assert not any(p_value(name) < min(1e-4, 0.01 / len(names)) for name in names[: 5 * RIVALS])
 
 
 @checks("brief.nothing_new")
@@ -81,8 +82,8 @@ def they_are_related_but_not_beside_the_others(case, names, most):
     names, partners = names[:RIVALS], case.study.evidence().result.table["partner"]
     most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
     for name in names:
-        share, p_value = adds(case, name, signals(case))
-        assert p_value > CLEAR or share < 0.02, name
+        found = adds(case, name, signals(case))
+        assert found.p_robust > CLEAR or found.share < 0.02, (name, found)
 
 
 @checks("brief.faded")

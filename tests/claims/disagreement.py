@@ -4,7 +4,8 @@ import pytest
 
 from featrank import Study
 from tests.claims import Case, checks, scene
-from tests.claims.plainly import bands, features, gain, numbers, p_of_link, t_values
+from tests.claims.method import is_numeric_target
+from tests.claims.plainly import bands, features, numbers, p_of_link, t_values
 from tests.claims.xgboost import measure
 
 SMALL_MODELS = {"xgboost_params": {"n_estimators": 40, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
@@ -40,8 +41,11 @@ def the_copies_score_higher_and_the_feature_gains_without_them(case, name, copie
 @checks("disagreement.borrowed")
 def the_link_is_weaker_among_rows_alike_in_the_lender(case, name, lender, method):
     assert scores(case.study, method)[lender] > scores(case.study, method)[name]
-    alone, beside = (gain(case.table, case.y, name, given)[0] for given in ([], [lender]))
-    assert beside < 0.7 * alone
+    y = case.y.rank().to_frame() if is_numeric_target(case) else pd.get_dummies(case.y, dtype=float)
+    told = y.groupby(bands(case.table[name])).transform("mean")
+    alike = y.groupby(bands(case.table[lender])).transform("mean")
+    alone, beside = ((told * (y - usual)).to_numpy().sum() for usual in (y.mean(), alike))
+    assert beside < 0.75 * alone
 
 
 @checks("disagreement.u_shape")

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 from featrank.design.relative import Ranked
-from tests.claims import Case, checks, scene
+from tests.claims import Case, checks, scene, shared
 from tests.known_effects import effects_of
 
 
@@ -17,6 +17,7 @@ def feature_of(case, name):
     return data.features[data.position(name)]
 
 
+@shared
 def column(case, name):
     """Numbers, or for a category the text of each level."""
     feature, values = feature_of(case, name), case.table[name].reset_index(drop=True)
@@ -83,7 +84,7 @@ def basis_of(case, name, at=None):
 
 
 def fitted(case, names, y, within=False, extra=()):
-    """The coefficients, their covariance, and the share of the variance that they explain."""
+    """The coefficients, their covariances with even noise and with each row's own, and the share explained."""
     terms, weight = np.hstack([*(basis_of(case, name) for name in names), *extra, np.ones((len(y), 1))]), weights(case)
     if within:
         period = case.table[case.params.time].to_numpy()
@@ -95,14 +96,16 @@ def fitted(case, names, y, within=False, extra=()):
     left, freedom = y - terms @ heights, len(y) - np.trace(inverse @ gram)
     noise = np.sum(weight @ left**2) / freedom
     whole = np.sum(weight @ (y - np.average(y, axis=0, weights=weight)) ** 2) / (len(y) - 1)
-    return heights, noise * inverse, 1 - noise / whole
+    pulls = (terms * (weight * np.linalg.norm(left.reshape(len(y), -1), axis=1))[:, None]) @ inverse
+    return heights, np.array([noise * inverse, pulls.T @ pulls]), 1 - noise / whole
 
 
 def compared(case, feature, subject, basis, rows):
     """The adjusted comparisons that `rows` make of the feature's terms, and their errors."""
     heights, covariance, _ = fitted(case, [feature, *basis["held"]], outcome(case, subject), basis["within"])
     own = slice(rows.shape[1])
-    return rows @ heights[own], np.sqrt(np.maximum(((rows @ covariance[own, own]) * rows).sum(axis=1), 0))
+    # Where a rare class is common, the noise is far above its mean.
+    return rows @ heights[own], np.sqrt(((rows @ covariance[:, own, own]) * rows).sum(axis=2).max(axis=0, initial=0))
 
 
 def terms_at(case, place):

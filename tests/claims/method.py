@@ -26,9 +26,14 @@ def is_plain(case):
 
 
 def numbers_of(case, without=()):
+    return _numbers(case).drop(columns=list(without), errors="ignore") if len(without) else _numbers(case)
+
+
+@shared
+def _numbers(case):
     """The features of the raw table, with each category as its rank by frequency. Pooled levels share the last."""
     columns = {}
-    for feature in (each for each in case.study._context.data.features if each.name not in without):
+    for feature in case.study._context.data.features:
         column = case.table[feature.name]
         if column.dtype.kind == "M":
             column = (column - column.min()).dt.days

@@ -1,6 +1,8 @@
 """What the checks of the summary, the brief and the comparisons measure, with pandas, SciPy and scikit-learn alone."""
 
-from itertools import combinations
+from functools import cache
+from itertools import combinations, starmap
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,38 +38,49 @@ def indicators(column, count):
     return pd.get_dummies(codes.where(codes.isin(codes.value_counts().index[:30])), dtype=float).to_numpy()
 
 
-def gain(table, y, name, given):
-    """The share of the target's variance that a column adds to those `given`, less chance's part, and its p-value.
+class Gain(NamedTuple):
+    share: float  # of the target's variance, less chance's part
+    p_value: float
+    p_robust: float  # with each row's own noise, as classes need. It has less power, and so says what is surely there
 
-    It may add a slope, or bands, or a product with one of the first three given. Those may act in pairs too.
+
+def gain(table, y, name, given):
+    """What a column adds to those `given`: a slope, or bands, or a product with one of the first three given.
+
+    Those three may act in pairs too.
     """
     y = pd.get_dummies(y).to_numpy(float)[:, 1:] if y.dtype.kind not in "iuf" else y.to_numpy(float)[:, None]
-    count = int(np.clip(len(y) // 60, 3, 10))
+    rows, whole = len(y), y.var(axis=0).sum() * len(y)
+    usual = min(max(rows // 60, 3), 10)
 
-    def slope(each):
-        return stats.rankdata(numbers(table[each]))[:, None] / len(y)
-
-    def fit(*terms):
-        X = np.hstack([np.ones((len(y), 1)), *terms])
-        heights, _, rank, _ = np.linalg.lstsq(X.T @ X, X.T @ y, rcond=1e-11)
-        return ((y - X @ heights) ** 2).sum(), rank
+    @cache
+    def terms(each, count=usual):
+        return np.column_stack([stats.rankdata(numbers(table[each])) / rows, indicators(table[each], count)])
 
     def crossed(*pair):
-        few, many = sorted((np.hstack([slope(each), indicators(table[each], 3)]) for each in pair), key=np.size)
-        return np.einsum("ij,ik->ijk", few[:, :5], many).reshape(len(y), -1)
+        few, many = sorted((terms(each, 3) for each in pair), key=np.size)
+        return np.einsum("ij,ik->ijk", few[:, :5], many).reshape(rows, -1)
 
-    held = [part for each in given for part in (slope(each), indicators(table[each], count))]
-    held += [crossed(*pair) for pair in combinations(given[:3], 2)]
-    ways = [[slope(name)], [slope(name), indicators(table[name], count)]]
-    ways += [[*ways[1], crossed(name, partner)] for partner in given[:3]]
-    (before, used), found = fit(*held), [(0, 1)]
-    for after, rank in (fit(*held, *way) for way in ways):
-        if used < rank < len(y):
-            noise, freedom = after / (len(y) - rank), np.array([rank - used, len(y) - rank]) * y.shape[1]
-            share = (before - after - (rank - used) * noise) / y.var(axis=0).sum() / len(y)
-            found.append((share, stats.f.sf((before - after) / (rank - used) / noise, *freedom)))
-    shares, p_values = zip(*found, strict=True)
-    return max(shares), min(1, len(ways) * min(p_values))
+    held = _basis(np.hstack([np.ones((rows, 1)), *map(terms, given), *starmap(crossed, combinations(given[:3], 2))]))
+    ways = [terms(name)[:, :1], terms(name), *(np.hstack([terms(name), crossed(name, each)]) for each in given[:3])]
+    y, found = y - held @ (held.T @ y), [(0, 1, 1)]
+    for added in (_basis(way - held @ (held.T @ way)) for way in ways):
+        used, spare = added.shape[1], rows - held.shape[1] - added.shape[1]
+        if used and spare > 0:
+            fitted = ((added.T @ y) ** 2).sum()
+            noise = ((y**2).sum() - fitted) / spare
+            p_value = stats.f.sf(fitted / used / noise, used * y.shape[1], spare * y.shape[1])
+            robust = max((_basis(added * each[:, None]).sum(axis=0) ** 2).sum() for each in y.T)
+            found.append(((fitted - used * noise) / whole, p_value, y.shape[1] * stats.chi2.sf(robust, used)))
+    shares, *p_values = zip(*found, strict=True)
+    return Gain(max(shares), *(min(1, len(ways) * min(each)) for each in p_values))
+
+
+def _basis(columns):
+    """Orthonormal columns with the same span."""
+    sizes, turns = np.linalg.eigh(columns.T @ columns)
+    is_kept = sizes > 1e-10 * max(sizes.max(), 1)
+    return columns @ (turns[:, is_kept] / np.sqrt(sizes[is_kept]))
 
 
 def t_values(table, y):

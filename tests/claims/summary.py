@@ -5,7 +5,7 @@ import pytest
 from featrank.report.agreement import overall
 from featrank.wording import wording
 from tests.claims import Case, checks, scene, verify
-from tests.claims.plainly import features, gain, held_out_score, p_of_link
+from tests.claims.plainly import Gain, features, gain, held_out_score, p_of_link
 from tests.support import small_table, with_task
 
 FEW_TREES = {"xgboost_params": {"n_estimators": 30, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
@@ -30,8 +30,8 @@ def adds(case, name, given):
     if case.params.time:
         parts += [half for _, half in case.table.groupby(case.table[case.params.time].rank(pct=True) > 0.5)]
     gains = [gain(part, case.y[part.index], name, given) for part in parts]
-    shares, p_values = zip(*gains, strict=True)
-    return min(shares), max(p_values)
+    shares, *p_values = zip(*gains, strict=True)
+    return Gain(min(shares), *map(max, p_values))
 
 
 def sets_aside(case, target, aside):
@@ -44,17 +44,19 @@ def each_adds_to_those_before_it_and_no_other_adds_much_more(case, target, names
     sets_aside(case, target, aside)
     for place, name in enumerate(names):
         others = [each for each in names if each != name]
-        assert min(adds(case, name, given)[1] for given in (names[:place], others)) < case.params.fdr
-    least = max(adds(case, names[-1], names[:-1])[0], min(gain(case.table, case.y, name, [])[0] for name in names))
+        assert min(adds(case, name, given).p_value for given in (names[:place], others)) < case.params.fdr
+    least = max(
+        adds(case, names[-1], names[:-1]).share, min(gain(case.table, case.y, name, []).share for name in names)
+    )
     for rival in rivals(case, names):
-        share, p_value = adds(case, rival, names)
-        assert p_value > CLEAR or (not is_all and share < 1.7 * least), rival
+        found = adds(case, rival, names)
+        assert found.p_robust > CLEAR or (not is_all and found.share < 1.7 * least), (rival, found)
 
 
 @checks("summary.nothing")
 def no_column_stands_out(case, target, **aside):
     sets_aside(case, target, aside)
-    assert min(adds(case, name, [])[1] for name in rivals(case, [])) > CLEAR
+    assert min(adds(case, name, []).p_robust for name in rivals(case, [])) > CLEAR
 
 
 @checks("summary.unchecked")
