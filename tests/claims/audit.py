@@ -50,6 +50,8 @@ def lines_in(path):
 def typed(column, kind, has_decimal_commas):
     if kind == "date":
         return pd.to_datetime(column, dayfirst=(pd.to_numeric(column.str[:2], errors="coerce") > 20).any())
+    if column.dropna().str.fullmatch(r"\d\d?[:.]\d\d[:.]\d\d").all() and kind == "number":
+        return pd.to_timedelta(column.str.replace(".", ":")) / pd.Timedelta(hours=1)
     digits = column.str.replace(",", "." if has_decimal_commas else "").str.strip("$% ")
     numbers = pd.to_numeric(digits, errors="coerce")
     return numbers if kind == "number" or numbers.count() == column.count() else column
@@ -72,7 +74,7 @@ def case_of(study):
     table = pd.DataFrame(
         {name: typed(written[name], kinds[name], has_decimal_commas) for name in names if name in kinds}
     )
-    table = table.mask(table.isin(params.na_values))
+    table = table.mask(table.isin(pd.to_numeric(pd.Series(params.na_values), errors="coerce").tolist()))
     used = table[list(filter(None, (params.target, params.time, params.weight, params.fold)))].notna().all(axis=1)
     if used.sum() != len(data):
         sys.exit(f"pandas finds {used.sum()} rows, and the study has {len(data)}. Leave out `max_rows` and `where`.")
