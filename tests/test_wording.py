@@ -31,7 +31,7 @@ def test_each_entry_has_both_languages_with_the_same_values(subject):
 def test_users_text_comes_through_unchanged(language, name):
     sentence = wording(language)(unknown("column", "?", [name, f"{name}2", f"{name}3"]).fact)
     assert f"“{name}”" in sentence and f"“{name}3”" in sentence
-    assert re.findall("<(.*?)>", sentence.__html__()) == ["b", "/b"] * 4
+    assert re.findall("<(?!wbr>)(.*?)>", sentence.__html__()) == ["b", "/b"] * 4
 
 
 def test_lists_are_those_of_the_language():

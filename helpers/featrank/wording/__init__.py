@@ -25,7 +25,7 @@ Section = dict[str, dict[str, str]]  # name → language → template
 
 # British lists have no comma before “and”.
 _LOCALES = {"en": "en_GB", "zh": "zh_Hans"}
-_OWN_TAGS = re.compile("</?b>|(</?code>)")
+_OWN_TAGS = re.compile("</?b>|<wbr>|(</?code>)")
 
 
 class Sentence(str):
@@ -115,7 +115,10 @@ class Wording:
         listed = list(parts)
         if len(listed) > most:
             listed[most:] = [fact("terms.more", count=len(listed) - most)]
-        return Markup(format_list([str(escape(self._said_if_fact(part))) for part in listed], style, self._locale))
+        texts = [str(escape(self._said_if_fact(part))) for part in listed]
+        if self.language == "zh":  # Firefox finds no place to break a line between two quoted Latin names
+            texts[1:] = [f"<wbr>{text}" for text in texts[1:]]
+        return Markup(format_list(texts, style, self._locale))
 
 
 @cache
