@@ -13,14 +13,14 @@ from distributed import LocalCluster
 from featrank import Study
 from featrank.params.notebook import RUN_SCHEDULER
 
-FEW_TREES = {"xgboost_params": {"n_estimators": 10, "learning_rate": 0.3, "max_depth": 3}}
+FEW_TREES = {"xgboost_params": {"n_estimators": 4, "learning_rate": 0.3, "max_depth": 3}}
 
 
 @cache
 def shared_cluster():
     """Starting workers is most of a small test, so one process has one cluster."""
     folder = tempfile.TemporaryDirectory()
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder.name}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": folder.name}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
     atexit.register(folder.cleanup)
     atexit.register(cluster.close)

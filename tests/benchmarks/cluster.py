@@ -70,7 +70,7 @@ def run(folder, stages, rows):
     """Each stage's CPU seconds, and the peaks. The cluster is new, so that both sizes pay the same to start."""
     keys = {"time": "time", "group": "asset", "max_rows": SAMPLE_ROWS, "shap_rows": rows, "sample_rows": 3000}
     keys |= {"xgboost_params": {"n_estimators": TREES}}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder.parent}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": folder.parent}
     with LocalCluster(
         n_workers=WORKERS, threads_per_worker=1, memory_limit=WORKER_BYTES, silence_logs=logging.ERROR, **options
     ) as cluster:
