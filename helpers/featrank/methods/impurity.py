@@ -139,7 +139,7 @@ def mdi_oob(forest: Forest, data: Dataset) -> np.ndarray:
         sums = cluster_sums(outcomes[rows] - trees.value[root], reached, ends[tree] - root, weights / weights.sum())
         return _agreement(trees.children, trees.feature, trees.value, root, sums, X.shape[1])
 
-    total = np.sum(in_parallel(one_tree, np.flatnonzero(forest.out_of_bag.any(axis=1))), axis=0)
+    total = np.sum(in_parallel(one_tree, np.flatnonzero(forest.out_of_bag.any(axis=1)).tolist()), axis=0)
     return total / (total[total > 0].sum() or 1)
 
 
