@@ -193,8 +193,15 @@ class Regression:
             share = max(self._share(self._unexplained(lacking)[0] - least), 0)
             alone = 1 - self._share(self._unexplained(np.append(0, self._terms.spans[column]))[0])
             curves[column] = Curve(
-                *(scale * heights[span], influences, inverse[np.ix_(span, span)], self._terms.overlaps[column]),
-                *(scale**2 * noise, freedom, min(share, 1), alone, None if nearby is None else scale * nearby[span]),
+                heights=scale * heights[span],
+                influences=influences,
+                inverse=inverse[np.ix_(span, span)],
+                overlap=self._terms.overlaps[column],
+                noise=scale**2 * noise,
+                freedom=freedom,
+                share=min(share, 1),
+                alone=alone,
+                nearby=None if nearby is None else scale * nearby[span],
             )
         return curves
 
