@@ -76,8 +76,9 @@ def leak_warning(say: Wording, context: Context) -> Html:
     if not leaks:
         return Html()
     suspected, score = fact("method.leaks", names=leaks), context.score_without_leaks
-    honest = score and fact(
-        "method.without_leaks", names=leaks, score=score_fact(score), rows=score.rows, scored_on=score.scored_on
-    )
+    honest = None
+    if score:
+        values = {"score": score_fact(score), "rows": score.rows, "scored_on": score.scored_on}
+        honest = fact("method.without_leaks", names=leaks, **values)
     included = fact("method.leaks_included", names=leaks)
     return paragraphs(say.paragraph(suspected, honest, on_screen(score), included), style="warning")
