@@ -66,7 +66,9 @@ def statuses(folder):
 
 
 def ranking_of(folder):
-    return pd.read_csv(folder / "feature_importances.csv", keep_default_na=False, na_values={"rank_ic": [""]})
+    may_be_blank = ("rank_ic", "adds", "effect", "effect_low", "effect_high", "psi")
+    blanks = {name: [""] for name in may_be_blank}
+    return pd.read_csv(folder / "feature_importances.csv", keep_default_na=False, na_values=blanks)
 
 
 def short_workspace(workspace):
