@@ -111,7 +111,12 @@ def checked_context(
     context = Context(data, params, remember, model)
     _check(context)
     _ = context.own  # building it matches the model to the table
-    return _with_all_rows(context, as_read, table, table.scheduler) if table and table.scheduler else context
+    if table and table.scheduler:
+        context = _with_all_rows(context, as_read, table, table.scheduler)
+    for name, reason in unsuited(context).items():
+        if name in params.methods and params.methods != METHODS:
+            raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
+    return context
 
 
 def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, scheduler: str) -> Context:
@@ -146,7 +151,7 @@ def unsuited(context: Context) -> dict[str, Fact]:
     """Stage → why it does not apply to this table."""
     task = context.data.target.task
     lacks = {
-        "panel": task == "multiclass" or not context.design.is_panel,
+        "panel": task == "multiclass" or not context.is_panel,
         "binary": task != "binary",
         None: False,
     }
@@ -159,9 +164,6 @@ def unsuited(context: Context) -> dict[str, Fact]:
 
 def _check(context: Context) -> None:
     data, params = context.data, context.params
-    for name, reason in unsuited(context).items():
-        if name in params.methods and params.methods != METHODS:
-            raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
     _ = context.controls
     matching(params.keep, data.names, "keep")
     if data.target.task == "regression":

@@ -99,13 +99,19 @@ def test_a_factor_that_the_sample_misses_is_found_and_noise_is_not():
     assert list(theirs.index[theirs.verdict != "no_evidence"]) == ["strong"]
 
 
-@pytest.mark.parametrize("keys", [{"group": "asset", "controls": ["size"]}, {"relative": "demean", "drop": ["asset"]}])
-def test_the_factor_figures_are_those_of_one_machine(keys):
+@pytest.mark.parametrize(
+    ("sample", "keys"),
+    # The first sample is too thin to be a panel itself.
+    [(300, {"group": "asset", "controls": ["size"]}), (900, {"relative": "demean", "drop": ["asset"]})],
+)
+def test_the_factor_figures_are_those_of_one_machine(sample, keys):
     random = np.random.default_rng(0)
     table = panel(random, assets=100, periods=120, span=3, value=0.2, size=0.1, noise=0)
     table = untidy(table.assign(value=table.value.mask(table.noise > 1.5)), random)
     folder, keys = as_folder(table), keys | {"time": "time"}
-    ours, theirs = (each.factors().result for each in (on_cluster(folder, max_rows=900, **keys), Study(folder, **keys)))
+    ours, theirs = (
+        each.factors().result for each in (on_cluster(folder, max_rows=sample, **keys), Study(folder, **keys))
+    )
     for name in ("table", "ic", "spread"):
         pd.testing.assert_frame_equal(getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-9)
     for name in ("rows", "label_span", "stretch_starts", "ambiguous_rows", "between_periods"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from featrank.data.dataset import Dataset
 from featrank.data.roles import matching
-from featrank.design import Design
+from featrank.design import PANEL_ROWS, Design
 from featrank.params.model import Params
 from featrank.partitioned import Partitions, Whole
 from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS, STAGES
@@ -50,6 +50,13 @@ class Context:
     def design(self) -> Design:
         """The design of all rows."""
         return Design(self.data, self.params.seed)
+
+    @property
+    def is_panel(self) -> bool:
+        """Of all rows. A thin sample of a panel may be none."""
+        if self.design.is_panel or self.data.time is None or (spread := self.spread) is None:
+            return self.design.is_panel
+        return bool(spread.rows >= PANEL_ROWS * self.remember("periods", [], spread.count_periods))
 
     @cached_property
     def controls(self) -> list[str]:

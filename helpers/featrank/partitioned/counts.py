@@ -43,7 +43,8 @@ class Counter:
     def __call__(self, data: Dataset) -> Counts:
         data = self.with_classes(data)
         labels, classes = data.y.astype(int), len(data.target.classes)
-        stretch = 0 if self.stretch_starts is None else np.searchsorted(self.stretch_starts, data.time, "right")  # type: ignore[arg-type]
+        starts = self.stretch_starts
+        stretch = 0 if starts is None or data.time is None else np.searchsorted(starts, data.time, "right")
         if data.group is not None:
             hand = (data.group % _HANDS).astype(int)
         else:

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -87,6 +88,7 @@ def read_pieces(
         others.append(np.array(per_row[rows]))
     per_row = np.concatenate(others)
     X = np.concatenate(Xs, out=np.empty((len(per_row), Xs[0].shape[1]), np.float32, order="F"))
+    roles: dict[str, Any]
     roles = {role: per_row[role].copy() for role in ("weight", "time", "group") if role in schema.roles}
     if "group" in roles:
         roles["group"] = np.searchsorted(np.load(folder / GROUPS, mmap_mode="r"), roles["group"])
@@ -105,4 +107,4 @@ def checksums_at(folder: Path, pieces: list[Piece], positions: np.ndarray) -> np
     for X, per_row in (piece.arrays(folder) for piece in pieces):
         rows = np.flatnonzero(np.isin(per_row["position"], positions))
         sums.append(checksums(X[rows], per_row["y"][rows], per_row["time"][rows]))
-    return np.sum(sums, axis=0, dtype=np.uint64)
+    return np.asarray(np.sum(sums, axis=0, dtype=np.uint64))

@@ -68,6 +68,9 @@ class Spread:
         """These features, in this order."""
         return replace(self, load=replace(self.load, columns=[self.load.columns[column] for column in columns]))
 
+    def count_periods(self) -> int:
+        return self.keep([]).sum(lambda data: len(np.unique(np.asarray(data.time))), "Counting periods")
+
     def map(self, change: Callable[[Dataset], Rows]) -> Partitions[Rows]:
         return _Mapped(self, change)
 

@@ -51,7 +51,7 @@ class FactorsResult(Result):
 
 def compute(context: Context) -> FactorsResult:
     data, fdr = context.data, context.params.fdr
-    if not context.design.is_panel:
+    if not context.is_panel:
         raise InputError(fact("factors.needs_panel", least=PANEL_ROWS))
     if data.target.task == "multiclass":
         raise InputError(fact("factors.needs_order", target=data.target.name))
