@@ -67,7 +67,7 @@ def one_table(name, seed):
     return [{"method": method, "table": name, **values} for method, values in grades.items()]
 
 
-def report(seeds=10):
+def report(seeds=6):
     parts = Parallel(n_jobs=-1)(delayed(one_table)(name, seed) for name in PLANTED for seed in range(seeds))
     means = pd.DataFrame([row for part in parts for row in part]).groupby(["method", "table"], sort=False).mean()
     show(means.groupby("method", sort=False).mean())
