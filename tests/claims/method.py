@@ -49,19 +49,24 @@ def reference_forest(case, without=()):
 
 
 @shared
-def _forest(case, without):
+def _forest(case, without, **options):
     kind = RandomForestRegressor if is_numeric_target(case) else RandomForestClassifier
-    settings = {"random_state": case.params.seed} | case.params.forest_params | {"oob_score": True}
+    settings = {"random_state": case.params.seed} | case.params.forest_params | {"oob_score": True} | options
     return kind(**settings).fit(numbers_of(case, without).to_numpy(), case.y)
 
 
 def _agrees_with_a_forest(case, score, without, within):
-    forest = reference_forest(case, without)
-    value = forest.oob_score_
-    if score["metric"] == "ROC AUC":
-        value = roc_auc_score(case.y == forest.classes_[1], forest.oob_decision_function_[:, 1])
+    def value_of(forest):
+        if score["metric"] == "ROC AUC":
+            return roc_auc_score(case.y == forest.classes_[1], forest.oob_decision_function_[:, 1])
+        return forest.oob_score_
+
+    value, slack = value_of(reference_forest(case, without)), within + 1 / np.sqrt(len(case.table))
+    if within and score["value"] > value + slack:
+        # Where one feature dominates, a forest that often may not split on it falls far behind boosted trees.
+        value = value_of(_forest(case, frozenset(without), max_features=1.0))
     # A score on few rows is itself uncertain.
-    assert score["value"] == pytest.approx(value, abs=within + 1 / np.sqrt(len(case.table)))
+    assert score["value"] == pytest.approx(value, abs=slack)
 
 
 @checks("method.sample")

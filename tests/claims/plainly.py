@@ -16,7 +16,7 @@ def numbers(column):
     if column.dtype.kind == "M":
         column = (column - column.min()).dt.days
     values = column if pd.api.types.is_numeric_dtype(column) else pd.Series(pd.factorize(column)[0], column.index)
-    return values.astype(float).fillna(values.min() - 1)
+    return values.astype(float).fillna(values.min() - 1 if values.count() else 0)
 
 
 def bands(column, count=5):

@@ -63,3 +63,11 @@ def test_no_sentence_sets_a_method_above_one_that_ranks_the_feature_better(summa
     assert len(found) > 4
     for name, each in found.items():
         assert ranks.at[name, each.contrast["high"]] <= ranks.at[name, each.contrast["low"]]
+
+
+def test_a_copy_whose_held_out_score_may_be_zero_takes_no_credit(summary):
+    evidence = summary.result.results["evidence"]
+    unsure = replace(evidence, table=evidence.table.assign(heldout_low=-1.0))
+    scores = summary.result.scores[["impurity", "evidence"]]
+    merged = replace(summary.result, scores=scores, results=summary.result.results | {"evidence": unsure})
+    assert {each.feature: each.cause for each in disagreements(merged, summary._context)}["copy"] == "unknown"

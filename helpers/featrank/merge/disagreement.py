@@ -180,6 +180,8 @@ class _Inquiry:
         (cluster, carrier), likeness = evidence.loc[name, ["cluster", "carried_by"]], self._rescoring.likeness(name)
         alike = ((evidence["cluster"] == cluster) & (cluster != "")) | (evidence.index == carrier)
         alike |= (evidence["carried_by"] == name) | (likeness.reindex(evidence.index) >= _MIN_LIKENESS)
+        if method == "evidence":  # a held-out score that may be 0 has taken nothing, and a refit would only add noise
+            alike &= evidence["heldout_low"] > 0
         copies = scores[evidence.index[alike]]
         return list(copies[copies > max(scores[name], 0)].nlargest(_MOST_COPIES).index)
 
