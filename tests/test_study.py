@@ -13,6 +13,7 @@ import featrank
 from featrank import InputError, Study
 from featrank.params.model import KEYS
 from featrank.stages import METHODS
+from featrank.store.tables import read_csv
 from featrank.threads import at_most
 from tests.support import ranking_of, short_workspace, small_table, statuses, with_task
 
@@ -28,7 +29,8 @@ def test_every_public_name_exists_and_has_a_docstring():
 
 
 def test_the_api_gives_the_commands_numbers_and_writes_nothing(demo_run, tmp_path):
-    pd.testing.assert_frame_equal(Study("demo").importances(), ranking_of(demo_run), check_dtype=False, rtol=1e-8)
+    written = read_csv(demo_run / "feature_importances.csv")
+    pd.testing.assert_frame_equal(Study("demo").importances(), written, check_dtype=False, rtol=1e-8)
     assert not list(tmp_path.iterdir())
 
 

@@ -12,7 +12,7 @@ ALPHA = 0.05
 # A turn smaller than this share of the curve's range is no change of shape, however sure it is.
 _LEAST_MOVE = 0.1
 # A turn that is this large and this many errors, yet not sure, makes the shape unclear.
-_HINT_MOVE, _HINT_ERRORS = 0.3, 2.0
+_HINT_MOVE, _HINT_ERRORS = 0.2, 2.0
 # So does one this large, however unsure, since the figure would contradict the sentence.
 _GLARING_MOVE = 0.6
 # A straight trend is tested too, since it shows in a faint curve before any two bands differ.

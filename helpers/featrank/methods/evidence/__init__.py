@@ -16,7 +16,7 @@ from featrank.methods.evidence.heldout import HeldOut, held_out
 from featrank.methods.evidence.models import Models
 from featrank.methods.evidence.units import Units
 from featrank.methods.evidence.untestable import obstacle, too_few_rows
-from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table
+from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table, near_copies
 from featrank.methods.result import Result
 from featrank.models.score import Score
 from featrank.progress import reporting
@@ -115,8 +115,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         rows_not_held_equal=int(_in_pooled_levels(context).sum()),
         interchangeable={
             units.names[unit]: [units.names[rival] for rival in rivals]
-            for unit in found
-            if (rivals := [rival for rival in signals.rivals.get(unit, []) if rival not in found])
+            for unit, rivals in near_copies(found.tolist(), units, signals, bins, params.seed).items()
         },
         untestable=untestable,
         score_with_leaks=score_with_leaks,

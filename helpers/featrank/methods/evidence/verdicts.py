@@ -18,6 +18,8 @@ _LARGEST_P_VALUE = 0.9
 MIN_CARRIED = 0.02
 # Nor is one whose chi-square is less than this above what the best of so many gets by chance.
 _CARRIED_EXCESS = 8
+# Two columns that single out the same few rows can serve equally, yet are no copies. Copies share this much variance.
+_MIN_RESEMBLANCE = 0.3
 
 
 def judged_table(table: pd.DataFrame, units: Units, signals: Signals, fdr: float, *, of_ranks: bool) -> pd.DataFrame:
@@ -61,6 +63,21 @@ def carriers(table: pd.DataFrame, units: Units, signals: Signals, bins: list[Bin
     return found | {
         rival: unit for unit in reversed(given) for rival in signals.rivals.get(unit, []) if rival in redundant
     }
+
+
+def near_copies(found: list[int], units: Units, signals: Signals, bins: list[Bins], seed: int) -> dict[int, list[int]]:
+    """Signal → the features that would do as well in its place, and resemble it in more than a few rows."""
+
+    def resemble(unit: int, rival: int) -> bool:
+        ours, theirs = ([bins[j] for j in units.members[each]] for each in (unit, rival))
+        shares = explained_variance(ours, theirs, seed), explained_variance(theirs, ours, seed)
+        return max(share.max() for share in shares) >= _MIN_RESEMBLANCE
+
+    rivals = {
+        unit: [rival for rival in signals.rivals.get(unit, []) if rival not in found and resemble(unit, rival)]
+        for unit in found
+    }
+    return {unit: alike for unit, alike in rivals.items() if alike}
 
 
 def cluster_names(order: list[int], units: Units, groups: set[str], bins: list[Bins], seed: int) -> dict[int, str]:
