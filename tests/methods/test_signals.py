@@ -205,3 +205,12 @@ def test_the_products_of_columns_with_themselves_are_those_with_a_copy():
     mirrored, plain = (best_products(columns, each, itself, score, clusters) for each in (columns, columns.copy()))
     np.testing.assert_array_equal(mirrored.partner, plain.partner)
     np.testing.assert_allclose(mirrored.statistic, plain.statistic, atol=1e-3)
+
+
+def test_of_two_that_sharpen_each_other_the_stronger_leads():
+    """Each hides the other, so whichever comes second adds more. A product elsewhere must not turn them round."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5, 2000))
+    table = pd.DataFrame({"strong": x[0], "weaker": 0.6 * x[0] + 0.8 * x[1], "c": x[2], "d": x[3]})
+    table["label"] = 1.2 * table.strong - table.weaker + 0.3 * table.c * table.d + 0.5 * x[4]
+    assert Study(table, sample_rows=400).evidence().result.signals[:2] == ["strong", "weaker"]

@@ -1,6 +1,7 @@
 """The order of the signals, by backward elimination, and what each adds to those above it."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -91,11 +92,24 @@ def contributions(candidates: Candidates, order: list[int], controls: list[int],
     products = interactions(candidates, given, additive(candidates, given).residuals(0))
     data = candidates.data
     target = target_scores(data) if data.target.classes or of_ranks else standardised(data.y)[None].astype(float)
-    rises = _rises(candidates, target, order, controls, products)
-    if products and (resorted := sorted(order, key=lambda unit: -rises[unit])) != order:
-        rises = _rises(candidates, target, resorted, controls, products)
+    rises_in = cache(lambda *units: _rises(candidates, target, list(units), controls, products))
+    rises = rises_in(*order)
+    if products:
+        # A product's gain can lift a unit. But of two that sharpen each other, whichever comes second adds more.
+        rises = rises_in(*_overtaken(order, [rises, rises_in(*sorted(order, key=lambda unit: -rises[unit]))]))
     pooled = optimize.isotonic_regression(list(rises.values()), increasing=False).x
     return dict(zip(rises, np.maximum(pooled, 0).tolist(), strict=True))
+
+
+def _overtaken(order: list[int], trials: list[dict[int, float]]) -> list[int]:
+    """`order`, in which a unit passes those that add less than it in every one of the `trials`."""
+    places: list[int] = []
+    for unit in order:
+        place = len(places)
+        while place and all(rises[unit] > rises[places[place - 1]] for rises in trials):
+            place -= 1
+        places.insert(place, unit)
+    return places
 
 
 def _rises(
