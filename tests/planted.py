@@ -9,14 +9,14 @@ from scipy import stats
 
 from tests.truths import assemble, toss
 
-ROWS, COLUMNS = 2500, 30
-STRENGTHS = (1, 0.8, 0.6, 0.45, 0.35, 0.3)
+ROWS, COLUMNS = 1200, 30
+STRENGTHS = (1, 0.7, 0.5, 0.4, 0.3, 0.25)
 
 
 def latent(random):
-    """Six families of columns with a correlation near 0.7, which one common factor ties together."""
+    """Six families of columns with a correlation near 0.85, which one common factor ties together."""
     common, family = random.normal(size=ROWS), random.normal(size=(6, ROWS))[np.arange(COLUMNS) % 6]
-    return 0.5 * common + 0.67 * family + random.uniform(0.35, 0.7, (COLUMNS, 1)) * random.normal(size=(COLUMNS, ROWS))
+    return 0.5 * common + 0.67 * family + random.uniform(0.2, 0.5, (COLUMNS, 1)) * random.normal(size=(COLUMNS, ROWS))
 
 
 def amount(random, z):

@@ -16,6 +16,7 @@ from featrank.signals import screening, search
 from featrank.signals.candidates import Candidates
 from featrank.signals.conditional import ConditionalTest
 from featrank.signals.products import best_products
+from featrank.signals.regression import Projection
 from tests.support import small_table
 
 
@@ -214,3 +215,13 @@ def test_of_two_that_sharpen_each_other_the_stronger_leads():
     table = pd.DataFrame({"strong": x[0], "weaker": 0.6 * x[0] + 0.8 * x[1], "c": x[2], "d": x[3]})
     table["label"] = 1.2 * table.strong - table.weaker + 0.3 * table.c * table.d + 0.5 * x[4]
     assert Study(table, sample_rows=400).evidence().result.signals[:2] == ["strong", "weaker"]
+
+
+def test_terms_of_few_values_that_repeat_each_other_can_be_regressed_on():
+    random = np.random.default_rng(0)
+    for rows in range(300, 3000, 27):
+        counts = random.poisson(0.3, rows)
+        terms = (random.normal(size=(12, counts.max() + 1))[:, counts]).astype(np.float32)
+        target = random.normal(size=rows)
+        fitted = Projection(terms, np.ones(rows), np.ones(rows)).fitted(target[None])[0]
+        np.testing.assert_allclose(fitted, pd.Series(target).groupby(counts).transform("mean"), atol=0.1)

@@ -15,9 +15,10 @@ from featrank.signals.strata import whitened
 from featrank.signals.tails import has_heavy_tails, winsorised
 from featrank.threads import in_parallel
 
-# A share of each column's own sum of squares, which lets exact copies be regressed on in float32. Rounding errors add
-# up over the terms, so past this many the share grows with them.
-_RIDGE, _FEW_TERMS = 1e-5, 100
+# A share of each column's own sum of squares, which lets exact copies be regressed on.
+_RIDGE = 1e-5
+# Terms are multiplied this many rows at a time, so that their float64 copy stays small.
+_BLOCK_ROWS = 2048
 # The prior precision of a standardised term's log-odds. It keeps classes that separate from running off.
 _LOGISTIC_PENALTY = 0.5
 # The fit need not converge, since the least squares that follow are one more step.
@@ -60,10 +61,13 @@ class Projection:
 
     @cached_property
     def _factor(self) -> tuple[np.ndarray, bool]:
-        # NumPy multiplies a matrix by its own transpose in half the time.
-        gram = (self._weighted_terms @ self._weighted_terms.T).astype(float)
-        ridge = _RIDGE * max(1, len(gram) / _FEW_TERMS)
-        return linalg.cho_factor(gram + ridge * np.diag(np.diag(gram) + 0.01 * len(self.weights)), check_finite=False)
+        # In float32, the rounding of a column of few values adds up to more than the ridge.
+        terms = self._weighted_terms
+        gram = np.zeros((len(terms), len(terms)))
+        for start in range(0, terms.shape[1], _BLOCK_ROWS):
+            block = terms[:, start : start + _BLOCK_ROWS].astype(float)
+            gram += block @ block.T
+        return linalg.cho_factor(gram + _RIDGE * np.diag(np.diag(gram) + 0.01 * len(self.weights)), check_finite=False)
 
     def fitted(self, values: np.ndarray) -> np.ndarray:
         with_terms = self._weighted_terms @ self._weighted(values.astype(np.float32, copy=False)).T
