@@ -1,9 +1,4 @@
-"""Effects on tables whose truth is known, beside scikit-learn's partial dependence; and SHAP interactions beside shap.
-
-An argument gives the number of seeds.
-"""
-
-import sys
+"""Effects on tables whose truth is known, beside scikit-learn's partial dependence; SHAP interactions beside shap."""
 
 import numpy as np
 import pandas as pd
@@ -13,10 +8,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.inspection import partial_dependence
 
 import featrank
+from tests.benchmarks.markdown import show
 from tests.benchmarks.measure import seconds
 from tests.known_effects import KINDS, LEVELS, SHAPES, STRONG
 
-ROWS, SEEDS = 5000, 20
+ROWS, SEEDS = 5000, 16
 # shap is timed on this many rows, and its time is scaled.
 SHAP_TIMED_ROWS = 100
 FIGURES = {
@@ -67,16 +63,10 @@ def one_table(kind, seed):
     return [{"table": kind, **row} for row in [*graded(known, view), *peer(known, view, seed)]]
 
 
-def report(seeds):
-    """Print the figures for each kind of table in Markdown, and return them. `seeds` is a count or the seeds."""
-    seeds = range(seeds) if isinstance(seeds, int) else seeds
-    parts = Parallel(n_jobs=-1)(delayed(one_table)(kind, seed) for kind in KINDS for seed in seeds)
+def report(seeds=SEEDS):
+    parts = Parallel(n_jobs=-1)(delayed(one_table)(kind, seed) for kind in KINDS for seed in range(seeds))
     grades = pd.DataFrame([row for part in parts for row in part]).drop(columns="feature").set_index("table")
-    figures = grades.astype(float).groupby("table", sort=False).agg(**FIGURES)
-    print(f"\n| table | {' | '.join(figures.columns)} |\n|{' --- |' * (figures.shape[1] + 1)}")
-    for kind, row in figures.iterrows():
-        print(f"| {kind} | {' | '.join('' if np.isnan(value) else f'{value:.3f}' for value in row)} |")
-    return figures
+    show(grades.astype(float).groupby("table", sort=False).agg(**FIGURES), digits=3)
 
 
 def interaction_speed(model, X):
@@ -90,7 +80,3 @@ def interaction_speed(model, X):
     explainer = shap.TreeExplainer(model)
     theirs = seconds(lambda: values.append(explainer.shap_interaction_values(few))) * len(X) / len(few)
     return ours, theirs, np.abs(exact - values[0]).max() / np.abs(values[0]).max()
-
-
-if __name__ == "__main__":
-    report(int(sys.argv[1]) if sys.argv[1:] else SEEDS)

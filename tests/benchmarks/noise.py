@@ -17,4 +17,4 @@ def one_table(name, seed):
 
 def report(seeds=40):
     rows = Parallel(n_jobs=-1)(delayed(one_table)(name, seed) for name in NOISE for seed in range(seeds))
-    show(pd.DataFrame(rows).groupby("table", sort=False).mean())
+    show(pd.DataFrame(rows).groupby("table", sort=False).mean(), digits=3)

@@ -8,7 +8,7 @@ PARTS = {
     "signals": signals.report,
     "findings": findings.report,
     "noise": noise.report,
-    "effects": lambda: effects.report(effects.SEEDS),
+    "effects": effects.report,
 }
 
 if __name__ == "__main__":
