@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUICK_TESTS := tests/data/test_columns.py tests/data/test_values.py tests/data/test_user_table.py tests/test_subsets.py \
-	tests/models/test_forest.py tests/models/test_boosting.py tests/models/test_own.py tests/test_pinned.py
+	tests/models/test_forest.py tests/models/test_boosting.py tests/models/test_own.py tests/test_pinned.py \
+	tests/partitioned/test_spread.py::test_shap_and_auc_are_the_libraries_own_on_all_rows
 
 .PHONY: demo lab test lint oldest bench scorecard
 
@@ -25,7 +26,7 @@ lint: .venv/installed
 oldest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/oldest --resolution lowest-direct \
-		--editable ".[cluster,formats,models]" "pytest>=8"
+		--editable ".[cluster,formats,models]" "pytest>=8" "openpyxl>=3.1.5" "polars>=1.20"
 	.venv/oldest/bin/featrank demo --out .venv/oldest/reports
 	.venv/oldest/bin/pytest $(QUICK_TESTS)
 

@@ -29,7 +29,7 @@ dependencies:
   - seaborn>=0.13
   - shap>=0.50
   - typer>=0.16
-  - xgboost>=3.1
+  - xgboost>=3.2
   - xlsxwriter>=3.2
   - pip
   - pip:
