@@ -181,6 +181,14 @@ def shifting(seed):
 
 
 @scene
+def two_related_causes(seed):
+    random = np.random.default_rng(seed)
+    a, own = random.normal(size=(2, 800))
+    table = pd.DataFrame({"a": a, "b": 0.5 * a + own})
+    return _told(table.assign(label=(random.logistic(size=800) < 1.5 * (table.a + table.b)).astype(int)))
+
+
+@scene
 def noise(seed):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(300, 2)), columns=["a", "b"])
