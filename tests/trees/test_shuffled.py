@@ -31,7 +31,7 @@ def test_one_walk_equals_a_walk_for_each_unit(seed):
     model, X = random_model(seed)
     trees, rows = from_booster(model), np.arange(len(X))
     donors = np.random.default_rng(seed).permutation(rows)
-    own, turns = shuffled_leaves(trees.splits, trees.roots[1], X, rows, donors, UNIT)
+    own, turns = shuffled_leaves(trees.steps, trees.roots[1], X, rows, donors, UNIT)
     reached = np.repeat(own[:, None], 4, axis=1)
     reached[turns[:, 0], turns[:, 1]] = turns[:, 2]
     for unit in range(4):
@@ -45,4 +45,4 @@ def test_scikit_learns_thresholds_hold_for_values_on_and_beside_them():
     tree = DecisionTreeRegressor(random_state=0).fit(X, random.normal(size=500))
     on = tree.tree_.threshold[np.isfinite(tree.tree_.threshold)].astype(np.float32)
     probes = np.concatenate([X[:, 0], on, np.nextafter(on, np.float32(9)), np.nextafter(on, np.float32(-9))])[:, None]
-    assert (leaves(from_sklearn([tree]).splits, 0, probes, np.arange(len(probes))) == tree.apply(probes)).all()
+    assert (leaves(from_sklearn([tree]).steps, 0, probes, np.arange(len(probes))) == tree.apply(probes)).all()

@@ -135,7 +135,7 @@ def mdi_oob(forest: Forest, data: Dataset) -> np.ndarray:
     def one_tree(tree: int) -> np.ndarray:
         rows, root = np.flatnonzero(forest.out_of_bag[tree]), trees.roots[tree]
         weights = forest.weights[rows]
-        reached = leaves(trees.splits, root, X, rows) - root
+        reached = leaves(trees.steps, root, X, rows) - root
         sums = cluster_sums(outcomes[rows] - trees.value[root], reached, ends[tree] - root, weights / weights.sum())
         return _agreement(trees.children, trees.feature, trees.value, root, sums, X.shape[1])
 

@@ -49,15 +49,19 @@ def oob_permutation(
             raise InputError(fact("forest.other_columns", columns=forest.feature_names_in_))
         frame = frame[forest.feature_names_in_]
     values, y = frame.to_numpy(np.float32, na_value=np.nan), np.asarray(y).ravel()
-    check_same_rows(forest, values, y)
+    drawn = forest.estimators_samples_  # scikit-learn draws them anew each time that it is asked
+    check_same_rows(forest, drawn, values, y)
     is_classifier = hasattr(forest, "classes_")
     if is_classifier and ((y := pd.Index(forest.classes_).get_indexer(y)) < 0).any():
         raise InputError(fact("forest.other_classes"))
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
     if weights is not None and not (weights.shape == y.shape and weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise InputError(fact("forest.weights"))
-    forest, weights = evenly_bagged(forest, values, y, weights)
-    trees, unseen = from_sklearn(forest.estimators_), out_of_bag(forest, len(y))
+    even, weights = evenly_bagged(forest, drawn, values, y, weights)
+    trees, unseen = (
+        from_sklearn(even.estimators_),
+        out_of_bag(drawn if even is forest else even.estimators_samples_, len(y)),
+    )
     rises = tree_rises(trees, unseen, values, y, weights, is_classifier, seed)
     importances = pd.Series(rises[:, 0].mean(axis=0), frame.columns, name="permutation")
     return importances[X.columns] if isinstance(X, pd.DataFrame) and X.columns.is_unique else importances
@@ -101,7 +105,7 @@ def tree_rises(
         rows = np.flatnonzero(unseen[tree])
         # One shuffle serves every feature: each feature's mean is the same as with a shuffle of its own.
         donors = np.random.default_rng([seed, tree]).permutation(rows)
-        own, turns = shuffled_leaves(trees.splits, trees.roots[tree], X, rows, donors, each_alone)
+        own, turns = shuffled_leaves(trees.steps, trees.roots[tree], X, rows, donors, each_alone)
         paired = weights[rows] if lending is None else weights[rows] * lending[donors]
         return _rises(own, turns, nodes, y[rows], paired, is_classifier, X.shape[1]) / weights[rows].sum()
 

@@ -46,9 +46,9 @@ def class_weights(settings: Any, y: np.ndarray, weights: np.ndarray, in_bag: np.
     return (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[y]
 
 
-def out_of_bag(forest: Any, rows: int) -> np.ndarray:
-    """Which rows each tree has not seen, with the shape (trees, rows)."""
-    unseen = np.ones((len(forest.estimators_), rows), bool)
-    for mask, drawn in zip(unseen, forest.estimators_samples_, strict=True):
-        mask[drawn] = False
+def out_of_bag(drawn: list[np.ndarray], rows: int) -> np.ndarray:
+    """Which rows each tree has not drawn, with the shape (trees, rows)."""
+    unseen = np.ones((len(drawn), rows), bool)
+    for mask, bag in zip(unseen, drawn, strict=True):
+        mask[bag] = False
     return unseen

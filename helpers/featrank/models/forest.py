@@ -52,7 +52,7 @@ def fit_forest(data: Dataset, params: Params) -> Forest:
     """Categories go in as their rank by frequency, an encoding that cannot have seen the target."""
     centre, scale = _scaling(data, params)
     fit = _fitted(data, params, centre, scale)
-    unseen = out_of_bag(fit.forest, len(data))
+    unseen = out_of_bag(fit.forest.estimators_samples_, len(data))
     design = Design(data, params.seed)
     if not design.keys:
         rows = np.flatnonzero(unseen.any(axis=0))

@@ -17,28 +17,30 @@ _UNEVEN_CHANCE = 1e-9
 
 def check_forest_kind(forest: Any) -> None:
     trees = getattr(forest, "estimators_", None)
-    is_forest = isinstance(trees, list) and hasattr(trees[0], "tree_") and hasattr(forest, "estimators_samples_")
+    is_forest = isinstance(trees, list) and hasattr(trees[0], "tree_") and hasattr(type(forest), "estimators_samples_")
     if not is_forest or hasattr(forest, "estimators_features_") or hasattr(forest, "samplers_"):
         raise InputError(fact("forest.not_a_forest"))
     if not forest.bootstrap or forest.n_outputs_ > 1:
         raise InputError(fact("forest.no_bootstrap"))
 
 
-def check_same_rows(forest: Any, X: np.ndarray, y: np.ndarray) -> None:
-    drawn, tree = forest.estimators_samples_[0], forest.estimators_[0]
-    rows = len(drawn) if forest.max_samples is None else max(len(X), np.max(forest.estimators_samples_) + 1)
+def check_same_rows(forest: Any, drawn: list[np.ndarray], X: np.ndarray, y: np.ndarray) -> None:
+    tree = forest.estimators_[0]
+    rows = len(drawn[0]) if forest.max_samples is None else max(len(X), np.max(drawn) + 1)
     if (len(X), len(y), X.shape[1]) != (rows, rows, forest.n_features_in_):
         raise InputError(fact("forest.other_shape", rows=rows, features=forest.n_features_in_))
     # A leaf knows how many rows it was grown on, and rows in another order do not fill it.
-    reached = np.bincount(tree.apply(X[np.unique(drawn)]), minlength=tree.tree_.node_count)
+    reached = np.bincount(tree.apply(X[np.unique(drawn[0])]), minlength=tree.tree_.node_count)
     if (reached < tree.tree_.n_node_samples)[tree.tree_.children_left < 0].any():
         raise InputError(fact("forest.other_rows"))
 
 
-def evenly_bagged(forest: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> tuple[Any, np.ndarray]:
+def evenly_bagged(
+    forest: Any, drawn: list[np.ndarray], X: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> tuple[Any, np.ndarray]:
     """The forest and the rows' weights; or, if its rows were drawn by weight, one like it whose rows were not."""
     given = np.ones(len(y)) if weights is None else weights
-    draws = np.bincount(np.concatenate(forest.estimators_samples_), minlength=len(y))
+    draws = np.bincount(np.concatenate(drawn), minlength=len(y))
     if _follow(draws, np.ones(len(y))):
         return forest, given
     settings = clone(forest)
@@ -50,7 +52,7 @@ def evenly_bagged(forest: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray
     if estimated:
         given = draws / np.where(by_class > 0, by_class, 1)
     if forest.max_samples is not None:
-        settings.max_samples = min(len(forest.estimators_samples_[0]), len(y))
+        settings.max_samples = min(len(drawn[0]), len(y))
     warnings.warn(Caution(fact("forest.regrown", estimated=estimated)), stacklevel=3)
     return grown(settings, X, y, given / given.mean()), given
 

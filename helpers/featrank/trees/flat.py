@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,17 @@ class Trees:
     def splits(self) -> tuple[np.ndarray, ...]:
         """What a kernel needs to send a row down."""
         return (self.children, self.feature, self.threshold, self.missing_right, self.level_set, self.levels_right)
+
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, ...]:
+        """The same for a kernel that takes a row at a time, with all that a usual step reads in one record.
+
+        There a leaf's children are 0, and a categorical split's threshold is NaN.
+        """
+        nodes = np.empty(len(self.feature), [("children", "u4", 2), ("feature", "u4"), ("threshold", "f4")])
+        nodes["children"], nodes["feature"] = np.maximum(self.children, 0), self.feature
+        nodes["threshold"] = np.where(self.level_set < 0, self.threshold, np.nan)
+        return nodes, self.missing_right, self.level_set, self.levels_right
 
 
 def _joined(trees: list[dict[str, Any]], level_sets: list[list[int]], output: list[int]) -> Trees:
