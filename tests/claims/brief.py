@@ -6,7 +6,7 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_gain, gain, held_out_score, numbers, p_of_link
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
@@ -83,7 +83,8 @@ def they_are_related_but_not_beside_the_others(case, names, most):
     most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
     for name in names:
         found = adds(case, name, signals(case))
-        assert found.p_robust > CLEAR or found.share < 0.02, (name, found)
+        if found.p_robust < CLEAR and found.share > 0.02:  # which may be only a shape of the signals that lines miss
+            assert (by_forest := forest_gain(case.table, case.y, name, signals(case))) < 0.02, (name, found, by_forest)
 
 
 @checks("brief.faded")

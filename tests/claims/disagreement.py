@@ -5,7 +5,7 @@ import pytest
 from featrank import Study
 from tests.claims import Case, checks, scene
 from tests.claims.method import is_numeric_target
-from tests.claims.plainly import bands, features, numbers, p_of_link, t_values
+from tests.claims.plainly import bands, features, gain, numbers, p_of_link, t_values
 from tests.claims.xgboost import measure
 
 SMALL_MODELS = {"xgboost_params": {"n_estimators": 40, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
@@ -63,11 +63,10 @@ def the_link_is_stronger_among_rows_alike_in_the_partner(case, name, partner):
 
 
 @checks("disagreement.only_with_others")
-def it_tells_nothing_alone_and_something_beside_others(case, name):
-    X = features(case.table, case.params).apply(numbers)
-    products = X.drop(columns=name).mul(X[name], axis=0).add_suffix(" product")
-    assert p_of_link(X[name], case.y) > 1e-3
-    assert t_values(X.join(products), case.y)[[name, *products]].abs().max() > 4
+def it_tells_little_alone_and_much_more_beside_others(case, name):
+    others = case.study.merge().table.index.drop(name)[:10].tolist()
+    alone, beside = gain(case.table, case.y, name, []), gain(case.table, case.y, name, others)
+    assert beside.p_value < 1e-3 and beside.share > 2 * alone.share, (alone, beside)
 
 
 @checks("disagreement.many_values")

@@ -7,7 +7,7 @@ from scipy import stats
 
 from tests.claims import Case, checks, scene
 from tests.claims.method import _agrees_with_a_forest, is_numeric_target, is_plain, numbers_of
-from tests.claims.plainly import held_out_score
+from tests.claims.plainly import gain, held_out_score
 from tests.support import small_table
 
 FEW_TREES = {"forest_params": {"n_estimators": 30}}
@@ -190,12 +190,8 @@ def _(case):
 def lowest_over_mean(case, name):
     """Of the variance that a feature explains in each fifth of the time, beside the other signals."""
     others = [each for each in case.study.evidence().result.signals if each != name]
-    y, own, given = outcomes(case), terms(case, [name]), terms(case, others)
-    fifths = pd.qcut(case.table[case.params.time].rank(), 5, labels=False).to_numpy()
-    gains = [
-        left_over(y[rows], given[rows]).var() - left_over(y[rows], np.hstack([given, own])[rows]).var()
-        for rows in (fifths == k for k in range(5))
-    ]
+    fifths = case.table.groupby(pd.qcut(case.table[case.params.time].rank(), 5, labels=False))
+    gains = [gain(part, case.y[part.index], name, others).share for _, part in fifths]
     return min(gains) / np.mean(gains)
 
 

@@ -7,8 +7,8 @@ from tests.claims.method import FEW_TREES, is_numeric_target, is_plain, numbers_
 from tests.support import small_table, with_task
 
 
-def rises_of(case, measure):
-    """Each tree's rise in error on its out-of-bag rows, with each feature shuffled in turn."""
+def rises_of(case, measure, names):
+    """Each tree's rise in error on its out-of-bag rows, with each of `names` shuffled in turn."""
     forest, X, random = reference_forest(case), numbers_of(case), np.random.default_rng(0)
     y = case.y.to_numpy() if is_numeric_target(case) else np.searchsorted(forest.classes_, case.y)
 
@@ -23,9 +23,9 @@ def rises_of(case, measure):
     for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
         unseen = np.setdiff1d(np.arange(len(X)), drawn)
         values, actual = X.to_numpy()[unseen], y[unseen]
-        shuffled = (np.where(alone, random.permutation(values), values) for alone in np.eye(X.shape[1], dtype=bool))
+        shuffled = (np.where(X.columns == name, random.permutation(values), values) for name in names)
         rises.append(np.array([error(tree, each, actual) for each in shuffled]) - error(tree, values, actual))
-    return pd.DataFrame(rises, columns=X.columns)
+    return pd.DataFrame(rises, columns=names)
 
 
 def values_of(case):
@@ -37,7 +37,7 @@ def values_of(case):
 def _(case, measure, leaders):
     assert [leader["name"] for leader in leaders] == list(values_of(case)[lambda values: values > 0].index[:3])
     if is_plain(case):
-        rises = rises_of(case, measure.kind)
+        rises = rises_of(case, measure.kind, [leader["name"] for leader in leaders])
         for leader in leaders:
             rise = rises[leader["name"]]
             assert leader["value"] == pytest.approx(rise.mean(), abs=5 * rise.sem() + 1e-9)

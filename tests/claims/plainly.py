@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, cross_val_predict
 
 
 def numbers(column):
@@ -33,8 +33,8 @@ def p_of_link(one, other):
 
 
 def indicators(column, count):
-    """One for each band, or for each of the commonest levels. Up to 25 numbers are levels too."""
-    codes = bands(column, 25 if column.nunique() <= 25 else count).mask(column.isna(), -np.inf)
+    """One for each band, or for each of the commonest levels. Up to 30 numbers are levels too."""
+    codes = bands(column, 30 if column.nunique() <= 30 else count).mask(column.isna(), -np.inf)
     return pd.get_dummies(codes.where(codes.isin(codes.value_counts().index[:30])), dtype=float).to_numpy()
 
 
@@ -74,6 +74,17 @@ def gain(table, y, name, given):
             found.append(((fitted - used * noise) / whole, p_value, y.shape[1] * stats.chi2.sf(robust, used)))
     shares, *p_values = zip(*found, strict=True)
     return Gain(max(shares), *(min(1, len(ways) * min(each)) for each in p_values))
+
+
+def forest_gain(table, y, name, given):
+    """The same share by a forest's held-out error. It needs more rows, and follows any shape of those `given`."""
+    y = pd.get_dummies(y).to_numpy(float) if y.dtype.kind not in "iuf" else y.to_numpy(float)
+    forest, folds = ExtraTreesRegressor(50, min_samples_leaf=2, random_state=0), KFold(5, shuffle=True, random_state=0)
+    without, with_it = (
+        ((y - cross_val_predict(forest, table[names].apply(numbers), y, cv=folds)) ** 2).sum()
+        for names in (given, [*given, name])
+    )
+    return (without - with_it) / ((y - y.mean(axis=0)) ** 2).sum()
 
 
 def _basis(columns):

@@ -31,7 +31,9 @@ def distance(case, name):
                 scores[test] = levels[test].map(means).fillna(0)
             found.append(max(roc_auc_score(positive, scores) - 0.5, 0))
         else:
-            found.append(max(abs(roc_auc_score(positive, column.rank(na_option=at)) - 0.5) for at in ("top", "bottom")))
+            # By the positives' mean rank, which on thousands of columns is much quicker than scikit-learn.
+            means = np.array([column.rank(na_option=at).to_numpy()[positive].mean() for at in ("top", "bottom")])
+            found.append(np.abs(means - (len(column) + 1) / 2).max() / (~positive).sum())
     return np.mean(found)
 
 

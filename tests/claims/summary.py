@@ -39,18 +39,31 @@ def sets_aside(case, target, aside):
     assert aside == {"leaks": bool(leaks(case)), "controls": bool(case.params.controls)}
 
 
-@checks("summary.most")
-def each_adds_to_those_before_it_and_no_other_adds_much_more(case, target, names, is_all, **aside):
+@checks("summary.shown")
+def each_adds_to_those_before_it(case, target, names, **aside):
     sets_aside(case, target, aside)
     for place, name in enumerate(names):
         others = [each for each in names if each != name]
         assert min(adds(case, name, given).p_value for given in (names[:place], others)) < case.params.fdr
+
+
+@checks("summary.most")
+def each_adds_and_no_other_adds_much_more(case, target, names, **aside):
+    each_adds_to_those_before_it(case, target, names, **aside)
     least = max(
         adds(case, names[-1], names[:-1]).share, min(gain(case.table, case.y, name, []).share for name in names)
     )
     for rival in rivals(case, names):
         found = adds(case, rival, names)
-        assert found.p_robust > CLEAR or (not is_all and found.share < 1.7 * least), (rival, found)
+        assert found.p_robust > CLEAR or found.share < 1.7 * least, (rival, found)
+
+
+@checks("summary.among")
+def each_adds_and_another_adds_about_as_much(case, target, names, count, **aside):
+    each_adds_to_those_before_it(case, target, names, **aside)
+    assert count == (case.study.merge().table.drop(index=leaks(case))["verdict"] == "signal").sum() > len(names)
+    roots = [adds(case, name, names[:-1]).share ** 0.5 for name in (names[-1], *rivals(case, names))]
+    assert roots[0] - max(roots[1:]) < 3 / np.sqrt(len(case.table))
 
 
 @checks("summary.nothing")
@@ -113,6 +126,26 @@ def signals_a_copy_and_a_leak(seed):
     table = with_a_leak(with_task(small_table(500, seed), "binary").drop(columns="kind"))
     case = summarised(table.assign(copy=table.a + 0.01 * table.d), methods=["evidence"])
     assert case.study.merge().leaders() in (["a", "b"], ["copy", "b"])
+    return case
+
+
+def with_slopes(slopes, seed):
+    """The columns are made exactly uncorrelated, so that each adds just what its slope says."""
+    columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(400, 6)))[0] * 20
+    return pd.DataFrame(columns[:, :5], columns=[*"abcde"]).assign(label=columns @ [*slopes, 1])
+
+
+@scene
+def a_tie_for_third_place(seed):
+    case = summarised(with_slopes([3, 2, 1, 1, 0], seed), methods=["evidence"])
+    assert "“a” and “b” matter most" in str(case.study.merge().answer())
+    return case
+
+
+@scene
+def five_equal_signals(seed):
+    case = summarised(with_slopes([0.4] * 5, seed), methods=["evidence"])
+    assert "by no clear margin" in str(case.study.merge().answer())
     return case
 
 

@@ -137,6 +137,21 @@ def test_levels_and_controls_match_weighted_least_squares():
     assert measured(table, ["a"], weight="w").table.at["a", "effect"] > expected + 0.5
 
 
+def test_a_number_that_codes_a_few_rare_months_is_held_equal_at_each():
+    random = np.random.default_rng(0)
+    month = np.repeat(np.arange(20), [400, 25] * 10)
+    called = 1 * (random.random(len(month)) < np.where(month % 2, 0.6, 0.02))
+    table = pd.DataFrame({"called": called, "index": 90 + month / 10})
+    view = measured(table.assign(label=called + 3 * (month % 2) + random.normal(size=len(month))))
+    assert view.table.at["called", "effect_low"] < 1 < view.table.at["called", "effect_high"]
+
+
+def test_a_chance_that_steps_from_none_to_all_has_an_effect_and_an_interval():
+    table = normal(100, "a")
+    row = measured(table.assign(label=np.where(table.a > 0, "yes", "no"))).table.loc["a"]
+    assert 0.7 < row["effect_low"] < 0.95 and row["effect"] == row["effect_high"] == 1
+
+
 def test_a_reversal_is_said():
     table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
     view = measured(table)

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from featrank.models.forest import Forest
     from featrank.models.own import OwnModel
     from featrank.models.score import Score
-    from featrank.models.twin import Twin
     from featrank.partitioned.spread import Spread
 
 # (name, the parameters that it depends on, how to make it) → the thing, made now or earlier
@@ -82,23 +81,14 @@ class Context:
         """The score of the user's model on the supplied rows, or else of the XGBoost model's twin."""
         if own := self.own:
             return self.remember("own_score", ["sample_rows"], lambda: own.score(self.sample))
-        return self.twin.score
+        from featrank.models.twin import twin_score
 
-    @property
-    def twin(self) -> "Twin":
-        from featrank.models.twin import fit_twin
-
-        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: fit_twin(self.sample, self.params))
+        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: twin_score(self.sample, self.params))
 
     @property
     def score_without_leaks(self) -> "Score | None":
-        """The twin's score when it is blind to the suspected leaks. None if there are none."""
-        from featrank.models.twin import fit_twin
-
-        if not (leaks := list(self.leaks.reasons)):
-            return None
-        keys = ["xgboost_params", *LEAK_KEYS]
-        return self.remember("twin_without_leaks", keys, lambda: fit_twin(self.sample, self.params, leaks)).score
+        """That of the evidence's models, which are blind to the suspected leaks. None if there are none."""
+        return self.evidence.score if self.leaks.reasons else None
 
     @property
     def forest(self) -> "Forest":

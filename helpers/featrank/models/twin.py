@@ -1,7 +1,6 @@
 """The XGBoost model's twin: the same settings, fitted without the rows that it is scored on."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,18 +27,8 @@ _PILOT = {"n_estimators": 30, "learning_rate": 0.2, "max_depth": 5, "max_bin": 3
 _OF_COLUMNS = {"monotone_constraints", "interaction_constraints", "feature_weights"}
 
 
-@dataclass(frozen=True)
-class Twin:
-    score: Score
-    rows: np.ndarray  # the positions of the held-out rows
-    margins: np.ndarray  # (those rows, outputs), as the data's objective reads them
-
-
-def fit_twin(data: Dataset, params: Params, without: Collection[str] = ()) -> Twin:
-    """Fit on each headline fold, blind to the features named in `without`."""
-    if without:
-        # Blanked and not dropped, so that constraints which name them still hold.
-        data = replace(data, X=np.where([name in without for name in data.names], np.float32(0), data.X))
+def twin_score(data: Dataset, params: Params) -> Score:
+    """The held-out score of a twin for each headline fold."""
     design = Design(data, params.seed)
     splits = _affordable_folds(design)
     is_screened = len(data.features) > MOST_UNSCREENED and not _OF_COLUMNS & params.xgboost_params.keys()
@@ -49,9 +38,8 @@ def fit_twin(data: Dataset, params: Params, without: Collection[str] = ()) -> Tw
         twin = fit_boosted(given.take(split.train), params)
         return predicted_margins(twin.booster, given, given.X[split.test], (twin.centre, twin.scale))
 
-    margins, rows = in_parallel(held_out, splits), np.concatenate([split.test for split in splits])
-    scored = score(data, splits, margins, design.scored_on)
-    return Twin(replace(scored, screened_to=_MOST_SCREENED if is_screened else None), rows, np.concatenate(margins))
+    scored = score(data, splits, in_parallel(held_out, splits), design.scored_on)
+    return replace(scored, screened_to=_MOST_SCREENED if is_screened else None)
 
 
 def screened(data: Dataset, split: Split, seed: int) -> np.ndarray:

@@ -90,7 +90,19 @@ class Findings:
         aside = {"leaks": bool(self.leaks), "controls": bool(self.context.controls)}
         if not names:
             return fact("summary.nothing", target=target, **aside)
-        return fact("summary.most", target=target, names=names, is_all=len(names) == len(self.best), **aside)
+        if len(names) == len(self.best):
+            return fact("summary.shown", target=target, names=names, **aside)
+        if ahead := self._clearly_ahead(most):
+            return fact("summary.most", target=target, names=ahead, **aside)
+        return fact("summary.among", target=target, names=names, count=len(self.best), **aside)
+
+    def _clearly_ahead(self, most: int) -> list[str]:
+        """Up to `most` of the signals, ending where the next one adds less by more than chance."""
+        assert self.evidence
+        # The root of a share is a correlation, and two of them differ by chance by about this much.
+        chance = self.evidence.rows**-0.5
+        roots = self.evidence.table["adds"][self.best[: most + 1]].to_numpy() ** 0.5
+        return self.best[: max((k for k in range(1, most + 1) if roots[k - 1] - roots[k] > chance), default=0)]
 
     def feature(self, name: str) -> FeatureView:
         return FeatureView(name, self.context, self.merged, self.views.get("shap"))

@@ -17,7 +17,8 @@ _QUANTILES = {
     0: (0.1, 0.5, 0.9),
 }
 _COARSE_ROWS = 300
-# A number with no more values than this, such as the hour or the day of the month, may bend at each common one.
+# A number with no more values than this, such as the hour or a monthly index, may bend at each one that would be a
+# level of its own. A line drawn past such a value would leave it unheld for the other features.
 _FEW_VALUES = 31
 _ROWS_PER_VALUE = 50
 # Levels that are rarer than this, or past the most that the rows can bear, share one band.
@@ -117,7 +118,7 @@ def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
         if ends[0] == ends[1]:
             ends = np.sort(np.append(mode, _at((0.5,), distinct[side], mass[side])))
     if len(distinct) <= _FEW_VALUES:
-        knots = np.append(knots, distinct[counts >= _ROWS_PER_VALUE])
+        knots = np.append(knots, distinct[counts >= _LEVEL_ROWS[1]])
     knots = np.unique(knots)
     low, high = np.searchsorted(knots, ends)
     return Bands(column, knots, False, False, has_missing, (distinct[0], distinct[-1]), (int(low), int(high)))

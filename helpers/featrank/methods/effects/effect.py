@@ -13,6 +13,8 @@ from featrank.methods.effects.shapes import Shape, margin, shape_of
 # The headline compares two of this many commonest levels, each with this share of the rows if two have it.
 _MOST_LEVELS = 12
 _LEAST_SHARE = 0.02
+# A line through a chance that steps from 0 to 1 rises by more than 1, but by less than this.
+_MOST_OVERSHOOT = 1.4
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ def effect_of(
         """The interval widens with the number of comparisons from which the target chose this one."""
         change = curve.compare(unit[[end]] - unit[[start]], output)
         middle, half = change.mean[0], margin(change, tries * len(means))[0]
+        if bounded and abs(middle) - half < _MOST_OVERSHOOT:
+            middle = np.clip(middle, -1, 1)
         size = best[end, output] - best[start, output]
         values = np.clip([size, middle - half, middle + half], *((-1, 1) if bounded else (-np.inf, np.inf)))
         return Gap(int(start), int(end), *map(float, values))

@@ -1,6 +1,6 @@
 """Is a feature's link to the target more than chance, and does it add anything to the others?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.evidence.findings import BUDGET, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
-from featrank.methods.evidence.models import Models
+from featrank.methods.evidence.models import MOST_IN_MODEL, Models
 from featrank.methods.evidence.units import Units
 from featrank.methods.evidence.untestable import obstacle, too_few_rows
 from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table, near_copies
@@ -105,8 +105,9 @@ def weigh_evidence(context: Context) -> EvidenceResult:
     found = table.index[table["adds"].notna()]
     of_signals = scored if len(found) == len(units.judged) else models.of_best(len(found))
     of_controls = of_signals if found.empty or not units.controls else models.of_best(0)
+    score = replace(scored.score, screened_to=MOST_IN_MODEL if len(units.judged) > MOST_IN_MODEL else None)
     return EvidenceResult(
-        *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), scored.score),
+        *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), score),
         fdr=params.fdr,
         model_rows=len(context.sample),
         of_ranks=of_ranks,

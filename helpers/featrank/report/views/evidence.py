@@ -68,7 +68,7 @@ class EvidenceView(View[EvidenceResult]):
             + self.leak_warnings()
             + paragraphs(*map(say, self.warnings()), style="warning")
             + paragraphs(say.paragraph(*evidence_facts.one_of(result), evidence_facts.least_sure(result)))
-            + sentences.quality(say, result.score, model, sample)
+            + sentences.quality(say, result.score, model, sentences.on_screen(result.score), sample)
             + self.sufficiency()
             + paragraphs(say.paragraph(*evidence_facts.provisos(result, self._data)), style="note")
             + self._rows_note("tested", keys=[key for key in self._context.design.keys if key != "fold"])
