@@ -267,8 +267,16 @@ def _(case, subject, against, rows, conditions, seen, additive):
     assert additive["value"] != seen["value"]
 
 
+def broad_terms(case, name):
+    """For a product: a cubic of the ranks where a number has many values, and else the feature's own terms."""
+    values = column(case, name)
+    if feature_of(case, name).levels or values.nunique() <= 31:
+        return basis_of(case, name)[:, :25]
+    return np.vander(values.rank(pct=True).fillna(0.5) - 0.5, 4)
+
+
 def assert_share(case, names, share, pairs=()):
-    crossed = [np.einsum("ij,ik->ijk", *(basis_of(case, name)[:, :25] for name in pair)) for pair in pairs]
+    crossed = [np.einsum("ij,ik->ijk", *(broad_terms(case, name) for name in pair)) for pair in pairs]
     found = fitted(case, names, outcomes(case), extra=[block.reshape(len(block), -1) for block in crossed])[2]
     assert share == pytest.approx(max(found, 0), abs=0.05 + 1 / np.sqrt(len(case.y)))
 
