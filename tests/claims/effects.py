@@ -100,9 +100,35 @@ def fitted(case, names, y, within=False, extra=()):
     return heights, np.array([noise * inverse, pulls.T @ pulls]), 1 - noise / whole
 
 
+def broad_terms(case, name):
+    """For a product: a cubic of the ranks where a number has many values, and else the feature's own terms."""
+    values = column(case, name)
+    if feature_of(case, name).levels or values.nunique() <= 31:
+        return basis_of(case, name)[:, :25]
+    return np.vander(values.rank(pct=True).fillna(0.5) - 0.5, 4)
+
+
+def crossed(case, pairs):
+    blocks = (np.einsum("ij,ik->ijk", *(broad_terms(case, name) for name in pair)) for pair in pairs)
+    return [block.reshape(len(block), -1) for block in blocks]
+
+
+def pairs_found(case):
+    """The largest first."""
+    return case.study.effects().interactions[["feature", "partner"]].to_numpy().tolist()
+
+
+@shared
+def adjusted(case, feature, of_class, held, within):
+    """Features that are held equal may act together."""
+    pairs = [pair for pair in pairs_found(case) if set(pair) <= set(held)] if len(held) > 1 else []
+    y = outcome(case, {"target": case.y.name, "of_class": of_class})
+    return fitted(case, [feature, *held], y, within, crossed(case, pairs))[:2]
+
+
 def compared(case, feature, subject, basis, rows):
     """The adjusted comparisons that `rows` make of the feature's terms, and their errors."""
-    heights, covariance, _ = fitted(case, [feature, *basis["held"]], outcome(case, subject), basis["within"])
+    heights, covariance = adjusted(case, feature, subject["of_class"], tuple(basis["held"]), basis["within"])
     own = slice(rows.shape[1])
     # Where a rare class is common, the noise is far above its mean.
     return rows @ heights[own], np.sqrt(((rows @ covariance[:, own, own]) * rows).sum(axis=2).max(axis=0, initial=0))
@@ -237,10 +263,11 @@ def rows_of_classes(case, subject, against):
 
 @checks("effects.interaction")
 def _(case, feature, partner, subject, against, size, q_value):
-    """What the separate curves leave of the target must depend on the two together, by about this much."""
+    """What the separate curves and the larger pairs leave of the target must depend on the two together, by about this much."""
     y, rows = outcome(case, subject), rows_of_classes(case, subject, against)
     names = case.study.effects().result.held
-    terms = np.hstack([basis_of(case, name) for name in names])[rows]
+    larger = pairs_found(case)[: list(map(set, pairs_found(case))).index({feature, partner})]
+    terms = np.hstack([*(basis_of(case, name) for name in names), *crossed(case, larger)])[rows]
     if subject["of_class"] is None:
         left = y[rows] - terms @ np.linalg.lstsq(terms, y[rows], rcond=1e-8)[0]
     else:
@@ -267,23 +294,14 @@ def _(case, subject, against, rows, conditions, seen, additive):
     assert additive["value"] != seen["value"]
 
 
-def broad_terms(case, name):
-    """For a product: a cubic of the ranks where a number has many values, and else the feature's own terms."""
-    values = column(case, name)
-    if feature_of(case, name).levels or values.nunique() <= 31:
-        return basis_of(case, name)[:, :25]
-    return np.vander(values.rank(pct=True).fillna(0.5) - 0.5, 4)
-
-
 def assert_share(case, names, share, pairs=()):
-    crossed = [np.einsum("ij,ik->ijk", *(broad_terms(case, name) for name in pair)) for pair in pairs]
-    found = fitted(case, names, outcomes(case), extra=[block.reshape(len(block), -1) for block in crossed])[2]
+    found = fitted(case, names, outcomes(case), extra=crossed(case, pairs))[2]
     assert share == pytest.approx(max(found, 0), abs=0.05 + 1 / np.sqrt(len(case.y)))
 
 
 @checks("effects.explained")
 def _(case, features, share):
-    assert_share(case, features, share, case.study.effects().interactions[["feature", "partner"]].to_numpy())
+    assert_share(case, features, share, pairs_found(case))
 
 
 @checks("effects.share")

@@ -45,7 +45,7 @@ def _add_up(case, label, output):
 def _(case, scale, target):
     _add_up(case, None, 0)
     _, sums, predicted = contributions(case)
-    linked = {"target": sums, "log": np.exp(sums), "logit": expit(sums)}[scale]
+    linked = {"target": sums, "log": np.exp(sums.clip(max=50)), "logit": expit(sums)}[scale]
     np.testing.assert_allclose(linked, predicted, rtol=1e-3, atol=1e-4 * np.abs(predicted).max())
 
 

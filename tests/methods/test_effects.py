@@ -152,6 +152,12 @@ def test_a_chance_that_steps_from_none_to_all_has_an_effect_and_an_interval():
     assert 0.7 < row["effect_low"] < 0.95 and row["effect"] == row["effect_high"] == 1
 
 
+def test_a_peak_with_a_narrow_dip_on_its_side_is_irregular():
+    table = normal(12_000, "e").assign(a=np.linspace(0, 1, 12_000))
+    heights = np.interp(table.a, [0, 0.1, 0.23, 0.36, 0.5, 0.64, 0.77, 0.9, 1], [0, 0, 4, 5, 2.5, 6, 7, 8, 2])
+    assert measured(table.assign(label=heights + table.pop("e"))[["a", "label"]]).table.at["a", "shape"] == "irregular"
+
+
 def test_a_reversal_is_said():
     table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
     view = measured(table)

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from featrank import Study
+from featrank.data.binned import Binned
 from featrank.design.partitions import Clusters
 from featrank.methods.evidence import models
 from featrank.methods.evidence.units import Units
@@ -35,7 +36,7 @@ def normal(rows, names, seed=0):
 
 def p_values(table, given, tested, **keys):
     data = Study(table, target="label", trusted=["*"], **keys)._context.data
-    candidates = Candidates(data, [[j] for j in range(len(data.names))], 0)
+    candidates = Candidates(Binned.of(data), [[j] for j in range(len(data.names))], 0)
     test = ConditionalTest(candidates, tuple(map(data.position, given)), trees=True)
     return [outcome.p_value for outcome in test(list(map(data.position, tested))).values()]
 

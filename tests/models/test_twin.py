@@ -42,3 +42,13 @@ def test_the_screen_never_sees_the_rows_that_are_scored(table):
 def test_constraints_keep_every_feature_in_the_twin(table):
     settings = FEW_TREES | {"monotone_constraints": {"x39": 1}}
     assert Study(table, xgboost_params=settings).xgboost().result.score.screened_to is None
+
+
+def test_the_default_model_of_a_wide_table_gets_no_twin_and_scores_as_one_would(table, monkeypatch):
+    table = table.head(3100)
+    with monkeypatch.context() as patch:
+        patch.setattr(twin, "twin_score", None)
+        view = Study(table).xgboost()
+    assert "a stand-in" in view.answer().text
+    monkeypatch.setattr(twin, "MOST_UNSCREENED", 100)
+    assert view.result.score.value == pytest.approx(Study(table)._context.model_score.value, abs=0.03)

@@ -100,7 +100,10 @@ def test_the_summary_is_there_before_the_slower_stages_start(tmp_path, folder, c
     assert executed(done) == ["data", "evidence", "roc_auc", "merge"]
     assert f"can be read now, in {folder / 'index.html'}" in done.stdout.splitlines()[2]
     early, final = ((place / "index.html").read_text(encoding="utf-8") for place in (tmp_path / "early", folder))
-    for verdict in ("“<b>a</b>”, “<b>b</b>” and “<b>kind</b>” were shown to matter for", "3 of 5 features tell something"):
+    for verdict in (
+        "“<b>a</b>”, “<b>b</b>” and “<b>kind</b>” were shown to",
+        "3 of 5 features tell something",
+    ):
         assert verdict in early and verdict in final
     assert "Still to come: ROC AUC." in early and "Still to come" not in final
     assert all((tmp_path / "early" / name).exists() for name in re.findall(r'href="(?:\./)?([\w.]+)"', early))

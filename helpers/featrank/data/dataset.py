@@ -84,10 +84,12 @@ class Dataset:
 
     def sample(self, most: int, seed: int) -> "Dataset":
         """At most `most` rows, in order. Rare classes are kept, and weighted down to their true share."""
-        if len(self) <= most:
-            return self
+        return self if len(self) <= most else self.drawn(most, seed)[1]
+
+    def drawn(self, most: int, seed: int) -> tuple[np.ndarray, "Dataset"]:
+        """The positions of a longer table's `sample`, and the sample."""
         if not self.target.classes:
-            return self.take(even_sample(len(self), most, seed))
+            return (rows := even_sample(len(self), most, seed)), self.take(rows)
         labels = self.y.astype(int)
         counts = np.bincount(labels)
         reserved = np.minimum(counts, max(1, int(RARE_CLASS_SHARE * most / len(counts))))
@@ -101,8 +103,8 @@ class Dataset:
         ]
         rows = np.sort(np.concatenate(drawn))
         if not rare.any():
-            return self.take(rows)
-        return replace(self, weight=self.weights * (counts / np.maximum(quota, 1))[labels]).take(rows)
+            return rows, self.take(rows)
+        return rows, replace(self, weight=self.weights * (counts / np.maximum(quota, 1))[labels]).take(rows)
 
     def frame(self) -> pd.DataFrame:
         """The features and the target as a DataFrame, with the user's names and values."""

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from featrank.data.bins import Bins, bin_features
+from featrank.data.binned import Binned
+from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
 from featrank.data.roles import matching
 from featrank.design import Design
@@ -49,14 +50,14 @@ class _Suspicion:
     certain: bool
 
 
-def find_leaks(data: Dataset, params: Params) -> Leaks:
+def find_leaks(binned: Binned, params: Params) -> Leaks:
+    data, bins = binned.data, binned.whole
     if len(data) < MIN_ROWS:
         return Leaks({})
     trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
     trusted |= set(matching(params.controls, data.names, "controls"))
     outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
     splits = Design(data, params.seed).folds
-    bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
     promise = np.array([_explained_in_sample(data, each, outcomes) for each in bins])
     suspects = [
         j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted

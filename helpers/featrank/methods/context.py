@@ -1,7 +1,7 @@
 """What a method may ask for: the data, the parameters, and the shared models, each fitted once."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS, STAGES
 
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
 if TYPE_CHECKING:
+    from featrank.data.binned import Binned
     from featrank.leaks import Leaks
     from featrank.methods.evidence import EvidenceResult
     from featrank.methods.selection import SelectionResult
@@ -44,6 +45,12 @@ class Context:
     def sample(self) -> Dataset:
         """The rows for the forest and for refitted models."""
         return self.data.sample(self.params.sample_rows, self.params.seed)
+
+    @cached_property
+    def binned_sample(self) -> "Binned":
+        from featrank.data.binned import Binned
+
+        return Binned.of(self.sample)
 
     @cached_property
     def design(self) -> Design:
@@ -78,11 +85,16 @@ class Context:
 
     @property
     def model_score(self) -> "Score":
-        """The score of the user's model on the supplied rows, or else of the XGBoost model's twin."""
+        """The score of the user's model on the supplied rows, or else of the XGBoost model's twin or stand-in."""
         if own := self.own:
             return self.remember("own_score", ["sample_rows"], lambda: own.score(self.sample))
-        from featrank.models.twin import twin_score
+        from featrank.models.twin import needs_twin, twin_score
 
+        if not needs_twin(self.data, self.params):
+            evidence = self.evidence
+            score = evidence.score_with_leaks or evidence.score
+            assert score
+            return replace(score, stands_in=True)
         return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: twin_score(self.sample, self.params))
 
     @property
@@ -101,7 +113,7 @@ class Context:
         """The suspected leaks. A control is held equal on purpose, so it is none."""
         from featrank.leaks import Leaks, find_leaks
 
-        reasons = self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.sample, self.params)).reasons
+        reasons = self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.binned_sample, self.params)).reasons
         return Leaks({name: reason for name, reason in reasons.items() if name not in self.controls})
 
     @property

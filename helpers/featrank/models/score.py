@@ -41,6 +41,8 @@ class Score:
     telling: bool = True
     # The most features that the model was given, where a screen of its training rows chose them.
     screened_to: int | None = None
+    # It is the score of the evidence's models, where that of a twin of the XGBoost model would be.
+    stands_in: bool = False
     # Of two classes: the ROC AUC beats chance and the log loss does not, as after class weights or a drift.
     only_orders: bool = False
 

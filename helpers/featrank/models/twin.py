@@ -10,7 +10,7 @@ from featrank.design.partitions import Split
 from featrank.models.boosting import cross_fit, fit_boosted, predicted_margins
 from featrank.models.libraries.xgboost import XGBoost
 from featrank.models.score import Score, score
-from featrank.params.model import Params
+from featrank.params.model import DEFAULT_XGBOOST, Params
 from featrank.threads import in_parallel
 
 # On a small table a fit's time goes by its features × outputs, for every node scans every bin however few the rows.
@@ -25,6 +25,11 @@ _MOST_SCREENED = 500
 _PILOT = {"n_estimators": 30, "learning_rate": 0.2, "max_depth": 5, "max_bin": 32}
 # Settings that refer to particular columns, which a screen would drop.
 _OF_COLUMNS = {"monotone_constraints", "interaction_constraints", "feature_weights"}
+
+
+def needs_twin(data: Dataset, params: Params) -> bool:
+    """On a wide table the evidence's models score much as a twin of the default model does, and are fitted anyway."""
+    return len(data.features) <= MOST_UNSCREENED or params.xgboost_params != DEFAULT_XGBOOST
 
 
 def twin_score(data: Dataset, params: Params) -> Score:

@@ -33,7 +33,8 @@ def main_quality(say: Wording, score: Score, own_model: str | None, twin_rows: i
     sample = on_sample(twin_rows, data)
     if own_model:
         return quality(say, score, fact("method.own_model", kind=own_model), sample, fact("method.fair_if_unseen"))
-    return quality(say, score, fact("method.xgboost"), fact("method.twin"), on_screen(score), sample)
+    source = fact("method.stand_in" if score.stands_in else "method.twin")
+    return quality(say, score, fact("method.xgboost"), source, on_screen(score), sample)
 
 
 def forest_quality(say: Wording, score: Score, trees: int, rows: int, data: Dataset) -> Html:

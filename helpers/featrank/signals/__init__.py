@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featrank.data.dataset import Dataset
+from featrank.data.binned import Binned
 from featrank.design.pvalues import q_values
 from featrank.signals.candidates import Candidates
 from featrank.signals.contribution import contributions, in_order
@@ -57,7 +57,7 @@ class Signals:
 
 
 def find_signals(
-    data: Dataset,
+    binned: Binned,
     units: list[list[int]],
     controls: list[int],
     fdr: float,
@@ -66,7 +66,7 @@ def find_signals(
     pairs: Sequence[int] = (),
 ) -> Signals:
     """`findings` are units that all rows show to be related to the target, best first. `pairs` seem to interact."""
-    candidates = Candidates(data.sample(FIRST_ROWS, seed), units, seed)
+    data, candidates = binned.data, Candidates(binned.sample(FIRST_ROWS, seed), units, seed)
     found = Signals(candidates, controls, np.ones(len(units)))
     judged = [unit for unit in range(len(units)) if unit not in controls]
     if not judged:
@@ -92,7 +92,7 @@ def find_signals(
         width += sum(len(candidates[unit].untested) for unit in (*controls, *found.chosen))
         rows = min(len(data), (_CELLS_WITH_SPLINES if splines else _CELLS_WITHOUT) // max(width, 1))
         if waiting and (rows > 1.5 * len(search.candidates.data) or rows == len(data) > len(search.candidates.data)):
-            larger = Candidates(data.sample(rows, seed), units, seed, splines=splines)
+            larger = Candidates(binned.sample(rows, seed), units, seed, splines=splines)
             larger.use_values(candidates.uses_values)
             search = Search(larger, sorted({*waiting, *settled}), controls, level, trees=splines)
             chosen = search.run(found.chosen, settled, paired=[unit for unit in pairs if unit in waiting])
@@ -102,13 +102,13 @@ def find_signals(
 
 
 def best_first(
-    data: Dataset, units: list[list[int]], controls: list[int], fdr: float, seed: int, most: int
+    binned: Binned, units: list[list[int]], controls: list[int], fdr: float, seed: int, most: int
 ) -> list[int]:
     """At most `most` of the judged units, by one quick search: its signals, then the rest by their promise."""
     judged = [unit for unit in range(len(units)) if unit not in controls]
     if len(judged) < 2:
         return judged
-    candidates = Candidates(data.sample(FIRST_ROWS, seed), units, seed)
+    candidates = Candidates(binned, units, seed)
     search = Search(candidates, judged, controls, fdr / len(judged), trees=False)
     alone = search.beside(frozenset())
     pairs = []

@@ -1,12 +1,12 @@
 """The features that may be signals, as columns on one set of rows."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from featrank.data.bins import Bins, binned
-from featrank.data.dataset import Dataset, even_sample
+from featrank.data.binned import Binned
+from featrank.data.dataset import even_sample
 from featrank.design import Design
 from featrank.signals.basis import at_rows, basis, untested_levels
 from featrank.signals.products import factors
@@ -49,25 +49,19 @@ class Terms:
 class Candidates:
     """Units are numbered, and each is one feature or a group of them. A unit's terms are made on first use."""
 
-    def __init__(self, data: Dataset, units: list[list[int]], seed: int, *, splines: bool = True) -> None:
-        self.data, self.units, self.design = data, units, Design(data, seed)
+    def __init__(self, binned: Binned, units: list[list[int]], seed: int, *, splines: bool = True) -> None:
+        self.data = data = binned.data
+        self.bins, self.units, self.design = binned.bins, units, Design(data, seed)
         self.strata, self._scores = strata(self.design), target_scores(data)
         self.use_values(False)
         self._terms: dict[int, Terms] = {}
         self._overlap_rows = even_sample(len(data), _ROWS_FOR_OVERLAP, 0)
-        self._splines, self.bins, self._directions = (
-            splines,
-            cache(self._binned),
-            lru_cache(_MOST_KEPT_UNITS)(self._normalised),
-        )
+        self._splines, self._directions = splines, lru_cache(_MOST_KEPT_UNITS)(self._normalised)
 
     def use_values(self, values: bool) -> None:
         """Test against the target's own values, or else against its scores."""
         self.uses_values = values
         self.target = standardised(self.data.y)[None].astype(float) if values else self._scores
-
-    def _binned(self, column: int) -> Bins:
-        return binned(self.data.X[:, column], bool(self.data.features[column].levels), self.data.weight)
 
     def __getitem__(self, unit: int) -> Terms:
         if unit not in self._terms:

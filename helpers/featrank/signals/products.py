@@ -53,7 +53,10 @@ def best_products(
     of_tested, count = np.einsum("ij,ij->i", tested, tested) / tested.shape[1], clusters.count
     for score in target.astype(np.float32):
         total, of_partners = _sums(tested, partners, score)
-        chi_squares = np.where(itself, 0, total**2 / np.maximum(np.outer(of_tested, of_partners), 1e-3))
+        chi_squares = np.square(total, out=total)  # in place, since there may be tens of millions
+        for row, own in zip(chi_squares, of_tested, strict=True):
+            row /= np.maximum(own * of_partners, 1e-3)
+        chi_squares[itself] = 0
         chosen, independent = chi_squares.argmax(axis=1), chi_squares.max(axis=1)
         sums = np.array(
             [np.bincount(clusters.codes, x * partners[k] * score) for x, k in zip(tested, chosen, strict=True)]

@@ -67,9 +67,8 @@ def _walk_block(
         return u(nodes[node].children[u(right)])
 
     active, earlier = min(_BLOCK, len(rows) - start), count
-    for slot in range(active):
-        walking[slot] = slot
-        sources[slot, 0], sources[slot, 1] = rows[start + slot] * X.shape[1], donors[start + slot] * X.shape[1]
+    for k in range(active):
+        walking[k], sources[k, 0], sources[k, 1] = k, rows[start + k] * X.shape[1], donors[start + k] * X.shape[1]
     while active:
         still = 0
         for place in range(active):

@@ -15,6 +15,8 @@ _LEAST_MOVE = 0.1
 _HINT_MOVE, _HINT_ERRORS = 0.2, 2.0
 # So does one this large, however unsure, since the figure would contradict the sentence.
 _GLARING_MOVE = 0.6
+# Beside a step the heights overshoot, but by less than this share of their range.
+_DRAWN_MOVE = 0.25
 # A straight trend is tested too, since it shows in a faint curve before any two bands differ.
 _TREND_ALPHA = 0.005
 # A flat stretch has this share of the rows, surely moves by less than this share of the range, and has at most this
@@ -58,6 +60,8 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> 
     turns = turns or _trend(curve, means, mass, output)
     if len(turns) < 3 and hints and hints != turns:
         return Shape("unclear")
+    if len(turns) == 2 and len(drawn := _drawn_turns(curve, free, output)) > 2:
+        turns = drawn
     name, heights = _NAMES.get(turns, "irregular"), means @ curve.heights[:, output]
     if not turns:
         return Shape(name)
@@ -76,6 +80,15 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> 
     return replace(
         shape, flat_until=int(free[start]) if start else None, flat_from=int(free[-1 - end]) if end else None
     )
+
+
+def _drawn_turns(curve: Curve, free: np.ndarray, output: int) -> tuple[int, ...]:
+    """The large, sure turns of the heights themselves. The figure shows a narrow dip that local means smooth away."""
+    unit, (first, second) = np.eye(len(curve.heights))[free], np.triu_indices(len(free), 1)
+    moves = curve.compare(unit[second] - unit[first], output)
+    size = np.abs(moves.mean)
+    sure = (size > margin(moves, len(first) * curve.heights.shape[1])) & (size >= _DRAWN_MOVE * size.max())
+    return _turns(first[sure], second[sure], np.sign(moves.mean[sure]))
 
 
 def _turns(first: np.ndarray, second: np.ndarray, signs: np.ndarray) -> tuple[int, ...]:

@@ -1,11 +1,12 @@
 """Is a feature's link to the target more than chance, and does it add anything to the others?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from featrank.data.bins import Bins, bin_features
+from featrank.data.binned import Binned
+from featrank.data.bins import Bins
 from featrank.data.feature import POOLED
 from featrank.design import Design
 from featrank.design.pvalues import Test, q_values, simes
@@ -13,7 +14,7 @@ from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.evidence.findings import BUDGET, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
-from featrank.methods.evidence.models import MOST_IN_MODEL, Models
+from featrank.methods.evidence.models import Models
 from featrank.methods.evidence.units import Units
 from featrank.methods.evidence.untestable import obstacle, too_few_rows
 from featrank.methods.evidence.verdicts import carriers, cluster_names, judged_table, near_copies
@@ -70,10 +71,11 @@ def compute(context: Context) -> EvidenceResult:
 def weigh_evidence(context: Context) -> EvidenceResult:
     data, params, units = context.data, context.params, Units.of(context)
     with reporting("Weighing the evidence") as report:
-        bins = bin_features(data.X, [bool(feature.levels) for feature in data.features], data.weight)
+        binned = context.binned_sample if context.sample is data else Binned.of(data)
+        bins = binned.whole
         features, tests = _marginal(context, units, bins)
         report(0.2)
-        signals, leading = _search(context, units, features, tests)
+        signals, leading = _search(context, binned, units, features, tests)
         report(0.6)
         models = Models(context, units, leading)
         fits, scored = models.of_all([])
@@ -83,7 +85,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
             # The leaks are weighed in a model that has them, and nothing else is taken from that model.
             fits, with_leaks = models.of_all(units.leaks)
             table.iloc[units.leaks] = _sizes(held_out(fits, units.members, data)).iloc[units.leaks]
-            score_with_leaks = with_leaks.score
+            score_with_leaks = models.score(with_leaks)
 
     for unit, own in enumerate(tests):
         own.append((table.at[unit, "p_heldout"], BUDGET["heldout"]))
@@ -105,9 +107,8 @@ def weigh_evidence(context: Context) -> EvidenceResult:
     found = table.index[table["adds"].notna()]
     of_signals = scored if len(found) == len(units.judged) else models.of_best(len(found))
     of_controls = of_signals if found.empty or not units.controls else models.of_best(0)
-    score = replace(scored.score, screened_to=MOST_IN_MODEL if len(units.judged) > MOST_IN_MODEL else None)
     return EvidenceResult(
-        *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), score),
+        *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), models.score(scored)),
         fdr=params.fdr,
         model_rows=len(context.sample),
         of_ranks=of_ranks,
@@ -148,7 +149,7 @@ def _strengths(units: Units, features: pd.DataFrame) -> np.ndarray:
 
 
 def _search(
-    context: Context, units: Units, features: pd.DataFrame, tests: list[list[Test]]
+    context: Context, binned: Binned, units: Units, features: pd.DataFrame, tests: list[list[Test]]
 ) -> tuple[Signals, list[int]]:
     """The signals, and all judged units with the best first."""
     fdr, p_pair = context.params.fdr, features["p_pair"].to_numpy()
@@ -157,8 +158,8 @@ def _search(
     findings = order[q_values(p_values)[order] <= _WORTH_FOLLOWING * fdr].tolist()
     pairs = [unit for unit in findings if p_pair[units.members[unit]].min() <= fdr / len(units.judged)]
     pooled = _in_pooled_levels(context)
-    data = context.data.take(np.flatnonzero(~pooled)) if pooled.any() else context.data
-    signals = find_signals(data, units.usable, units.controls, fdr, context.params.seed, findings, pairs)
+    binned = binned.take(np.flatnonzero(~pooled)) if pooled.any() else binned
+    signals = find_signals(binned, units.usable, units.controls, fdr, context.params.seed, findings, pairs)
     return signals, list(dict.fromkeys([*signals.in_order(sorted(signals.chosen)), *order.tolist()]))
 
 

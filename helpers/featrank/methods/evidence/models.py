@@ -1,11 +1,14 @@
 """The cross-fitted models behind the evidence: of all features, of the signals alone, and of the controls alone."""
 
+from dataclasses import replace
+
 from featrank.design import Design
 from featrank.design.partitions import Split
 from featrank.methods.context import Context
 from featrank.methods.evidence.folds import Fits
 from featrank.methods.evidence.units import Units
-from featrank.signals import best_first
+from featrank.models.score import Score
+from featrank.signals import FIRST_ROWS, best_first
 from featrank.threads import in_parallel
 
 # A fit's cost grows with its units, so a model of more than this gets only those that pass its fold's screen.
@@ -20,6 +23,7 @@ class Models:
     def __init__(self, context: Context, units: Units, leading: list[int]) -> None:
         self._units, self._fdr, self._leading = units, context.params.fdr, leading
         self._design = design = Design(context.sample, context.params.seed)
+        self._binned = context.binned_sample
         self._is_sliver = len(context.data) >= _TIMES_THE_SAMPLE * len(context.sample)
         # With `time`, the score is that of the last stretch alone.
         self._scored_apart = design.stretches is not None and "fold" not in design.keys
@@ -30,7 +34,7 @@ class Models:
     def _order(self, split: Split) -> list[int]:
         if self._is_sliver:
             return self._leading[:MOST_IN_MODEL]
-        known = self._design.data.take(split.train)
+        known = self._binned.take(split.train).sample(FIRST_ROWS, self._design.seed)
         return best_first(known, self._units.usable, self._units.controls, self._fdr, self._design.seed, MOST_IN_MODEL)
 
     def _fit(self, splits: list[Split], orders: list[list[int]], most: int | None, also: list[int]) -> Fits:
@@ -41,6 +45,10 @@ class Models:
         """With the units `also`: the models of every fold, and those to score."""
         fits = self._fit(self._design.folds, self.orders, None, also)
         return fits, self._fit(self._scored, self._scored_orders, None, also) if self._scored_apart else fits
+
+    def score(self, of_all: Fits) -> Score:
+        is_screened = len(self._units.judged) > MOST_IN_MODEL
+        return replace(of_all.score, screened_to=MOST_IN_MODEL if is_screened else None)
 
     def put_last(self, units: set[int]) -> None:
         """Keep units that cannot be signals from taking a signal's place in a fold, and lending it their score."""
