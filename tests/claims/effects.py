@@ -263,7 +263,7 @@ def rows_of_classes(case, subject, against):
 
 @checks("effects.interaction")
 def _(case, feature, partner, subject, against, size, q_value):
-    """What the separate curves and the larger pairs leave of the target must depend on the two together, by about this much."""
+    """What the curves and the larger pairs leave of the target must depend on the two together, by about this much."""
     y, rows = outcome(case, subject), rows_of_classes(case, subject, against)
     names = case.study.effects().result.held
     larger = pairs_found(case)[: list(map(set, pairs_found(case))).index({feature, partner})]

@@ -1,13 +1,14 @@
 """The features that may be signals, as columns on one set of rows."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from featrank.data.binned import Binned
 from featrank.data.dataset import even_sample
 from featrank.design import Design
+from featrank.memory import cached_weakly
 from featrank.signals.basis import at_rows, basis, untested_levels
 from featrank.signals.products import factors
 from featrank.signals.strata import strata, target_scores, variance_shares
@@ -56,7 +57,7 @@ class Candidates:
         self.use_values(False)
         self._terms: dict[int, Terms] = {}
         self._overlap_rows = even_sample(len(data), _ROWS_FOR_OVERLAP, 0)
-        self._splines, self._directions = splines, lru_cache(_MOST_KEPT_UNITS)(self._normalised)
+        self._splines, self._directions = splines, cached_weakly(self._normalised, _MOST_KEPT_UNITS)
 
     def use_values(self, values: bool) -> None:
         """Test against the target's own values, or else against its scores."""

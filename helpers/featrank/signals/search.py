@@ -6,11 +6,11 @@ features that were tried and passed over count too.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
+from featrank.memory import cached_weakly
 from featrank.signals.candidates import Candidates
 from featrank.signals.conditional import ConditionalTest, Outcome
 from featrank.signals.contribution import in_order
@@ -46,8 +46,8 @@ class Search:
         self._trees, self._failures, self._swaps = trees, dict.fromkeys(judged, 0), dict.fromkeys(judged, 0)
         self._outcomes: dict[frozenset[int], dict[int, Outcome]] = {}
         self._dependence: dict[int, float] = {}
-        self.beside = lru_cache(maxsize=2)(self._beside)
-        self._pool = lru_cache(maxsize=None)(self._screened)
+        self.beside = cached_weakly(self._beside, 2)
+        self._pool = cached_weakly(self._screened, None)
 
     def _beside(self, chosen: frozenset[int]) -> ConditionalTest:
         return ConditionalTest(self.candidates, (*self.controls, *sorted(chosen)), trees=self._trees)
