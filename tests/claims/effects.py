@@ -70,6 +70,13 @@ def rows_at(case, place):
     return values.between(low - 1e-6 * abs(low), high + 1e-6 * abs(high)).to_numpy()
 
 
+def spread_out(values, quantiles):
+    """Quantiles; and where most rows share one value, as amounts that are mostly 0 do, those of the rest too."""
+    rest = values[values != values.mode()[0]].dropna()
+    parts = [values, rest] if 0 < len(rest) < values.count() / 2 else [values]
+    return np.unique([part.quantile(quantiles, interpolation="nearest") for part in parts])
+
+
 def basis_of(case, name, at=None):
     """A feature's terms at its own values, or at those of `at`."""
     values = column(case, name)
@@ -78,7 +85,7 @@ def basis_of(case, name, at=None):
         terms = [at == level for level in values.value_counts().index[: min(120, len(levels))]]
     else:
         count = int(np.clip(len(values) // 100, 3, 12))
-        knots = np.unique(values.dropna() if values.nunique() <= 31 else values.quantile(np.linspace(0, 1, count)))
+        knots = np.unique(values.dropna()) if values.nunique() <= 31 else spread_out(values, np.linspace(0, 1, count))
         terms = [np.nan_to_num(np.interp(at, knots, height)) for height in np.eye(len(knots))]
     return np.column_stack([*terms, at.isna()]).astype(float)
 
@@ -140,6 +147,16 @@ def terms_at(case, place):
     return basis_of(case, name, [number(case, name, value) if place["sort"] == "range" else value])
 
 
+def terms_around(case, place):
+    """The mean terms of the rows at the nearest tenth of a many-valued number's values."""
+    name = place["feature"]
+    values = column(case, name)
+    if place["sort"] != "range" or values.nunique() <= 31:
+        return terms_at(case, place)
+    nearest = (values.drop_duplicates() - number(case, name, place["exact"][0])).abs().nsmallest(values.nunique() // 10)
+    return basis_of(case, name)[values.isin(values[nearest.index])].mean(axis=0, keepdims=True)
+
+
 def change(case, feature, subject, basis, start, end):
     return (each[0] for each in compared(case, feature, subject, basis, terms_at(case, end) - terms_at(case, start)))
 
@@ -158,10 +175,12 @@ def _(case, feature, subject, basis, means, places):
 
 @checks("effects.gap")
 def _(case, feature, subject, basis, start, end, higher, size, low, high, level):
-    found, error = change(case, feature, subject, basis, start, end)
-    found = min(found if higher else -found, 1 if size["is_share"] else np.inf)
-    assert 0 < low["value"] <= size["value"] <= high["value"] and found > 0
-    assert low["value"] - error <= found <= high["value"] + error
+    """The page's curve is smooth, so it may stand for the value itself or for the rows around it."""
+    rows = np.vstack([terms(case, end) - terms(case, start) for terms in (terms_at, terms_around)])
+    found, error = compared(case, feature, subject, basis, rows)
+    found = np.minimum(found if higher else -found, 1 if size["is_share"] else np.inf)
+    assert 0 < low["value"] <= size["value"] <= high["value"] and found[0] > 0
+    assert (found + error).max() >= low["value"] and (found - error).min() <= high["value"]
 
 
 @checks("effects.no_gap")
@@ -205,7 +224,7 @@ def _(case, feature, is_rare):
 @checks("effects.shape")
 def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from):
     values = column(case, feature).dropna()
-    points = np.unique(values.quantile(np.linspace(0.02, 0.98, 49), interpolation="nearest"))
+    points = spread_out(values, np.linspace(0.02, 0.98, 49))
     terms = basis_of(case, feature, points)
     first, second = np.triu_indices(len(points), 1)
     moves, errors = compared(case, feature, subject, basis, terms[second] - terms[first])

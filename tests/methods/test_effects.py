@@ -158,6 +158,13 @@ def test_a_peak_with_a_narrow_dip_on_its_side_is_irregular():
     assert measured(table.assign(label=heights + table.pop("e"))[["a", "label"]]).table.at["a", "shape"] == "irregular"
 
 
+def test_a_chance_that_has_reached_one_does_not_fall_again():
+    """Far up, `b` is always set, and adds nothing more. A sum of curves takes that off `a`."""
+    table = normal(6000, "a", "b").assign(b=lambda table: 1 * ((table.b > 1) | (table.a > 1)))
+    is_yes = (table.a > 0.3) | (table.b == 1)
+    assert measured(table.assign(label=np.where(is_yes, "yes", "no"))).table.at["a", "shape"] == "rises"
+
+
 def test_a_reversal_is_said():
     table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
     view = measured(table)

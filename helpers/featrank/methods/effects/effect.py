@@ -15,6 +15,7 @@ _MOST_LEVELS = 12
 _LEAST_SHARE = 0.02
 # A line through a chance that steps from 0 to 1 rises by more than 1, but by less than this.
 _MOST_OVERSHOOT = 1.4
+_NEAR_BOUND = 0.05
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def effect_of(
     headline, extremes, shape, missing = None, None, Shape("unclear"), 0
     knots = free[free < len(bands.knots)]
     if bands.is_ordered and len(knots) > 1:
-        shape = shape_of(curve, bands.knots, knots, output)
+        shape = shape_of(curve, bands.knots, knots, output, bounded * _at_bound(means[output]))
         headline = gap(*_along(bands, curve.heights[:, output], knots, shape))
         if shape.lowest is not None and shape.highest is not None:
             start, end = sorted([shape.lowest, shape.highest])
@@ -118,6 +119,12 @@ def effect_of(
     # Both are estimates from below: bands are flat, and a curve within periods leaves out what lies between them.
     alone = max(_share_alone(data, means, share), curve.alone)
     return Effect(name, output, shape, headline, extremes, missing, held, within, alone, curve.share, freed), table
+
+
+def _at_bound(chances: np.ndarray) -> np.ndarray:
+    """1 where a chance is as good as 1, and −1 where it is as good as 0, for the range that it has."""
+    near = _NEAR_BOUND * np.ptp(chances)
+    return 1 * (chances > 1 - near) - (chances < near)
 
 
 def _along(bands: Bands, heights: np.ndarray, knots: np.ndarray, shape: Shape) -> tuple[int, int, int]:

@@ -41,15 +41,17 @@ def margin(estimate: Estimate, tries: int, alpha: float = ALPHA) -> np.ndarray:
     return special.stdtrit(estimate.freedom, 1 - alpha / 2 / max(tries, 1)) * estimate.error
 
 
-def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> Shape:
-    """`free` lists the knots that can be compared with each other."""
+def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_bound: np.ndarray) -> Shape:
+    """`free` lists the knots that can be compared. `at_bound` is 1 or −1 in a band that has all of a class, or none."""
     if len(free) < 2:
         return Shape("unclear")
     means, outputs = curve.local_means[free], curve.heights.shape[1]
     mass = curve.overlap.sum(axis=1)[free]
     first, second = np.triu_indices(len(free), 1)
     moves = curve.compare(means[second] - means[first], output)
-    size = np.abs(moves.mean)
+    # Curves that add up push a chance past its bound, and what they do out there is no turn.
+    is_real = at_bound[free[first]] * at_bound[free[second]] <= 0
+    size = np.abs(moves.mean) * is_real
     sure = size > margin(moves, len(first) * outputs)
     # A wild band at one end must not hide the turns of the others.
     extent = size[sure].max() if sure.any() else size.max()
@@ -60,7 +62,7 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> 
     turns = turns or _trend(curve, means, mass, output)
     if len(turns) < 3 and hints and hints != turns:
         return Shape("unclear")
-    if len(turns) == 2 and len(drawn := _drawn_turns(curve, free, output)) > 2:
+    if len(turns) == 2 and len(drawn := _drawn_turns(curve, free, output, is_real)) > 2:
         turns = drawn
     name, heights = _NAMES.get(turns, "irregular"), means @ curve.heights[:, output]
     if not turns:
@@ -82,11 +84,11 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int) -> 
     )
 
 
-def _drawn_turns(curve: Curve, free: np.ndarray, output: int) -> tuple[int, ...]:
+def _drawn_turns(curve: Curve, free: np.ndarray, output: int, is_real: np.ndarray) -> tuple[int, ...]:
     """The large, sure turns of the heights themselves. The figure shows a narrow dip that local means smooth away."""
     unit, (first, second) = np.eye(len(curve.heights))[free], np.triu_indices(len(free), 1)
     moves = curve.compare(unit[second] - unit[first], output)
-    size = np.abs(moves.mean)
+    size = np.abs(moves.mean) * is_real
     sure = (size > margin(moves, len(first) * curve.heights.shape[1])) & (size >= _DRAWN_MOVE * size.max())
     return _turns(first[sure], second[sure], np.sign(moves.mean[sure]))
 
