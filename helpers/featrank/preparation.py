@@ -125,10 +125,15 @@ def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, sched
     with Cache(table).folder("partitions") as folder:
         if (found := spread(sample, context.params, scheduler, folder)) is None:
             return context
-    scope = [*sample.reading.scope, fact("cluster.spread", total=found.rows)]
-    if found.unseen:
-        scope.append(fact("cluster.unseen_levels", names=list(found.unseen), count=sum(found.unseen.values())))
-    return replace(context, data=replace(context.data, reading=replace(sample.reading, scope=scope)), spread=found)
+
+    def unseen(kind: str, *, of_constants: bool) -> list[Fact]:
+        names = [name for name in found.unseen if (name in found.load.schema.constants) == of_constants]
+        return [fact(kind, names=names, count=sum(found.unseen[name] for name in names))] * bool(names)
+
+    scope = [fact("cluster.spread", total=found.rows), *unseen("cluster.unseen_levels", of_constants=False)]
+    warnings = unseen("cluster.not_constant", of_constants=True)
+    reading = replace(sample.reading, scope=sample.reading.scope + scope, warnings=warnings + sample.reading.warnings)
+    return replace(context, data=replace(context.data, reading=reading), spread=found)
 
 
 def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:

@@ -45,7 +45,7 @@ def of_files(folder, schema):
     show(f"{folder.name}: hashing and sampling", read)
     show(
         f"{folder.name}: encoding",
-        lambda: write_pieces(schema, folder, {}, folder.parent, FILE_ROWS, 0, Path(path.name)),
+        lambda: write_pieces(schema, folder, {}, folder.parent, FILE_ROWS, path, 0, Path(path.name)),
     )
 
 

@@ -67,14 +67,14 @@ def case_of(study):
         names, *rows = lines[next(place for place, line in enumerate(lines) if params.target in line) :]
     names = [" ".join(name.split()) for name in names]
     written = pd.DataFrame([row for row in rows if any(row)], columns=names)
-    written = written.mask(written.isin([*MISSING, *map(str, params.na_values)]))
+    codes = [f"{code}{ending}" for code in params.na_values for ending in ("", ".0", ",0")]
+    written = written.mask(written.isin([*MISSING, *codes]))
     kinds = {params.target: None, params.time: "date" if data.time_is_date else None}
     kinds |= {params.group: None, params.weight: None, params.fold: None}
     kinds |= {feature.name: feature.kind for feature in data.features}
     table = pd.DataFrame(
         {name: typed(written[name], kinds[name], has_decimal_commas) for name in names if name in kinds}
     )
-    table = table.mask(table.isin(pd.to_numeric(pd.Series(params.na_values), errors="coerce").tolist()))
     used = table[list(filter(None, (params.target, params.time, params.weight, params.fold)))].notna().all(axis=1)
     if used.sum() != len(data):
         sys.exit(f"pandas finds {used.sum()} rows, and the study has {len(data)}. Leave out `max_rows` and `where`.")

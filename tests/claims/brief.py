@@ -6,7 +6,7 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, forest_gain, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_share, gain, held_out_score, numbers, p_of_link
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
@@ -77,14 +77,25 @@ def they_are_unrelated_to_the_target(case, names, most):
     assert not any(p_value(name) < min(1e-4, 0.01 / len(names)) for name in names[: 5 * RIVALS])
 
 
+def are_related(case, names):
+    partners = case.study.evidence().result.table["partner"]
+    most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
+
+
+@checks("brief.little_left")
+def they_are_related_and_a_forest_of_the_signals_leaves_little(case, names, most):
+    are_related(case, names[:RIVALS])
+    assert forest_share(case.table, case.y, signals(case)) > 0.85
+
+
 @checks("brief.nothing_new")
 def they_are_related_but_not_beside_the_others(case, names, most):
-    names, partners = names[:RIVALS], case.study.evidence().result.table["partner"]
-    most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
-    for name in names:
+    are_related(case, names[:RIVALS])
+    for name in names[:RIVALS]:
         found = adds(case, name, signals(case))
         if found.p_robust < CLEAR and found.share > 0.02:  # which may be only a shape of the signals that lines miss
-            assert (by_forest := forest_gain(case.table, case.y, name, signals(case))) < 0.02, (name, found, by_forest)
+            shares = [forest_share(case.table, case.y, [*signals(case), *more]) for more in ([], [name])]
+            assert shares[1] - shares[0] < 0.02, (name, found, shares)
 
 
 @checks("brief.faded")
@@ -128,10 +139,16 @@ def briefed(table, methods=("evidence",), **keys):
 def many_signals_and_a_proxy(seed):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(600, 7)), columns=[*"abcdefg"])
-    label = table.iloc[:, :6] @ [4, 2.5, 1.6, 1, 0.8, 0.7] + random.normal(size=600)
+    label = table.iloc[:, :6] @ [4, 2.5, 1.6, 1, 0.8, 0.7] + 1.6 * random.normal(size=600)
     case = briefed(table.assign(g=table.g + table.a, label=label))
     assert set(signals(case)) == set("abcdef") and signals(case)[:3] == [*"abc"]
     return case
+
+
+@scene
+def a_signal_that_tells_nearly_all(seed):
+    a, blur, error = np.random.default_rng(seed).normal(size=(3, 200))
+    return briefed(pd.DataFrame({"a": a, "b": a + blur, "label": a + error / 6}))
 
 
 @scene

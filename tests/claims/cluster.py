@@ -10,6 +10,7 @@ import xgboost
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from featrank import Study
 from featrank.wording import Wording, wording
 from tests.claims import Case, checks, listening, scene
 from tests.clusters import as_folder, on_cluster
@@ -46,6 +47,12 @@ def _(case, names, count):
     words = case.whole.select_dtypes(exclude="number")
     unseen = pd.Series({name: (~values.isin(case.table[name])).sum() for name, values in words.items()})
     assert names == list(unseen.index[unseen > 0]) and count == unseen.sum()
+
+
+@checks("cluster.not_constant")
+def _(case, names, count):
+    assert (case.table[names].nunique() == 1).all()
+    assert count == (case.whole[names] != case.table[names].iloc[0]).to_numpy().sum() > 0
 
 
 @checks("cluster.fitted")
@@ -130,6 +137,8 @@ def a_factor_too_faint_for_the_sample(seed):
 def levels_too_rare_for_the_sample(seed):
     whole = small_table(1000, seed)
     whole.loc[::100, "kind"] = list("ABCDEFGHIJ")
+    sampled = Study(as_folder(whole), max_rows=100, seed=seed)._context.data.rows
+    whole["rare"] = 2.5 * whole.index.isin(whole.index.difference(sampled)[:7])
     case = spread_case(whole, max_rows=100, seed=seed)
-    assert say_of_the_rows(case.study.data()) == ["spread", "unseen_levels"]
+    assert sorted(say_of_the_rows(case.study.data())) == ["not_constant", "spread", "unseen_levels"]
     return case

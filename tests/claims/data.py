@@ -97,7 +97,7 @@ def _(case, column, value):
 
 
 @checks("data.sampled")
-def _(case, count, total):
+def _(case, count, total, plain=False):
     assert count == len(case.study.data().frame()) == case.params.max_rows < total == len(whole_table(case))
 
 

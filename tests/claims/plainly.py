@@ -76,15 +76,12 @@ def gain(table, y, name, given):
     return Gain(max(shares), *(min(1, len(ways) * min(each)) for each in p_values))
 
 
-def forest_gain(table, y, name, given):
-    """The same share by a forest's held-out error. It needs more rows, and follows any shape of those `given`."""
+def forest_share(table, y, names):
+    """The share of the target's variance that a forest explains on held-out rows. It follows any shape."""
     y = pd.get_dummies(y).to_numpy(float) if y.dtype.kind not in "iuf" else y.to_numpy(float)
     forest, folds = ExtraTreesRegressor(50, min_samples_leaf=2, random_state=0), KFold(5, shuffle=True, random_state=0)
-    without, with_it = (
-        ((y - cross_val_predict(forest, table[names].apply(numbers), y, cv=folds)) ** 2).sum()
-        for names in (given, [*given, name])
-    )
-    return (without - with_it) / ((y - y.mean(axis=0)) ** 2).sum()
+    errors = y - cross_val_predict(forest, table[names].apply(numbers), y, cv=folds)
+    return 1 - (errors**2).sum() / ((y - y.mean(axis=0)) ** 2).sum()
 
 
 def _basis(columns):

@@ -144,7 +144,8 @@ def a_tie_for_third_place(seed):
 
 @scene
 def five_equal_signals(seed):
-    case = summarised(with_slopes([0.4] * 5, seed), methods=["evidence"])
+    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(400, 6)), columns=[*"abcde", "label"])
+    case = summarised(table.assign(label=table @ [*[0.4] * 5, 1]), methods=["evidence"])
     assert "by no clear margin" in str(case.study.merge().answer())
     return case
 

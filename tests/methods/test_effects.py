@@ -165,6 +165,13 @@ def test_a_chance_that_has_reached_one_does_not_fall_again():
     assert measured(table.assign(label=np.where(is_yes, "yes", "no"))).table.at["a", "shape"] == "rises"
 
 
+def test_rows_that_look_ordered_get_wider_intervals_even_without_time():
+    spells = normal(60, "a", "e").loc[np.repeat(np.arange(60), 30)].reset_index(drop=True)
+    table = (spells + normal(1800, "a", "e", seed=1) / 4).eval("label = a + e")[["a", "label"]]
+    ordered, mixed = (measured(each).table.loc["a"] for each in (table, table.sample(frac=1, random_state=0)))
+    assert ordered["effect_high"] - ordered["effect_low"] > 2 * (mixed["effect_high"] - mixed["effect_low"])
+
+
 def test_a_reversal_is_said():
     table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
     view = measured(table)

@@ -123,6 +123,12 @@ def test_a_feature_group_is_judged_as_one():
     assert dummies["verdict"].tolist() == ["signal"] * 3 and dummies["cluster"].tolist() == ["colour"] * 3
 
 
+def test_the_headline_names_a_feature_group_and_none_of_its_members():
+    table = small_table(300).eval("label = 3 * a + b")[["a", "c", "d", "label"]]
+    study = Study(table, feature_groups={"all": ["a", "c", "d"]}, methods=["evidence"])
+    assert study.merge().answer().text.startswith("“all” was shown to matter")
+
+
 def test_rank_ic_is_the_mean_spearman_within_periods_and_time_is_shown():
     truth = truths.factors(np.random.default_rng(0), days=60)
     view = Study(truth.table, time="time").evidence()

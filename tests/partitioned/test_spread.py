@@ -149,6 +149,21 @@ def test_a_file_that_reads_differently_alone_is_refused():
         on_cluster(as_folder(table, 2, "csv"), max_rows=200, keep=["price"])
 
 
+def test_weights_that_read_differently_alone_are_refused():
+    weights = [f"{row},5" for row in range(300)] + [f"1.{row}" for row in range(100, 400)]
+    table = small_table(600)[["kind"]].assign(w=weights, label=range(600))
+    with pytest.raises(InputError, match="the files give the weights in “w” other sizes"):
+        on_cluster(as_folder(table, 2, "csv"), max_rows=200, weight="w")
+
+
+def test_only_the_end_of_the_table_can_be_a_footer_and_the_brief_tells_of_the_sample():
+    table = small_table(600)[["kind", "a", "label"]]
+    table.loc[[199, 399], "kind"], table.loc[599, "kind"] = "average", "Total"
+    study = on_cluster(as_folder(table, 3), max_rows=60, methods=["roc_auc"])
+    assert study.roc_auc().result.rows == 599
+    assert "They are a random sample of 600." in study.merge().brief_page().decode()
+
+
 def test_a_class_that_the_sample_lacks_is_refused():
     table = with_task(small_table(2000), "multiclass")
     table.loc[1500, "label"] = "rare"

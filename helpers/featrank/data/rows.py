@@ -16,12 +16,12 @@ _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean|å
 _FOOTER_ROWS = 12
 
 
-def without_clutter(cells: pa.Table) -> tuple[pa.Table, np.ndarray, list[Fact]]:
-    """Leave out empty rows, repeats of the header, and totals and notes at the end. Say which rows stay."""
+def without_clutter(cells: pa.Table, *, is_end: bool = True) -> tuple[pa.Table, np.ndarray, list[Fact]]:
+    """Leave out empty rows, repeats of the header, and totals and notes at the table's end. Say which rows stay."""
     keep = ~_all_cells(cells, lambda name: "")
     repeated = _all_cells(cells, lambda name: name, first=2)
     keep &= ~repeated
-    footer = _footer(cells, np.flatnonzero(keep))
+    footer = _footer(cells, np.flatnonzero(keep)) if is_end else []
     keep[footer] = False
     notes = [fact("data.repeated_header", count=repeated.sum())] * bool(repeated.any())
     notes += [fact("data.footer", count=len(footer))] * bool(footer)

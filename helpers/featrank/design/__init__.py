@@ -146,6 +146,17 @@ class Design:
         ways = [way for way in (self.time_clusters, self.group_clusters) if way and way.count > 1]
         return ways or [self.row_clusters]
 
+    @property
+    def suspected_clusters(self) -> list[Clusters]:
+        """Without `time`, runs of rows in the order that the reading warns of, if it does."""
+        data = self.data
+        for warning in (each for each in data.reading.warnings if each.kind == "data.ordered"):
+            is_feature = warning["column"] in data.names
+            order = np.nan_to_num(data.X[:, data.position(warning["column"])]) if is_feature else np.arange(len(data))
+            blocks = Clusters(even_blocks(dense(order), BLOCK_RANGE[1]), ordered=True)
+            return [blocks] if blocks.count >= BLOCK_RANGE[0] else []
+        return []
+
     def tally(self, width: int) -> Tally:
         """Somewhere to gather `width` values for each row, for their means and standard errors."""
         return Tally(self.clusterings, self.data.weights, width)

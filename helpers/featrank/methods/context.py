@@ -99,8 +99,15 @@ class Context:
 
     @property
     def score_without_leaks(self) -> "Score | None":
-        """That of the evidence's models, which are blind to the suspected leaks. None if there are none."""
-        return self.evidence.score if self.leaks.reasons else None
+        """None if no leak is suspected. The evidence's models are blind to leaks, and serve if they are wanted."""
+        from featrank.models.twin import cautious_score
+
+        if not (leaks := self.leaks).reasons:
+            return None
+        if "evidence" in self.params.methods:
+            return self.evidence.score
+        others = self.sample.keep(leaks.others(self.sample))
+        return self.remember("score_without_leaks", LEAK_KEYS, lambda: cautious_score(others, self.params.seed))
 
     @property
     def forest(self) -> "Forest":

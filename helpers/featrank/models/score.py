@@ -39,7 +39,7 @@ class Score:
     p_value: float | None = None
     # False when the model tells no rows apart, or too few rows of the rarer classes were held out.
     telling: bool = True
-    # The most features that the model was given, where a screen of its training rows chose them.
+    # The most features that the model was given, where a screen chose them.
     screened_to: int | None = None
     # It is the score of the evidence's models, where that of a twin of the XGBoost model would be.
     stands_in: bool = False

@@ -7,7 +7,7 @@ import numpy as np
 from featrank.data.dataset import Dataset
 from featrank.design import Design
 from featrank.design.partitions import Split
-from featrank.models.boosting import cross_fit, fit_boosted, predicted_margins
+from featrank.models.boosting import cautious, cross_fit, fit_boosted, predicted_margins
 from featrank.models.libraries.xgboost import XGBoost
 from featrank.models.score import Score, score
 from featrank.params.model import DEFAULT_XGBOOST, Params
@@ -45,6 +45,13 @@ def twin_score(data: Dataset, params: Params) -> Score:
 
     scored = score(data, splits, in_parallel(held_out, splits), design.scored_on)
     return replace(scored, screened_to=_MOST_SCREENED if is_screened else None)
+
+
+def cautious_score(data: Dataset, seed: int) -> Score:
+    """The held-out score of a model with the evidence's settings."""
+    design = Design(data, seed)
+    fits = cross_fit(data, splits := design.headline_folds, cautious(data), seed)
+    return score(data, splits, [fit.margins for fit in fits], design.scored_on)
 
 
 def screened(data: Dataset, split: Split, seed: int) -> np.ndarray:

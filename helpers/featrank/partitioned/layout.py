@@ -80,7 +80,7 @@ def _write(tasks: Tasks, schema: Schema, sample: Dataset, params: Params, folder
     assert params.data is not None and sample.rows is not None
     root = table_root(params.data)
     files = [path.relative_to(root) for path in table_files(params.data) if path.stat().st_size]
-    write = tasks.shared(partial(write_pieces, schema, root, params.where, folder, most))
+    write = tasks.shared(partial(write_pieces, schema, root, params.where, folder, most, files[-1]))
     written = tasks.results([tasks.start(write, *each) for each in enumerate(files)], "Encoding the files")
 
     # A file is read without the others, so the sample's rows in it must come out as the sample has them.
@@ -91,10 +91,14 @@ def _write(tasks: Tasks, schema: Schema, sample: Dataset, params: Params, folder
         for each, share, start in zip(written, shares, starts, strict=False)
     ]
     names = [*sample.names, sample.target.name, params.time]
-    for file, share, found in zip(files, shares, tasks.results(checks, "Checking the files"), strict=True):
+    sums, weights = zip(*tasks.results(checks, "Checking the files"), strict=True)
+    for file, share, found in zip(files, shares, sums, strict=True):
         expected = checksums(sample.X[share], sample.y[share], None if sample.time is None else sample.time[share])
         for column in np.flatnonzero(found != expected):
             raise InputError(fact("cluster.reads_differently", column=names[column], file=file.as_posix()))
+    # The sample's weights were scaled, so only each file's share of them can be compared.
+    if not np.allclose(np.divide(weights, sum(weights)) * len(sample), [sample.weights[each].sum() for each in shares]):
+        raise InputError(fact("cluster.weights_differ", column=params.weight))
     return written
 
 

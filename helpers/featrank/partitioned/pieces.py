@@ -2,7 +2,9 @@
 
 import uuid
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +48,18 @@ class Written:
 
 
 def write_pieces(
-    schema: Schema, root: Path, where: dict[str, str], folder: Path, most_rows: int, number: int, file: Path
+    schema: Schema, root: Path, where: dict[str, str], folder: Path, most_rows: int, last: Path, number: int, file: Path
 ) -> Written:
-    """Encode one file, whose path below `root` is `file`."""
+    """Encode one file, whose path below `root` is `file`. The table ends with the file `last`."""
     pieces: list[Piece] = []
     seen, matching, unseen, groups = 0, 0, Counter[str](), np.empty(0, np.uint64)
     with refusing(str(file), schema.options):
         source = open_file(root / file, schema.options)
         keys = [name for name in schema.empty.reading.names if name not in source.header.names]
-        for batch, positions, seen in asked_batches(with_partition(source, file, keys), where):  # noqa: B007
+        batches: Iterable[Any] = chain(asked_batches(with_partition(source, file, keys), where), [None])
+        for (batch, positions, seen), following in pairwise(batches):  # noqa: B007
             matching += len(batch)
-            cells, is_data, _ = without_clutter(batch)
+            cells, is_data, _ = without_clutter(batch, is_end=file == last and following is None)
             if not len(cells):
                 continue
             X, per_row = schema.encode(cells, positions[is_data], file.as_posix(), source.separator, unseen)
@@ -101,10 +104,11 @@ def checksums(X: np.ndarray, y: np.ndarray, time: np.ndarray | None) -> np.ndarr
     return np.array([np.nan_to_num(column + 0.0, nan=np.pi).astype(float).view(np.uint64).sum() for column in columns])
 
 
-def checksums_at(folder: Path, pieces: list[Piece], positions: np.ndarray) -> np.ndarray:
-    """The `checksums` of some rows of one file."""
-    sums = []
+def checksums_at(folder: Path, pieces: list[Piece], positions: np.ndarray) -> tuple[np.ndarray, float]:
+    """The `checksums` of some rows of one file, and their total weight."""
+    sums, weight = [], 0.0
     for X, per_row in (piece.arrays(folder) for piece in pieces):
         rows = np.flatnonzero(np.isin(per_row["position"], positions))
         sums.append(checksums(X[rows], per_row["y"][rows], per_row["time"][rows]))
-    return np.asarray(np.sum(sums, axis=0, dtype=np.uint64))
+        weight += per_row["weight"][rows].sum()
+    return np.asarray(np.sum(sums, axis=0, dtype=np.uint64)), weight

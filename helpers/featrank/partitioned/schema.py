@@ -31,6 +31,7 @@ class Schema:
     empty: Dataset  # the sample without its rows
     roles: dict[str, str]
     options: ReadOptions
+    constants: dict[str, float]  # of the numbers that do not vary in the sample
 
     @classmethod
     def of(cls, sample: Dataset, params: Params) -> "Schema":
@@ -39,13 +40,15 @@ class Schema:
         empty = replace(sample, X=X, y=y, weight=None, time=None, group=None, fold=None, rows=None, inputs=None)
         options = ReadOptions.of(params)
         numbers = options.quantities | {feature.name for feature in sample.features if not feature.levels}
+        firsts = zip(sample.features, sample.X[0].tolist(), strict=True)
+        constants = {feature.name: value for feature, value in firsts if feature.constant and not feature.levels}
         # With no room for rows, a text file is streamed.
-        return cls(empty, roles, replace(options, max_rows=0, quantities=numbers))
+        return cls(empty, roles, replace(options, max_rows=0, quantities=numbers), constants)
 
     def encode(
         self, cells: pa.Table, positions: np.ndarray, file: str, separator: str | None, unseen: Counter[str]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The features and `PER_ROW` of the usable rows. `unseen` counts the values of levels that the sample lacks."""
+        """The features and `PER_ROW` of the usable rows. `unseen` counts new levels, and a constant's new values."""
         columns, roles, features = typed_columns(cells, self.options, separator), self.roles, self.empty.features
         per_row = np.zeros(len(cells), PER_ROW)
         per_row["position"], per_row["y"] = positions, self._target(cells, columns[roles["target"]], file)
@@ -65,6 +68,8 @@ class Schema:
             column = columns.pop(feature.name)
             if not feature.levels:
                 values[:] = (_numbers(column, feature.kind, file)[usable] - feature.offset) / feature.scale
+                if (constant := self.constants.get(feature.name)) is not None:
+                    unseen[feature.name] += int((~np.isclose(values, constant, 0, 0, equal_nan=True)).sum())
                 continue
             values[:] = self._codes(cells, column, feature.levels)[usable]
             is_pooled = feature.levels[-1] == POOLED

@@ -58,7 +58,7 @@ class Spread:
     pieces: list[Piece]
     partitions: list[Partition]
     groups: int
-    unseen: dict[str, int]  # feature → how many of its values are of a level that the sample lacks
+    unseen: dict[str, int]  # feature → its values of a level that the sample lacks, or other than the sample's constant
 
     @property
     def rows(self) -> int:

@@ -18,6 +18,8 @@ _COLUMNS, _LINES = 96, 44
 _LENGTHS = ((LEADERS, 8), (LEADERS, 4), (4, 3), (3, 2), (2, 1), (1, 1))
 # With fewer rows than this, only large differences stand out from chance.
 _FEW_ROWS = 300
+# Beside signals that explain this share of the variance, too few rows are in doubt to show what another adds.
+_NEARLY_ALL = 0.95
 # The warnings that the brief gives in its own words.
 _SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip")
 _PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy": "brief.right", RANK_IC: "brief.order"}
@@ -90,6 +92,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     context = findings.context
     data, params = context.data, context.params
     told = [fact("brief.size", rows=len(data), features=len(data.features))]
+    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind == "data.sampled"]
     if data.time is not None and data.time_is_date:
         told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
@@ -122,9 +125,11 @@ def _predicted(findings: Findings) -> list[Fact]:
 def _checked(findings: Findings, most: int) -> list[Fact]:
     stand_ins = {copy for name in findings.best for copy in findings.stand_ins(name)}
     linked_once = [*findings.flagged("faded"), *_unstable(findings)[1]]
+    is_settled = findings.evidence and findings.evidence.table.groupby("unit")["adds"].first().sum() >= _NEARLY_ALL
+    repeating = "brief.little_left" if is_settled else "brief.nothing_new"
     lists = {
         "brief.no_link": [name for name in findings.judged("no_evidence") if name not in linked_once],
-        "brief.nothing_new": [name for name in findings.judged("redundant") if name not in stand_ins],
+        repeating: [name for name in findings.judged("redundant") if name not in stand_ins],
     }
     return [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
 

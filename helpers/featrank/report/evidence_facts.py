@@ -12,8 +12,9 @@ from featrank.report.sentences import score_fact
 _SURE_Q = 0.01
 # A list of sentences stops here. The table has the rest.
 _MOST_LEAKS, _MOST_NEAR_COPIES, _MOST_BULLETS = 3, 3, 6
-# A feature is unsteady if some stretch of time has less than this share of its mean importance.
-STEADY_SHARE = 0.25
+# The sentences draw their line at a quarter of the mean importance. One stretch is noisy, so a feature is named only
+# if its weakest is clearly on one side.
+_STEADY_SHARE, _UNSTEADY_SHARE = 0.5, 0.125
 
 
 def judged(result: EvidenceResult) -> pd.DataFrame:
@@ -115,9 +116,9 @@ def repetition(result: EvidenceResult, groups: set[str]) -> list[Fact]:
 def steadiness(result: EvidenceResult, rises: pd.DataFrame) -> list[Fact]:
     found = result.table.query("verdict != 'no_evidence' and heldout_low > 0")["unit"]
     rises = rises[rises.index.isin(found)]
-    steady = rises.min(axis=1) > STEADY_SHARE * rises.mean(axis=1)
-    sides = {"evidence.steady": rises.index[steady].tolist(), "evidence.unsteady": rises.index[~steady].tolist()}
-    return [fact(kind, names=names) for kind, names in sides.items() if names]
+    weakest = rises.min(axis=1) / rises.mean(axis=1)
+    sides = {"evidence.steady": weakest > _STEADY_SHARE, "evidence.unsteady": weakest < _UNSTEADY_SHARE}
+    return [fact(kind, names=rises.index[is_so].tolist()) for kind, is_so in sides.items() if is_so.any()]
 
 
 def assumptions(design: Design) -> list[Fact]:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # The headline names this many features, and this many get a sentence in the brief.
 IN_HEADLINE, LEADERS = 3, 5
+# Equal signals seldom lie this many standard errors apart.
+_CLEAR_ERRORS = 2
 # A feature with one of these flags is never named as a leader.
 _NO_LEADER = ("leak", "constant", "control")
 
@@ -84,25 +86,28 @@ class Findings:
         return self.merged.table["adds"][name] if is_own else None
 
     def headline(self, most: int = IN_HEADLINE) -> Fact:
-        target, names = self.context.data.target.name, self.best[:most]
+        """A group of `feature_groups` is named as a whole, since its members were never tested one by one."""
+        target, units = self.context.data.target.name, list(dict.fromkeys(map(self.unit, self.best)))
+        names = units[:most]
         if not self.evidence:
-            return fact("summary.unchecked", target=target, names=names) if names else fact("summary.no_scores")
+            nothing = fact("summary.no_scores", leaks=bool(self.leaks))
+            return fact("summary.unchecked", target=target, names=names) if names else nothing
         aside = {"leaks": bool(self.leaks), "controls": bool(self.context.controls)}
         if not names:
             return fact("summary.nothing", target=target, **aside)
-        if len(names) == len(self.best):
+        if len(names) == len(units):
             return fact("summary.shown", target=target, names=names, **aside)
-        if ahead := self._clearly_ahead(most):
-            return fact("summary.most", target=target, names=ahead, **aside)
-        return fact("summary.among", target=target, names=names, count=len(self.best), **aside)
+        if ahead := self._clearly_ahead(units[: most + 1]):
+            return fact("summary.most", target=target, names=names[:ahead], **aside)
+        return fact("summary.among", target=target, names=names, count=len(units), **aside)
 
-    def _clearly_ahead(self, most: int) -> list[str]:
-        """Up to `most` of the signals, ending where the next one adds less by more than chance."""
+    def _clearly_ahead(self, units: list[str]) -> int:
+        """How many of these signals come before the last one that adds clearly less than the one above it."""
         assert self.evidence
-        # The root of a share is a correlation, and two of them differ by chance by about this much.
-        chance = self.evidence.rows**-0.5
-        roots = self.evidence.table["adds"][self.best[: most + 1]].to_numpy() ** 0.5
-        return self.best[: max((k for k in range(1, most + 1) if roots[k - 1] - roots[k] > chance), default=0)]
+        roots = self.evidence.table.groupby("unit")["adds"].first()[units].to_numpy() ** 0.5
+        # The root of a share is a correlation, whose standard error is at most 1 / √rows.
+        is_clear = roots[:-1] - roots[1:] > _CLEAR_ERRORS / self.evidence.adds_rows**0.5
+        return max((place for place, clear in enumerate(is_clear, 1) if clear), default=0)
 
     def feature(self, name: str) -> FeatureView:
         return FeatureView(name, self.context, self.merged, self.views.get("shap"))

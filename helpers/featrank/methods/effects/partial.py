@@ -82,7 +82,8 @@ class Regression:
     """The target on all terms, with the sums from which any subset of the terms or of the folds can be refitted."""
 
     def __init__(self, design: Design, terms: Terms) -> None:
-        self._terms, self._ways, self._weights = terms, design.clusterings, design.data.weights
+        self._terms, self._weights = terms, design.data.weights
+        self._ways = [*design.clusterings, *design.suspected_clusters]
         self.rows, outcomes = len(design.data), design.data.outcomes.astype(float)
         centred = outcomes - np.average(outcomes, axis=0, weights=self._weights)
         self._scale = float(np.abs(centred).max()) or 1.0

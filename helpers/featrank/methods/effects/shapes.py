@@ -49,9 +49,7 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     mass = curve.overlap.sum(axis=1)[free]
     first, second = np.triu_indices(len(free), 1)
     moves = curve.compare(means[second] - means[first], output)
-    # Curves that add up push a chance past its bound, and what they do out there is no turn.
-    is_real = at_bound[free[first]] * at_bound[free[second]] <= 0
-    size = np.abs(moves.mean) * is_real
+    size = _sizes(moves, at_bound[free])
     sure = size > margin(moves, len(first) * outputs)
     # A wild band at one end must not hide the turns of the others.
     extent = size[sure].max() if sure.any() else size.max()
@@ -62,7 +60,7 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     turns = turns or _trend(curve, means, mass, output)
     if len(turns) < 3 and hints and hints != turns:
         return Shape("unclear")
-    if len(turns) == 2 and len(drawn := _drawn_turns(curve, free, output, is_real)) > 2:
+    if len(turns) == 2 and len(drawn := _drawn_turns(curve, free, output, at_bound)) > 2:
         turns = drawn
     name, heights = _NAMES.get(turns, "irregular"), means @ curve.heights[:, output]
     if not turns:
@@ -84,11 +82,18 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     )
 
 
-def _drawn_turns(curve: Curve, free: np.ndarray, output: int, is_real: np.ndarray) -> tuple[int, ...]:
+def _sizes(moves: Estimate, at_bound: np.ndarray) -> np.ndarray:
+    """Of the moves between all pairs of bands. A sum of curves may put a certainty below another band: that is none."""
+    first, second = np.triu_indices(len(at_bound), 1)
+    lower, higher = np.where(moves.mean > 0, [first, second], [second, first])
+    return np.abs(moves.mean) * ((at_bound[lower] < 1) & (at_bound[higher] > -1))
+
+
+def _drawn_turns(curve: Curve, free: np.ndarray, output: int, at_bound: np.ndarray) -> tuple[int, ...]:
     """The large, sure turns of the heights themselves. The figure shows a narrow dip that local means smooth away."""
     unit, (first, second) = np.eye(len(curve.heights))[free], np.triu_indices(len(free), 1)
     moves = curve.compare(unit[second] - unit[first], output)
-    size = np.abs(moves.mean) * is_real
+    size = _sizes(moves, at_bound[free])
     sure = (size > margin(moves, len(first) * curve.heights.shape[1])) & (size >= _DRAWN_MOVE * size.max())
     return _turns(first[sure], second[sure], np.sign(moves.mean[sure]))
 

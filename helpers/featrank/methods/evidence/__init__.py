@@ -36,6 +36,7 @@ class EvidenceResult(Result):
 
     fdr: float
     model_rows: int
+    adds_rows: float  # how many evenly weighted rows those behind `adds` are worth
     of_ranks: bool  # the target's tails are heavy, so `adds` and the selection go by its normal scores
     leaks: dict[str, Fact]  # feature → why it is suspected
     controls: list[str]
@@ -111,6 +112,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), models.score(scored)),
         fdr=params.fdr,
         model_rows=len(context.sample),
+        adds_rows=float(len(weights := signals.candidates.data.weights) / np.mean(weights**2)),
         of_ranks=of_ranks,
         leaks=context.leaks.reasons,
         controls=context.controls,

@@ -18,7 +18,7 @@ _TIMES_THE_SAMPLE = 5
 
 
 class Models:
-    """Each fold chooses its features without its held-out rows. `leading` is the order that all rows give."""
+    """Each fold chooses its features without its held-out rows. A sliver takes `leading`, which all rows give."""
 
     def __init__(self, context: Context, units: Units, leading: list[int]) -> None:
         self._units, self._fdr, self._leading = units, context.params.fdr, leading
@@ -48,7 +48,7 @@ class Models:
 
     def score(self, of_all: Fits) -> Score:
         is_screened = len(self._units.judged) > MOST_IN_MODEL
-        return replace(of_all.score, screened_to=MOST_IN_MODEL if is_screened else None)
+        return replace(of_all.score, screened_to=max(map(len, of_all.columns)) if is_screened else None)
 
     def put_last(self, units: set[int]) -> None:
         """Keep units that cannot be signals from taking a signal's place in a fold, and lending it their score."""
