@@ -147,18 +147,17 @@ def terms_at(case, place):
     return basis_of(case, name, [number(case, name, value) if place["sort"] == "range" else value])
 
 
-def terms_around(case, place):
-    """The mean terms of the rows at the nearest tenth of a many-valued number's values."""
-    name = place["feature"]
-    values = column(case, name)
-    if place["sort"] != "range" or values.nunique() <= 31:
-        return terms_at(case, place)
-    nearest = (values.drop_duplicates() - number(case, name, place["exact"][0])).abs().nsmallest(values.nunique() // 10)
-    return basis_of(case, name)[values.isin(values[nearest.index])].mean(axis=0, keepdims=True)
-
-
 def change(case, feature, subject, basis, start, end):
     return (each[0] for each in compared(case, feature, subject, basis, terms_at(case, end) - terms_at(case, start)))
+
+
+def change_by_rows(case, subject, basis, *places):
+    """Where a jagged number has rows at both values, the change between just those, with no curve drawn."""
+    rows = [rows_at(case, place) for place in places]
+    if min(each.sum() for each in rows) >= 10 and column(case, places[0]["feature"]).nunique() > 31:
+        marks = np.column_stack(rows).astype(float)
+        heights, covariance, _ = fitted(case, basis["held"], outcome(case, subject), basis["within"], [marks])
+        yield heights[-2] - heights[-3], np.sqrt(covariance[0, -3:-1, -3:-1] @ [-1, 1] @ [-1, 1])
 
 
 @checks("effects.seen")
@@ -175,9 +174,8 @@ def _(case, feature, subject, basis, means, places):
 
 @checks("effects.gap")
 def _(case, feature, subject, basis, start, end, higher, size, low, high, level):
-    """The page's curve is smooth, so it may stand for the value itself or for the rows around it."""
-    rows = np.vstack([terms(case, end) - terms(case, start) for terms in (terms_at, terms_around)])
-    found, error = compared(case, feature, subject, basis, rows)
+    estimates = [change(case, feature, subject, basis, start, end), *change_by_rows(case, subject, basis, start, end)]
+    found, error = np.array([list(each) for each in estimates]).T
     found = np.minimum(found if higher else -found, 1 if size["is_share"] else np.inf)
     assert 0 < low["value"] <= size["value"] <= high["value"] and found[0] > 0
     assert (found + error).max() >= low["value"] and (found - error).min() <= high["value"]
@@ -230,6 +228,10 @@ def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_fr
     moves, errors = compared(case, feature, subject, basis, terms[second] - terms[first])
     extent = np.abs(moves).max()
     against = (np.abs(moves) > 4 * errors) & (np.abs(moves) > 0.3 * extent)
+    if subject["of_class"] is not None:  # where all rows have the class, or none, only a sum of curves can go further
+        seen = terms @ np.linalg.lstsq(basis_of(case, feature), outcome(case, subject), rcond=None)[0]
+        lower, higher = seen[np.where(moves > 0, [first, second], [second, first])]
+        against &= (lower < 1 - 0.05 * np.ptp(seen)) & (higher > 0.05 * np.ptp(seen))
     assert next(change(case, feature, subject, basis, lowest, highest)) > 0
     if shape in ("rises", "falls"):
         assert not (against & ((moves < 0) == (shape == "rises"))).any()

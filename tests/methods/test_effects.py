@@ -172,6 +172,12 @@ def test_rows_that_look_ordered_get_wider_intervals_even_without_time():
     assert ordered["effect_high"] - ordered["effect_low"] > 2 * (mixed["effect_high"] - mixed["effect_low"])
 
 
+def test_an_amount_with_a_meaning_of_its_own_is_no_plain_rise():
+    table = normal(4000, "label").assign(a=np.arange(4000) % 100).eval("label = a + label")
+    assert measured(table).table.at["a", "shape"] == "rises"
+    assert measured(table.eval("label = label + 70 * (a == 17)")).table.at["a", "shape"] == "unclear"
+
+
 def test_a_reversal_is_said():
     table = normal(1000, "a", "b", "e").eval("b = a + 0.7 * b").eval("label = 3 * b - a + e").drop(columns="e")
     view = measured(table)

@@ -104,17 +104,17 @@ def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
         return Bands(column, knots, is_category, len(knots) < len(distinct), has_missing)
 
     rows = min(_informative_rows(data) * present.mean(), _COARSE_ROWS if coarse else np.inf)
-    quantiles = next(quantiles for least, quantiles in _QUANTILES.items() if rows >= least)
     mass = counts
     if data.weight is not None:
         mass = np.bincount(np.searchsorted(distinct, values[present]), data.weight[present])
-    knots, ends = _at(quantiles, distinct, mass), _at((0.1, 0.9), distinct, mass)
+    knots, ends = _at(_quantiles(rows), distinct, mass), _at((0.1, 0.9), distinct, mass)
     if len(distinct) > 1 and mass.max() > mass.sum() / 2:
         # Where most rows share one value, as with amounts that are mostly 0, the rest get knots of their own.
         mode = distinct[mass.argmax()]
         side = max(distinct > mode, distinct < mode, key=lambda side: mass[side].sum())
-        enough = counts[side].sum() >= 3 * _ROWS_PER_VALUE
-        knots = np.append(knots, _at(_QUANTILES[0] if enough else (0.5,), distinct[side], mass[side]))
+        rest = counts[side].sum()
+        quantiles = _quantiles(min(rest, rows)) if rest >= 3 * _ROWS_PER_VALUE else (0.5,)
+        knots = np.append(knots, _at(quantiles, distinct[side], mass[side]))
         if ends[0] == ends[1]:
             ends = np.sort(np.append(mode, _at((0.5,), distinct[side], mass[side])))
     if len(distinct) <= _FEW_VALUES:
@@ -136,6 +136,10 @@ def borrowed(data: Dataset, bands: Bands) -> np.ndarray:
     ]
     own = np.bincount(bands.codes(few), marks, bands.count)
     return np.flatnonzero(np.isin(own, np.concatenate([[], *sums])) & (own > 0))
+
+
+def _quantiles(rows: float) -> tuple[float, ...]:
+    return next(quantiles for least, quantiles in _QUANTILES.items() if rows >= least)
 
 
 def _at(quantiles: tuple[float, ...], distinct: np.ndarray, mass: np.ndarray) -> np.ndarray:

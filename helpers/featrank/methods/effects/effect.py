@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset
+from featrank.data.dataset import Dataset, even_sample
 from featrank.methods.effects.bands import Bands, borrowed
 from featrank.methods.effects.partial import FIXED, NEARLY_FIXED, Curve
-from featrank.methods.effects.shapes import Shape, margin, shape_of
+from featrank.methods.effects.shapes import Shape, has_spike, margin, shape_of
 
 # The headline compares two of this many commonest levels, each with this share of the rows if two have it.
 _MOST_LEVELS = 12
@@ -16,6 +16,7 @@ _LEAST_SHARE = 0.02
 # A line through a chance that steps from 0 to 1 rises by more than 1, but by less than this.
 _MOST_OVERSHOOT = 1.4
 _NEAR_BOUND = 0.05
+_ROWS_FOR_SPIKES = 50_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def effect_of(
     knots = free[free < len(bands.knots)]
     if bands.is_ordered and len(knots) > 1:
         shape = shape_of(curve, bands.knots, knots, output, bounded * _at_bound(means[output]))
+        if shape.name in ("rises", "falls") and _is_jagged(data, bands, output):
+            shape = Shape("unclear")
         headline = gap(*_along(bands, curve.heights[:, output], knots, shape))
         if shape.lowest is not None and shape.highest is not None:
             start, end = sorted([shape.lowest, shape.highest])
@@ -119,6 +122,11 @@ def effect_of(
     # Both are estimates from below: bands are flat, and a curve within periods leaves out what lies between them.
     alone = max(_share_alone(data, means, share), curve.alone)
     return Effect(name, output, shape, headline, extremes, missing, held, within, alone, curve.share, freed), table
+
+
+def _is_jagged(data: Dataset, bands: Bands, output: int) -> bool:
+    rows = even_sample(len(data), _ROWS_FOR_SPIKES, 0)
+    return has_spike(data.X[rows, bands.column], data.objective.outcomes(data.y[rows])[:, output].astype(float))
 
 
 def _at_bound(chances: np.ndarray) -> np.ndarray:

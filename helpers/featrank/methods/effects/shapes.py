@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from featrank.design.uncertainty import Estimate
@@ -22,6 +23,9 @@ _TREND_ALPHA = 0.005
 # A flat stretch has this share of the rows, surely moves by less than this share of the range, and has at most this
 # share of the slope of the rest. The last keeps the crowded end of a skewed number from looking flat.
 _FLAT_ROWS, _FLAT_MOVE, _FLAT_SLOPE = 0.25, 0.25, 0.2
+# Amounts such as those on a tax form can each have a meaning of their own, which no line between knots shows.
+# A spike is a value with this many rows, this share of the range and this many errors from its neighbours.
+_SPIKE_ROWS, _SPIKE_MOVE, _SPIKE_ERRORS = 20, 0.5, 5
 _NAMES = {(): "unclear", (1,): "rises", (-1,): "falls", (1, -1): "peak", (-1, 1): "valley"}
 
 
@@ -80,6 +84,17 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     return replace(
         shape, flat_until=int(free[start]) if start else None, flat_from=int(free[-1 - end]) if end else None
     )
+
+
+def has_spike(values: np.ndarray, outcome: np.ndarray) -> bool:
+    """Whether the target at one common value lies far above or below that at both its neighbours."""
+    by_value = pd.Series(outcome).groupby(values).agg(["mean", "size"])
+    means, rows = by_value[by_value["size"] >= _SPIKE_ROWS].to_numpy().T
+    if len(means) < 3:
+        return False
+    steps, errors = np.diff(means), outcome.std() * np.sqrt(1 / rows[1:] + 1 / rows[:-1])
+    jumps = np.sign(steps) * (np.abs(steps) > np.maximum(_SPIKE_MOVE * np.ptp(means), _SPIKE_ERRORS * errors))
+    return bool((jumps[1:] * jumps[:-1] < 0).any())
 
 
 def _sizes(moves: Estimate, at_bound: np.ndarray) -> np.ndarray:
