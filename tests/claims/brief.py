@@ -6,7 +6,7 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, forest_share, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_gain, forest_share, gain, held_out_score, numbers, p_of_link
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
@@ -94,8 +94,7 @@ def they_are_related_but_not_beside_the_others(case, names, most):
     for name in names[:RIVALS]:
         found = adds(case, name, signals(case))
         if found.p_robust < CLEAR and found.share > 0.02:  # which may be only a shape of the signals that lines miss
-            shares = [forest_share(case.table, case.y, [*signals(case), *more]) for more in ([], [name])]
-            assert shares[1] - shares[0] < 0.02, (name, found, shares)
+            assert forest_gain(case.table, case.y, name, signals(case)) < 0.02, (name, found)
 
 
 @checks("brief.faded")

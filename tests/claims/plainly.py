@@ -84,6 +84,13 @@ def forest_share(table, y, names):
     return 1 - (errors**2).sum() / ((y - y.mean(axis=0)) ** 2).sum()
 
 
+def forest_gain(table, y, name, given):
+    """What a column adds in a forest, beyond its imitation by those `given`: trees gain from a mere sum of them."""
+    basis = _basis(np.column_stack([np.ones(len(table)), *(numbers(table[each]) for each in given)]))
+    imitated = table.assign(**{name: basis @ (basis.T @ numbers(table[name]))})
+    return forest_share(table, y, [*given, name]) - forest_share(imitated, y, [*given, name])
+
+
 def _basis(columns):
     """Orthonormal columns with the same span."""
     sizes, turns = np.linalg.eigh(columns.T @ columns)
