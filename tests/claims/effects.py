@@ -220,7 +220,7 @@ def _(case, feature, is_rare):
 
 
 @checks("effects.shape")
-def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from):
+def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from, unsure_below, unsure_above):
     values = column(case, feature).dropna()
     points = spread_out(values, np.linspace(0.02, 0.98, 49))
     terms = basis_of(case, feature, points)
@@ -234,7 +234,11 @@ def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_fr
         against &= (lower < 1 - 0.05 * np.ptp(seen)) & (higher > 0.05 * np.ptp(seen))
     assert next(change(case, feature, subject, basis, lowest, highest)) > 0
     if shape in ("rises", "falls"):
-        assert not (against & ((moves < 0) == (shape == "rises"))).any()
+        start = number(case, feature, unsure_below["exact"][0]) if unsure_below else -np.inf
+        end = number(case, feature, unsure_above["exact"][0]) if unsure_above else np.inf
+        is_back = (moves < 0) == (shape == "rises")
+        assert not (against & is_back & (points[first] >= start) & (points[second] <= end)).any()
+        assert not (against & ~is_back & ((points[second] <= start) | (points[first] >= end))).any()
     elif shape == "irregular":
         assert (moves > errors).any() and (moves < -errors).any()
     else:

@@ -36,7 +36,7 @@ def test_shapes_thresholds_and_plateaus(known):
     threshold, plateau, line = (view._told(name).direction() for name in ("threshold", "plateau", "line"))
     assert float(threshold["flat_until"]["exact"][0]) == pytest.approx(0.3, abs=0.7) and not threshold["flat_from"]
     assert float(plateau["flat_from"]["exact"][0]) == pytest.approx(0, abs=0.7) and not plateau["flat_until"]
-    assert not line["flat_until"] and not line["flat_from"]
+    assert not any(line[mark] for mark in ("flat_until", "flat_from", "unsure_below", "unsure_above"))
 
 
 def test_a_number_goes_from_its_10th_to_its_90th_percentile_and_the_files_agree(known):
@@ -156,6 +156,15 @@ def test_a_peak_with_a_narrow_dip_on_its_side_is_irregular():
     table = normal(12_000, "e").assign(a=np.linspace(0, 1, 12_000))
     heights = np.interp(table.a, [0, 0.1, 0.23, 0.36, 0.5, 0.64, 0.77, 0.9, 1], [0, 0, 4, 5, 2.5, 6, 7, 8, 2])
     assert measured(table.assign(label=heights + table.pop("e"))[["a", "label"]]).table.at["a", "shape"] == "irregular"
+
+
+@pytest.mark.parametrize(("sign", "words"), [(1, "above 0.9"), (-1, "below -0.9")])
+def test_a_rise_that_is_drawn_turning_back_says_where(sign, words):
+    table = normal(3000, "label").assign(a=np.linspace(0, 1, 3000))
+    table["label"] += np.interp(table.a, [0, 0.7, 0.9, 0.98, 1], [0, 2, 4, 3.3, 3.3])
+    view = measured(table.assign(a=sign * table.a))
+    assert view.table.at["a", "shape"] == ("rises" if sign > 0 else "falls")
+    assert f"it may go the other way {words}" in view.sentence("a").replace("−", "-")
 
 
 def test_a_chance_that_has_reached_one_does_not_fall_again():

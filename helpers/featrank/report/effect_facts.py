@@ -93,7 +93,7 @@ class Told:
         """The tested shape, or failing that a clear gap."""
         shape, gap = self.effect.shape, self.effect.telling_gap
         if self.is_curve and shape.name != "unclear":
-            marks = ("lowest", "highest", "flat_until", "flat_from")
+            marks = ("lowest", "highest", "flat_until", "flat_from", "unsure_below", "unsure_above")
             ticks = {mark: self._place(getattr(shape, mark), name="tick") for mark in marks}
             return self._claim("shape", plain, shape=shape.name, **ticks)
         if gap and gap.is_clear:

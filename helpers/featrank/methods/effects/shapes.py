@@ -38,6 +38,8 @@ class Shape:
     highest: int | None = None
     flat_until: int | None = None  # a threshold
     flat_from: int | None = None  # a plateau
+    unsure_below: int | None = None  # outside these, the drawn curve turns back, though not surely
+    unsure_above: int | None = None
 
 
 def margin(estimate: Estimate, tries: int, alpha: float = ALPHA) -> np.ndarray:
@@ -80,9 +82,15 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     start = _flat(knots[free], heights, mass, bound)
     end = _flat(knots[free][::-1], heights[::-1], mass[::-1], bound[::-1, ::-1])
     if start and end and start + end >= len(free) - 1:
-        return shape
+        start = end = 0
+    drawn_rise = turns[0] * curve.heights[free, output]
+    below, above = _turning_back(-drawn_rise[::-1]), _turning_back(drawn_rise)
     return replace(
-        shape, flat_until=int(free[start]) if start else None, flat_from=int(free[-1 - end]) if end else None
+        shape,
+        flat_until=int(free[start]) if start else None,
+        flat_from=int(free[-1 - end]) if end else None,
+        unsure_below=int(free[below]) if below and not start else None,
+        unsure_above=int(free[-1 - above]) if above and not end else None,
     )
 
 
@@ -150,3 +158,9 @@ def _flat(knots: np.ndarray, heights: np.ndarray, mass: np.ndarray, bound: np.nd
         ):
             return last
     return 0
+
+
+def _turning_back(heights: np.ndarray) -> int:
+    """How many knots follow the top of a rise, if it ends well below that; else 0."""
+    has_turned = heights.max() - heights[-1] >= _LEAST_MOVE * np.ptp(heights) and heights.argmax() > heights.argmin()
+    return int(heights[::-1].argmax()) if has_turned else 0
