@@ -222,7 +222,8 @@ def _(case, feature, is_rare):
 @checks("effects.shape")
 def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from, unsure_below, unsure_above):
     values = column(case, feature).dropna()
-    points = spread_out(values, np.linspace(0.02, 0.98, 49))
+    named = [number(case, feature, end["exact"][0]) for end in (lowest, highest)]
+    points = np.union1d(spread_out(values, np.linspace(0.02, 0.98, 49)), named)
     terms = basis_of(case, feature, points)
     first, second = np.triu_indices(len(points), 1)
     moves, errors = compared(case, feature, subject, basis, terms[second] - terms[first])

@@ -1,5 +1,6 @@
 """The SHAP page."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.dataset import even_sample
+from featrank.data.dataset import Dataset, even_sample
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
@@ -20,7 +21,8 @@ from featrank.report.views.base import View
 # A rank correlation from which two features can stand in for each other.
 _ALIKE = 0.8
 _COMPARED_LEADERS = 10
-_CORRELATED_ROWS = 20_000
+# A sample settles whether two leaders are alike, unless it leaves them this near the limit.
+_CORRELATED_ROWS, _TOO_CLOSE = 20_000, 0.03
 # More classes than this would make the page long and slow. `of_class` draws any other.
 _MOST_CLASSES = 12
 
@@ -92,9 +94,7 @@ class ShapView(View[ShapResult]):
         names = [name for name in leaders if not data.features[data.position(name)].levels]
         if len(names) < 2:
             return Html()
-        cells = np.ix_(even_sample(len(data), _CORRELATED_ROWS, 0), np.array([data.position(name) for name in names]))
-        alike = pd.DataFrame(data.X[cells], columns=names).corr("spearman").abs()
-        pairs = [fact("shap.pair", first=a, second=b) for a, b in combinations(names, 2) if alike.at[a, b] > _ALIKE]
+        pairs = [fact("shap.pair", first=first, second=second) for first, second in _alike(data, names)]
         said = (
             fact("shap.alike", pairs=pairs, limit=_ALIKE)
             if pairs
@@ -196,3 +196,14 @@ class ShapView(View[ShapResult]):
             titles |= {f"shap {label}": say("shap.one_class", label=label) for label in by_class}
             table = table.join(by_class.add_prefix("shap "))
         return self._listing(table, titles)
+
+
+def _alike(data: Dataset, names: list[str]) -> list[tuple[str, str]]:
+    def correlations(rows: np.ndarray, among: Sequence[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: data.X[rows, data.position(name)] for name in among}).corr("spearman").abs()
+
+    found = correlations(even_sample(len(data), _CORRELATED_ROWS, 0), names)
+    for pair in combinations(names, 2):
+        if abs(found.at[pair] - _ALIKE) < _TOO_CLOSE:
+            found.at[pair] = correlations(np.arange(len(data)), pair).at[pair]
+    return [pair for pair in combinations(names, 2) if found.at[pair] > _ALIKE]
