@@ -61,7 +61,8 @@ def each_adds_and_no_other_adds_much_more(case, target, names, **aside):
 @checks("summary.among")
 def each_adds_and_another_adds_about_as_much(case, target, names, count, **aside):
     each_adds_to_those_before_it(case, target, names, **aside)
-    assert count == (case.study.merge().table.drop(index=leaks(case))["verdict"] == "signal").sum() > len(names)
+    table = case.study.merge().table.drop(index=leaks(case))
+    assert count == ((table["verdict"] == "signal") & ~table["flags"].str.contains("faded")).sum() > len(names)
     roots = [adds(case, name, names[:-1]).share ** 0.5 for name in (names[-1], *rivals(case, names))]
     assert roots[0] - max(roots[1:]) < 3 / np.sqrt(len(case.table))
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,6 +129,16 @@ def test_the_headline_names_a_feature_group_and_none_of_its_members():
     table = small_table(300).eval("label = 3 * a + b")[["a", "c", "d", "label"]]
     study = Study(table, feature_groups={"all": ["a", "c", "d"]}, methods=["evidence"])
     assert study.merge().answer().text.startswith("“all” was shown to matter")
+
+
+def test_a_weak_steady_feature_is_not_called_unsteady_and_the_headline_passes_over_a_faded_one():
+    random, day = np.random.default_rng(0), np.arange(3000) // 50
+    table = pd.DataFrame(random.normal(size=(3000, 5)), columns=["stops", "a", "b", "c", "d"]).assign(day=day)
+    table["label"] = table.eval("stops * (day < 36) + 0.2 * (a + b + c + d)") + random.normal(size=3000)
+    study = Study(table, time="day", methods=["evidence", "factors"])
+    assert re.findall("In some stretch, (.*?) falls? below", study.evidence().over_time().text) == ["“stops”"]
+    headline, _, warning, *_ = study.merge().answer().text.splitlines()
+    assert "stops" not in headline and warning.startswith("“stops” has faded")
 
 
 def test_rank_ic_is_the_mean_spearman_within_periods_and_time_is_shown():

@@ -13,8 +13,8 @@ _SURE_Q = 0.01
 # A list of sentences stops here. The table has the rest.
 _MOST_LEAKS, _MOST_NEAR_COPIES, _MOST_BULLETS = 3, 3, 6
 # The sentences draw their line at a quarter of the mean importance. One stretch is noisy, so a feature is named only
-# if its weakest is clearly on one side.
-_STEADY_SHARE, _UNSTEADY_SHARE = 0.5, 0.125
+# if its weakest is well to one side, and by this many standard errors.
+_STEADY_SHARE, _LINE, _UNSTEADY_SHARE, _CLEAR_ERRORS = 0.5, 0.25, 0.125, 2
 
 
 def judged(result: EvidenceResult) -> pd.DataFrame:
@@ -114,11 +114,18 @@ def repetition(result: EvidenceResult, groups: set[str]) -> list[Fact]:
 
 
 def steadiness(result: EvidenceResult, rises: pd.DataFrame) -> list[Fact]:
-    found = result.table.query("verdict != 'no_evidence' and heldout_low > 0")["unit"]
-    rises = rises[rises.index.isin(found)]
-    weakest = rises.min(axis=1) / rises.mean(axis=1)
-    sides = {"evidence.steady": weakest > _STEADY_SHARE, "evidence.unsteady": weakest < _UNSTEADY_SHARE}
-    return [fact(kind, names=rises.index[is_so].tolist()) for kind, is_so in sides.items() if is_so.any()]
+    assert result.over_time_errors is not None
+    errors, means = result.over_time_errors.loc[rises.index], rises.mean(axis=1)
+    # Not by `heldout_low`, whose interval is wide just where a feature is unsteady.
+    has_importance = means > _CLEAR_ERRORS * (errors**2).sum(axis=1) ** 0.5 / rises.shape[1]
+    found = rises.index[has_importance & rises.index.isin(result.table.query("verdict != 'no_evidence'")["unit"])]
+    shares, errors = (each.loc[found].div(means[found], axis=0) for each in (rises, errors))
+    is_clear = (shares - _LINE).abs() > _CLEAR_ERRORS * errors
+    sides = {
+        "evidence.steady": (is_clear & (shares > _STEADY_SHARE)).all(axis=1),
+        "evidence.unsteady": (is_clear & (shares < _UNSTEADY_SHARE)).any(axis=1),
+    }
+    return [fact(kind, names=found[is_so].tolist()) for kind, is_so in sides.items() if is_so.any()]
 
 
 def assumptions(design: Design) -> list[Fact]:

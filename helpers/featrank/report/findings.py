@@ -86,8 +86,13 @@ class Findings:
         return self.merged.table["adds"][name] if is_own else None
 
     def headline(self, most: int = IN_HEADLINE) -> Fact:
-        """A group of `feature_groups` is named as a whole, since its members were never tested one by one."""
-        target, units = self.context.data.target.name, list(dict.fromkeys(map(self.unit, self.best)))
+        """A group of `feature_groups` is named as a whole, since its members were never tested one by one.
+
+        A factor that has faded no longer matters, and has its own warning.
+        """
+        faded = self._flagged("faded")
+        lasting = [name for name in self.best if name not in faded] or self.best
+        target, units = self.context.data.target.name, list(dict.fromkeys(map(self.unit, lasting)))
         names = units[:most]
         if not self.evidence:
             nothing = fact("summary.no_scores", leaks=bool(self.leaks))

@@ -38,7 +38,7 @@ class Shape:
     highest: int | None = None
     flat_until: int | None = None  # a threshold
     flat_from: int | None = None  # a plateau
-    unsure_below: int | None = None  # outside these, the drawn curve turns back, though not surely
+    unsure_below: int | None = None  # outside these, the drawn curve turns back, by too little to change the shape
     unsure_above: int | None = None
 
 
@@ -83,14 +83,12 @@ def shape_of(curve: Curve, knots: np.ndarray, free: np.ndarray, output: int, at_
     end = _flat(knots[free][::-1], heights[::-1], mass[::-1], bound[::-1, ::-1])
     if start and end and start + end >= len(free) - 1:
         start = end = 0
-    drawn_rise = turns[0] * curve.heights[free, output]
-    below, above = _turning_back(-drawn_rise[::-1]), _turning_back(drawn_rise)
     return replace(
         shape,
         flat_until=int(free[start]) if start else None,
         flat_from=int(free[-1 - end]) if end else None,
-        unsure_below=int(free[below]) if below and not start else None,
-        unsure_above=int(free[-1 - above]) if above and not end else None,
+        unsure_below=None if start else _turning_back(curve, free[::-1], output, -turns[0]),
+        unsure_above=None if end else _turning_back(curve, free, output, turns[0]),
     )
 
 
@@ -160,7 +158,9 @@ def _flat(knots: np.ndarray, heights: np.ndarray, mass: np.ndarray, bound: np.nd
     return 0
 
 
-def _turning_back(heights: np.ndarray) -> int:
-    """How many knots follow the top of a rise, if it ends well below that; else 0."""
-    has_turned = heights.max() - heights[-1] >= _LEAST_MOVE * np.ptp(heights) and heights.argmax() > heights.argmin()
-    return int(heights[::-1].argmax()) if has_turned else 0
+def _turning_back(curve: Curve, bands: np.ndarray, output: int, sign: int) -> int | None:
+    """The band at which a move along `bands` goes furthest, if the last is well short of it by a one-sided test."""
+    heights, unit = sign * curve.heights[bands, output], np.eye(len(curve.heights))
+    top, back = bands[heights.argmax()], heights.max() - heights[-1]
+    chance = margin(curve.compare(unit[[top]] - unit[bands[-1:]], output), 1, 2 * ALPHA)[0]
+    return int(top) if back > max(chance, _LEAST_MOVE * np.ptp(heights)) and top != bands[0] else None

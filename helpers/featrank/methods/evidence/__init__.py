@@ -48,6 +48,7 @@ class EvidenceResult(Result):
     score_of_controls: Score | None
     signals_fall_short: bool  # all features do clearly better than the signals and the controls
     over_time: pd.DataFrame | None
+    over_time_errors: pd.DataFrame | None
     fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
 
     @property
@@ -108,6 +109,7 @@ def weigh_evidence(context: Context) -> EvidenceResult:
     found = table.index[table["adds"].notna()]
     of_signals = scored if len(found) == len(units.judged) else models.of_best(len(found))
     of_controls = of_signals if found.empty or not units.controls else models.of_best(0)
+    over_time = {name: each.set_axis(units.names).iloc[: len(units.usable)] for name, each in held.over_time.items()}
     return EvidenceResult(
         *(by_feature.assign(untestable=data.index.isin(untestable)), "heldout", len(data), models.score(scored)),
         fdr=params.fdr,
@@ -126,7 +128,8 @@ def weigh_evidence(context: Context) -> EvidenceResult:
         score_of_signals=None if found.empty else of_signals.score,
         score_of_controls=of_controls.score if units.controls else None,
         signals_fall_short=of_signals.is_beaten_by(scored),
-        over_time=None if held.over_time is None else held.over_time.set_axis(units.names).iloc[: len(units.usable)],
+        over_time=over_time.get("rise"),
+        over_time_errors=over_time.get("error"),
         fold_orders=[[units.names[unit] for unit in order] for order in models.orders],
     )
 

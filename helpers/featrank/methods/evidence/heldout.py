@@ -18,7 +18,7 @@ from featrank.threads import in_parallel
 class HeldOut:
     rise: Estimate
     p_value: np.ndarray
-    over_time: pd.DataFrame | None  # units × stretches of time
+    over_time: dict[str, pd.DataFrame]  # the `rise` and its `error`, as units × stretches; empty without time
 
 
 def held_out(models: Fits, members: list[list[int]], whole: Dataset | None = None) -> HeldOut:
@@ -44,18 +44,25 @@ def held_out(models: Fits, members: list[list[int]], whole: Dataset | None = Non
     rises = shuffled(nearby=False)
     rise = estimate(rises)
     if design.stretches is None:
-        return HeldOut(rise, rise.p_positive, None)
+        return HeldOut(rise, rise.p_positive, {})
     # Shuffled only within short blocks of time, a column that merely tells the date loses nothing.
     return HeldOut(rise, estimate(shuffled(nearby=True)).p_positive, _over_time(design, rises, len(members)))
 
 
-def _over_time(design: Design, rises: list[Rises], units: int) -> pd.DataFrame:
+def _over_time(design: Design, rises: list[Rises], units: int) -> dict[str, pd.DataFrame]:
     data, stretch = design.data, design.stretches
     assert data.time is not None and stretch is not None
-    sums, mass = np.zeros((stretch.max() + 1, units)), np.zeros(stretch.max() + 1)
+    count = stretch.max() + 1
+    sums, variances, mass = np.zeros((count, units)), np.zeros((count, units)), np.zeros(count)
     for part in rises:
-        sums[:, part.units] += cluster_sums(part.values, stretch[part.rows], len(mass), data.weights[part.rows])
-        mass += np.bincount(stretch[part.rows], data.weights[part.rows], len(mass))
+        codes, weights = stretch[part.rows], data.weights[part.rows]
+        sums[:, part.units] += cluster_sums(part.values, codes, count, weights)
+        # A stretch has too few blocks of time for their spread to tell, so its rows count as independent.
+        variances[:, part.units] += cluster_sums(
+            (part.values - part.values.mean(axis=0)) ** 2, codes, count, weights**2
+        )
+        mass += np.bincount(codes, weights, count)
     held = np.flatnonzero(mass)
     starts = [data.time_label(data.time[stretch == each].min()) for each in held]
-    return pd.DataFrame((sums[held] / mass[held, None]).T, columns=starts)
+    totals = {"rise": sums, "error": np.sqrt(variances)}
+    return {name: pd.DataFrame((each[held] / mass[held, None]).T, columns=starts) for name, each in totals.items()}
