@@ -13,6 +13,7 @@ os.environ |= {
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
 }
 
+import gc
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,11 @@ from typer.testing import CliRunner
 from featrank.cli import app
 from featrank.runner.kernel import Kernel
 from tests.support import awkward_table, featrank_command, small_table
+
+
+def pytest_collection_finish():
+    """Every full collection would walk the objects of all the libraries that the tests import."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -147,7 +147,7 @@ class EvidenceView(View[EvidenceResult]):
         told = evidence_facts.steadiness(self.result, self._top_over_time())
         return (
             heading(self._say("evidence.over_time"))
-            + paragraphs(*map(self._say, told or ["evidence.over_time_unclear"]))
+            + (paragraphs(*map(self._say, told)) if told else paragraphs(self._say("evidence.over_time_unclear")))
             + embedded(self.plot_over_time())
         )
 
