@@ -24,12 +24,19 @@ def rivals(case, names):
     return [name for name in case.study.merge().table.index if name not in left_out][:RIVALS]
 
 
+def judged_target(case):
+    if not case.params.relative:
+        return case.y
+    by_period = case.y.groupby(case.table[case.params.time])
+    return by_period.rank(pct=True) if case.params.relative == "rank" else case.y - by_period.transform("mean")
+
+
 def adds(case, name, given):
     """With time, a link must hold in each half too: one spell is one observation, however many rows it has."""
     parts, given = [case.table], [*given, *case.params.controls]
     if case.params.time:
         parts += [half for _, half in case.table.groupby(case.table[case.params.time].rank(pct=True) > 0.5)]
-    gains = [gain(part, case.y[part.index], name, given) for part in parts]
+    gains = [gain(part, judged_target(case)[part.index], name, given) for part in parts]
     shares, *p_values = zip(*gains, strict=True)
     return Gain(min(shares), *map(max, p_values))
 
@@ -50,9 +57,8 @@ def each_adds_to_those_before_it(case, target, names, **aside):
 @checks("summary.most")
 def each_adds_and_no_other_adds_much_more(case, target, names, **aside):
     each_adds_to_those_before_it(case, target, names, **aside)
-    least = max(
-        adds(case, names[-1], names[:-1]).share, min(gain(case.table, case.y, name, []).share for name in names)
-    )
+    alone = [gain(case.table, judged_target(case), name, []).share for name in names]
+    least = max(adds(case, names[-1], names[:-1]).share, min(alone))
     for rival in rivals(case, names):
         found = adds(case, rival, names)
         assert found.p_robust > CLEAR or found.share < 1.7 * least, (rival, found)

@@ -30,6 +30,13 @@ def known():
     return truth, effects_of(truth.study(), SHAPES)
 
 
+def test_a_leak_is_said_to_be_left_out_unless_it_is_asked_for():
+    table = normal(300, "a", "label")
+    view = measured(table.assign(leak=2 * table.label), ["a"])
+    assert "The results below leave it out." in view.answer().text
+    assert "The results below still include it." in view.of("leak").answer().text
+
+
 def test_shapes_thresholds_and_plateaus(known):
     _, view = known
     assert view.table["shape"].drop("faint").to_dict() == {k: shape for k, shape in SHAPES.items() if k != "faint"}

@@ -71,7 +71,7 @@ def rescaled_fact(data: Dataset) -> Fact:
     return fact("xgboost.rescaled", target=data.target.name, mean=data.y.mean(), deviation=data.y.std())
 
 
-def leak_warning(say: Wording, context: Context) -> Html:
+def leak_warning(say: Wording, context: Context, are_included: bool = True) -> Html:
     """Which features are suspected of leaking, and the score to believe: that of a model without them."""
     leaks = list(context.leaks.reasons)
     if not leaks:
@@ -81,5 +81,5 @@ def leak_warning(say: Wording, context: Context) -> Html:
     if score:
         values = {"score": score_fact(score), "rows": score.rows, "scored_on": score.scored_on}
         honest = fact("method.without_leaks", names=leaks, **values)
-    included = fact("method.leaks_included", names=leaks)
-    return paragraphs(say.paragraph(suspected, honest, on_screen(score), included), style="warning")
+    below = fact("method.leaks_included" if are_included else "method.leaks_left_out", names=leaks)
+    return paragraphs(say.paragraph(suspected, honest, on_screen(score), below), style="warning")

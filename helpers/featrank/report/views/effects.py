@@ -104,12 +104,13 @@ class EffectsView(View[EffectsResult]):
 
     def answer(self) -> Html:
         say, params = self._say, self._context.params
+        leaks = self._leak_warning(are_included=not self._sheet.leaks.isdisjoint(self.features))
         if not self.features:
-            return self._leak_warning() + paragraphs(say("effects.no_signal"), style="lead") + self._rows_note()
+            return leaks + paragraphs(say("effects.no_signal"), style="lead") + self._rows_note()
         first, *others = (self.sentence(name) for name in self.features[:_SAID_FIRST])
         relative = params.relative and say("relative.applied", how=params.relative, target=self._data.target.name)
         notes = paragraphs(say("effects.no_cause"), relative, style="note")
-        return self._leak_warning() + paragraphs(first, style="lead") + paragraphs(*others) + notes + self._rows_note()
+        return leaks + paragraphs(first, style="lead") + paragraphs(*others) + notes + self._rows_note()
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure | None:  # type: ignore[override]
         """Each effect in the target's unit, with its 95% interval."""
