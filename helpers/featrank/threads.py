@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
+from featrank.progress import tracked
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -39,11 +41,18 @@ def at_most(threads: int) -> Iterator[None]:
         _SHARE.reset(token)
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map over threads, keeping the order. It pays where `work` releases the GIL, as NumPy does."""
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item], task: str | None = None) -> list[Outcome]:
+    """Map over threads, keeping the order. It pays where `work` releases the GIL, as NumPy does.
+
+    With the name of a `task`, its progress is shown.
+    """
     items = list(items)
+
+    def collected(outcomes: Iterator[Outcome]) -> list[Outcome]:
+        return [next(outcomes) for _ in (tracked(items, task) if task else items)]
+
     if cores() == 1 or len(items) < 2:
-        return list(map(work, items))
+        return collected(map(work, items))
     # Work that is spread over the cores spreads no further.
     with ThreadPoolExecutor(cores(), initializer=_SHARE.set, initargs=(1,)) as pool:
-        return list(pool.map(work, items))
+        return collected(pool.map(work, items))

@@ -248,7 +248,7 @@ def test_a_sample_is_even_and_the_same_from_either_parser(monkeypatch):
     pd.DataFrame({"x": np.arange(5000) + 0.5, "label": np.arange(5000) % 7}).to_csv("t.csv", index=False)
     by_python = Study("t.csv", max_rows=500).data()
     monkeypatch.setattr(delimited, "SMALL_FILE_BYTES", 0)
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(delimited, "_MOST_BLOCK_BYTES", 2000)
     pd.testing.assert_frame_equal(Study("t.csv", max_rows=500).data().frame(), by_python.frame())
     assert by_python.frame()["x"].mean() == pytest.approx(2500, abs=200)
     assert "Sampled 500 of 5,000 rows" in repr(by_python)

@@ -1,6 +1,7 @@
 """How few of the signals are enough: the held-out loss against the number kept, with the order redone in each fold."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
 from featrank.models.score import RANK_IC, row_losses
-from featrank.progress import tracked
 from featrank.signals.strata import target_scores
 from featrank.threads import in_parallel
 
@@ -63,19 +63,15 @@ def select(context: Context) -> SelectionResult:
         data = replace(data, y=target_scores(data)[0])
     design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
 
-    def losses(fold: int, size: int) -> np.ndarray:
+    def losses(size: int, fold: int) -> np.ndarray:
         columns = sorted([*always, *(j for unit in orders[fold][:size] for j in members[unit])])
         (fit,) = cross_fit(data.keep(columns), [design.folds[fold]], quick(data), design.seed)
         return row_losses(data, fit.split.test, fit.margins, by_ic=by_ic)
 
     rows = np.concatenate([split.test for split in design.folds])
-    folds = range(len(design.folds))
-    by_size = np.column_stack(
-        [
-            np.concatenate(in_parallel(lambda fold, size=size: losses(fold, size), folds))  # type: ignore[misc]
-            for size in tracked(sizes, "Refitting with fewer features")
-        ]
-    )
+    refits = product(sizes, range(len(design.folds)))
+    found = in_parallel(lambda refit: losses(*refit), refits, "Refitting with fewer features")
+    by_size = np.concatenate(found).reshape(len(sizes), len(rows)).T
     loss = design.tally(len(sizes)).add(rows, by_size).estimate()
     best = int(loss.mean[: sizes.index(signals) + 1].argmin())
     distance = design.tally(len(sizes)).add(rows, by_size - by_size[:, [best]]).estimate()

@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from featrank.progress import tracked
-from featrank.threads import cores, in_parallel
-
-# Trees are grown in about this many steps, so that progress can be shown.
-_STEPS = 10
+from featrank.threads import in_parallel
 
 
 def grown(settings: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
@@ -29,9 +25,7 @@ def grown(settings: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> A
         tree = forest.estimators_[number].set_params(min_samples_split=settings.min_samples_split)
         tree.fit(X, y, sample_weight=in_bag * class_weights(settings, y, weights, in_bag))
 
-    steps = min(_STEPS, len(drawn) // cores() or 1)
-    for numbers in tracked(np.array_split(np.arange(len(drawn)), steps), "Fitting the forest"):
-        in_parallel(grow, numbers)
+    in_parallel(grow, range(len(drawn)), "Fitting the forest")
     return forest
 
 

@@ -98,12 +98,11 @@ class Regression:
     def residuals(self, number: int) -> Residuals:
         candidates, stratum = self.candidates, self.candidates.strata[number]
         units = len(stratum.clusters.codes)
-        terms = np.vstack([*(candidates[unit].in_strata[number] for unit in self.given), stratum.of(self.extra)])
-        if len(terms) * UNITS_PER_TERM > units:
-            terms = terms[
-                np.concatenate([*(candidates[unit].coarse for unit in self.given), np.ones(len(self.extra), bool)])
-            ]
-        terms = np.vstack([np.ones(units, np.float32), terms, stratum.of(candidates.untested_dummies(self.given))])
+        parts = [candidates[unit].in_strata[number] for unit in self.given]
+        if (sum(map(len, parts)) + len(self.extra)) * UNITS_PER_TERM > units:
+            parts = [part[candidates[unit].coarse] for part, unit in zip(parts, self.given, strict=True)]
+        others = (self.extra, candidates.untested_dummies(self.given))
+        terms = np.vstack([np.ones(units, np.float32), *parts, *map(stratum.of, others)])
         projection = Projection(terms, stratum.means(candidates.data.weights), stratum.means(self.variances))
         errors = stratum.of(self.errors)
         explained = projection.fitted(errors / projection.variances)

@@ -27,7 +27,8 @@ SMALL_FILE_BYTES = 500_000
 # A line of the widest table allowed is shorter than this.
 MAX_LINE_CHARACTERS = 5_000_000
 _HEAD_CHARACTERS = 4_000_000
-_BLOCK_BYTES = 16 << 20
+# A block that fits the processor's cache parses faster, but it should hold many rows, since each column pays for it.
+_LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES, _ROWS_PER_BLOCK = 4 << 20, 16 << 20, 4000
 _NULLS = sorted({spell(word) for word in MISSING_WORDS for spell in (str, str.upper)} | {" "})
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
@@ -135,10 +136,11 @@ class _Text:
             yield self._arrow_batches(self._numeric, at_once=fits)
 
     def _arrow_batches(self, numeric: set[str], at_once: bool) -> Iterator[pa.Table]:
-        names = self.header.names
+        names, longest = self.header.names, max(map(len, self._head_lines))
+        block = min(max(_ROWS_PER_BLOCK * longest, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
         settings = {
             "read_options": arrow_csv.ReadOptions(
-                column_names=names, skip_rows=self._skip, encoding=self._options.encoding, block_size=_BLOCK_BYTES
+                column_names=names, skip_rows=self._skip, encoding=self._options.encoding, block_size=block
             ),
             "parse_options": arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
             "convert_options": arrow_csv.ConvertOptions(

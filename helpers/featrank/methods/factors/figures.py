@@ -13,8 +13,7 @@ from featrank.design.series import series_mean
 from featrank.methods.factors.change import Change, find_change
 from featrank.methods.factors.neutral import Controls
 from featrank.methods.factors.quantiles import QUANTILES, persistence, quantile_means
-from featrank.progress import tracked
-from featrank.threads import cores, in_parallel
+from featrank.threads import in_parallel
 
 LAGS = (1, 2, 5, 10, 20)
 QUANTILE_COLUMNS = [f"quantile_{number + 1}" for number in range(QUANTILES)]
@@ -52,9 +51,8 @@ def _sums(controls: list[int], period_rows: float, lagged: bool, rows: PanelRows
         totals = {name: np.array([np.nansum(values), (~np.isnan(values)).sum()]) for name, values in own.items()}
         return Sums((rows.ic(ranks), *neutral), [own[QUANTILE_COLUMNS[-1]] - own[QUANTILE_COLUMNS[0]]], totals)
 
-    columns, size = ordered_columns(rows.data), 16 * cores()
-    batches = tracked([columns[first : first + size] for first in range(0, len(columns), size)], "Measuring factors")
-    return dict(zip(columns, [each for batch in batches for each in in_parallel(of_factor, batch)], strict=True))
+    columns = ordered_columns(rows.data)
+    return dict(zip(columns, in_parallel(of_factor, columns, "Measuring factors"), strict=True))
 
 
 def _over_time(
