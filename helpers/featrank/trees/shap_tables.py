@@ -32,7 +32,7 @@ class ShapTables:
     features: np.ndarray  # (parts, MAX_DEPTH): the feature behind each of a part's tables; −1 pads
     outputs: np.ndarray
     starts: np.ndarray
-    values: np.ndarray
+    values: np.ndarray  # (entries, 2): a part's tables lie side by side in twos, so that one look-up serves both
 
     def explain(self, X: np.ndarray) -> np.ndarray:
         """SHAP values of float32 rows, with the shape (outputs, features, rows)."""
@@ -60,11 +60,12 @@ def tabulate(trees: Trees) -> ShapTables | None:
     features = np.sort(np.where(nodes < 0, -1, trees.feature[nodes]), axis=1)
     features[:, 1:][features[:, 1:] == features[:, :-1]] = -1
     features = np.ascontiguousarray(np.sort(features, axis=1)[:, ::-1])
-    lengths = (features >= 0).sum(axis=1) << (nodes >= 0).sum(axis=1)
-    if lengths.sum() > MAX_TABLE_VALUES:
+    tables, bits = (features >= 0).sum(axis=1), (nodes >= 0).sum(axis=1)
+    if (tables << bits).sum() > MAX_TABLE_VALUES:
         return None
+    lengths = (tables + 1) // 2 << bits
     starts = np.cumsum(lengths) - lengths
-    values = np.zeros(lengths.sum(), np.float32)
+    values = np.zeros((lengths.sum(), 2), np.float32)
     node_facts = (trees.children, trees.feature, trees.cover, trees.value[:, 0].copy(), parents)
 
     def fill(first: int) -> None:
@@ -159,7 +160,7 @@ def _fill(
                 for k in range(len(slots)):
                     satisfied |= ((pattern & mask[slots[k]]) == wanted[slots[k]]) << k
                 for k in range(len(slots)):
-                    values[starts[part] + slots[k] * patterns + pattern] += credit[satisfied, k]
+                    values[starts[part] + slots[k] // 2 * patterns + pattern, slots[k] % 2] += credit[satisfied, k]
 
 
 @kernel
@@ -196,7 +197,8 @@ def _look_up(
 ) -> None:
     _, feature, threshold, missing_right, level_set, levels_right = splits
     rows = columns.shape[1]
-    pattern = np.empty(rows, np.uint32)
+    pattern, entries, found = np.empty(rows, np.uint32), values.ravel().view(np.uint64), np.empty(rows, np.uint64)
+    halves = found.view(np.float32)
     for part in range(len(nodes)):
         pattern[:] = 0
         patterns = 1
@@ -217,9 +219,20 @@ def _look_up(
             else:
                 for row in range(rows):
                     pattern[row] |= bit if x[row] >= limit else none
-        for slot in range(MAX_DEPTH):
+        totals = sums[outputs[part]]
+        for slot in range(0, MAX_DEPTH, 2):
             if features[part, slot] < 0:
                 break
-            table, total = values[starts[part] + slot * patterns :], sums[outputs[part], features[part, slot]]
+            # Apart from the look-ups, the additions compile to vector instructions.
+            table = entries[starts[part] + slot // 2 * patterns :]
             for row in range(rows):
-                total[row] += table[pattern[row]]
+                found[row] = table[pattern[row]]
+            first = totals[features[part, slot]]
+            if features[part, slot + 1] < 0:
+                for row in range(rows):
+                    first[row] += halves[2 * row]
+            else:
+                second = totals[features[part, slot + 1]]
+                for row in range(rows):
+                    first[row] += halves[2 * row]
+                    second[row] += halves[2 * row + 1]
