@@ -46,6 +46,8 @@ SIZES = dict(FULL)
 # A peer that does the same work for each row, column or table is timed on this many, and its time is scaled.
 SHAP_TIMED_ROWS, AUC_TIMED_COLUMNS, LOOP_TIMED_TABLES = 5000, 5, 3
 TIMED_TREES = 20
+# A shared machine's speed drifts, so the long run and its bare fit take turns, and their mean times are compared.
+TURNS = 3
 INTERACTION_ROWS, BATCH_TABLES = 20_000, 20
 # A tree has not seen this share of the rows, so scikit-learn makes as many predictions on that share of them.
 OUT_OF_BAG = np.exp(-1)
@@ -128,24 +130,28 @@ def whole_run(size, times=1):
     return done, stages, ranking_of(folder).set_index("feature")["verdict"]
 
 
-def _against_the_bare_fit(size, sought, beside, bare_seconds):
-    done, _, verdicts = whole_run(size)
-    found = ", ".join(f"{name} is `{verdicts[name]}`" for name in sought)
-    note = f"peak memory {done.peak_bytes / 1e9:.1f} GB; {found}"
-    show(f"A whole run, {shape(size)}", beside, done.seconds, bare_seconds, note, faster=False)
+def _against_the_bare_fit(size, sought, beside, bare_seconds, turns=1):
+    timings = []
+    for _ in range(turns):
+        whole_run.cache_clear(), bare_fit.cache_clear()
+        done, _, verdicts = whole_run(size)
+        timings.append((done.seconds, bare_seconds()))
+    notes = [f"peak memory {done.peak_bytes / 1e9:.1f} GB", *(f"{name} is `{verdicts[name]}`" for name in sought)]
+    notes += ["by turn " + ", ".join(f"{ours / theirs:.2f}×" for ours, theirs in timings)] * (turns > 1)
+    show(f"A whole run, {shape(size)}", beside, *np.mean(timings, axis=0), "; ".join(notes), faster=False)
 
 
 def long():
-    _against_the_bare_fit("long", ["x13"], "The bare fit", bare_fit("long")[1])
+    _against_the_bare_fit("long", ["x13"], "The bare fit", lambda: bare_fit("long")[1], TURNS)
 
 
 def wide():
-    _against_the_bare_fit("wide", ["x10", "x11"], "The bare fit", bare_fit("wide")[1])
+    _against_the_bare_fit("wide", ["x10", "x11"], "The bare fit", lambda: bare_fit("wide")[1])
 
 
 def wide_scaled():
     beside = f"The bare fit, scaled from {TIMED_TREES} trees"
-    _against_the_bare_fit("wide", ["x10", "x11"], beside, scaled_bare_fit("wide"))
+    _against_the_bare_fit("wide", ["x10", "x11"], beside, lambda: scaled_bare_fit("wide"))
 
 
 def classes():

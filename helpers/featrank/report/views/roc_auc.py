@@ -12,6 +12,7 @@ from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
 from featrank.report.views.base import LISTED, View
+from featrank.threads import in_parallel
 from featrank.wording import Sentence
 
 _CURVE_POINTS = 300
@@ -107,11 +108,12 @@ class RocAucView(View[RocAucResult]):
         labels = [label(self._of_curve(str(name), row), canvas.columns_in(3.6)) for name, row in table.iterrows()]
         height = 3.1 + sum(canvas.LINE * (text.count("\n") + 1) + 0.04 for text in labels)
         description = charts.in_words(say("roc_auc.curves"), table["auc"], say=say)
+        curves = in_parallel(lambda name: _thinned(self.curve(name).to_numpy()), table.index)
         with drawing(ax, description, sheet=self._sheet, height=height) as ax:
             lines = []
-            for place, name in enumerate(table.index):
+            for place, curve in enumerate(curves):
                 style = _LINE_STYLES[place % len(_LINE_STYLES)]
-                lines += ax.plot(*_thinned(self.curve(name).to_numpy()).T, linestyle=style, linewidth=1.6)
+                lines += ax.plot(*curve.T, linestyle=style, linewidth=1.6)
             ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
             ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
             ax.set(xlabel=say("roc_auc.false_rate"), ylabel=say("roc_auc.true_rate"))
