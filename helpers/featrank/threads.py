@@ -54,5 +54,8 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item], task: st
     if cores() == 1 or len(items) < 2:
         return collected(map(work, items))
     # Work that is spread over the cores spreads no further.
-    with ThreadPoolExecutor(cores(), initializer=_SHARE.set, initargs=(1,)) as pool:
+    pool = ThreadPoolExecutor(cores(), initializer=_SHARE.set, initargs=(1,))
+    try:
         return collected(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -244,6 +244,13 @@ def test_a_word_late_in_a_large_file_is_missing_and_reported(parser):
     assert "“unknown”" in column["note"]
 
 
+def test_a_late_line_that_is_longer_than_a_block_is_read():
+    table = pd.DataFrame({"x": np.arange(5000) + 0.5, "note": "short", "label": np.arange(5000) % 7})
+    table.loc[4000, "note"] = "long " * 2_000_000
+    table.to_csv("t.csv", index=False)
+    assert Study("t.csv").data().frame()["x"].tolist() == table["x"].tolist()
+
+
 def test_a_sample_is_even_and_the_same_from_either_parser(monkeypatch):
     pd.DataFrame({"x": np.arange(5000) + 0.5, "label": np.arange(5000) % 7}).to_csv("t.csv", index=False)
     by_python = Study("t.csv", max_rows=500).data()

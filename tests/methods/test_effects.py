@@ -32,9 +32,10 @@ def known():
 
 def test_a_leak_is_said_to_be_left_out_unless_it_is_asked_for():
     table = normal(300, "a", "label")
-    view = measured(table.assign(leak=2 * table.label), ["a"])
-    assert "The results below leave it out." in view.answer().text
-    assert "The results below still include it." in view.of("leak").answer().text
+    view = measured(table.assign(leak=2 * table.label, other=-3 * table.label + 0.01 * table.a), ["a"])
+    assert "The results below leave them out." in view.answer().text
+    assert "Of these, the results below include only “leak”." in view.of("leak").answer().text
+    assert "The results below still include them." in view.of("leak", "other").answer().text
 
 
 def test_shapes_thresholds_and_plateaus(known):

@@ -71,8 +71,11 @@ def rescaled_fact(data: Dataset) -> Fact:
     return fact("xgboost.rescaled", target=data.target.name, mean=data.y.mean(), deviation=data.y.std())
 
 
-def leak_warning(say: Wording, context: Context, are_included: bool = True) -> Html:
-    """Which features are suspected of leaking, and the score to believe: that of a model without them."""
+def leak_warning(say: Wording, context: Context, shown: list[str] | None = None) -> Html:
+    """Which features are suspected of leaking, and the score to believe: that of a model without them.
+
+    `shown` are the features of a page that does not have them all.
+    """
     leaks = list(context.leaks.reasons)
     if not leaks:
         return Html()
@@ -81,5 +84,7 @@ def leak_warning(say: Wording, context: Context, are_included: bool = True) -> H
     if score:
         values = {"score": score_fact(score), "rows": score.rows, "scored_on": score.scored_on}
         honest = fact("method.without_leaks", names=leaks, **values)
-    below = fact("method.leaks_included" if are_included else "method.leaks_left_out", names=leaks)
+    included = [name for name in leaks if shown is None or name in shown]
+    kind = "leaks_included" if included == leaks else "leaks_in_part" if included else "leaks_left_out"
+    below = fact(f"method.{kind}", names=included or leaks)
     return paragraphs(say.paragraph(suspected, honest, on_screen(score), below), style="warning")

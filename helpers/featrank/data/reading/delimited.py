@@ -129,15 +129,16 @@ class _Text:
         # Each line of the head shows how short a row is, and so how many rows the file can hold.
         shortest = min((len(line) for line in self._head_lines[self._skip :] if line.strip()), default=1)
         fits = self._size / shortest <= self._options.max_rows
-        yield self._arrow_batches(self._numeric, at_once=fits)
+        block = min(max(_ROWS_PER_BLOCK * max(map(len, self._head_lines)), _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
+        yield self._arrow_batches(self._numeric, block, at_once=fits)
+        # The cause may be a later line that is longer than a block.
         with suppress(pa.ArrowInvalid):
-            for batch in self._arrow_batches(set(), at_once=False):
+            for batch in self._arrow_batches(set(), _MOST_BLOCK_BYTES, at_once=False):
                 self._numeric = {name for name in self._numeric if _are_floats(batch[name])}
-            yield self._arrow_batches(self._numeric, at_once=fits)
+            yield self._arrow_batches(self._numeric, _MOST_BLOCK_BYTES, at_once=fits)
 
-    def _arrow_batches(self, numeric: set[str], at_once: bool) -> Iterator[pa.Table]:
-        names, longest = self.header.names, max(map(len, self._head_lines))
-        block = min(max(_ROWS_PER_BLOCK * longest, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
+    def _arrow_batches(self, numeric: set[str], block: int, at_once: bool) -> Iterator[pa.Table]:
+        names = self.header.names
         settings = {
             "read_options": arrow_csv.ReadOptions(
                 column_names=names, skip_rows=self._skip, encoding=self._options.encoding, block_size=block

@@ -83,9 +83,9 @@ class View(Displayed, Generic[ResultType]):
         """What this method found that changes the conclusion. The summary repeats it."""
         return []
 
-    def _leak_warning(self, are_included: bool = True) -> Html:
+    def _leak_warning(self, shown: list[str] | None = None) -> Html:
         """What a method's page opens with when there are suspected leaks."""
-        return sentences.leak_warning(self._say, self._context, are_included)
+        return sentences.leak_warning(self._say, self._context, shown)
 
     def _rows_note(self, kind: str = "sample_only", **values: Any) -> Html:
         """Which rows the page rests on, if a cluster has more than the sample. `kind` is of the topic `cluster`."""

@@ -104,7 +104,7 @@ class EffectsView(View[EffectsResult]):
 
     def answer(self) -> Html:
         say, params = self._say, self._context.params
-        leaks = self._leak_warning(are_included=not self._sheet.leaks.isdisjoint(self.features))
+        leaks = self._leak_warning(self.features)
         if not self.features:
             return leaks + paragraphs(say("effects.no_signal"), style="lead") + self._rows_note()
         first, *others = (self.sentence(name) for name in self.features[:_SAID_FIRST])
