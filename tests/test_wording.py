@@ -16,9 +16,11 @@ def test_each_entry_has_both_languages_with_the_same_values(subject):
     assert topic(subject).keys() <= {"facts", "labels", "errors"}
     names = [name for section in topic(subject).values() for name in section]
     assert len(names) == len(set(names))
-    for section in topic(subject).values():
-        for name, entry in section.items():
-            assert entry.keys() == {"en", "zh"}, name
+    assert topic(subject, "zh").keys() == topic(subject).keys()
+    for title, section in topic(subject).items():
+        assert topic(subject, "zh")[title].keys() == section.keys()
+        for name in section:
+            entry = {language: topic(subject, language)[title][name] for language in ("en", "zh")}
             english, chinese = (jinja2.meta.find_undeclared_variables(environment.parse(entry[key])) for key in entry)
             assert english == chinese, name
             assert not any(re.search("[<&]", re.sub(r"{%.*?%}|{{.*?}}", "", text)) for text in entry.values()), name

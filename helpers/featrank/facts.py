@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Fact:
-    kind: str  # topic.name, an entry of wording/catalogue/<topic>.toml
+    kind: str  # topic.name, an entry of wording/<language>/<topic>.toml
     values: dict[str, Any] = field(default_factory=dict)  # names, numbers, facts, and lists of them
 
     def __getitem__(self, name: str) -> Any:

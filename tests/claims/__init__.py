@@ -16,7 +16,7 @@ from featrank import Study
 from featrank.wording import Wording, topic
 from tests.support import ROOT
 
-TOPICS = sorted(path.stem for path in (ROOT / "helpers" / "featrank" / "wording" / "catalogue").glob("*.toml"))
+TOPICS = sorted({path.stem for path in ROOT.glob("helpers/featrank/wording/en/*.toml")} - {"language"})
 CHECKS, SCENES = {}, {}
 # Several checks of one case ask for the same columns and reference models.
 shared = lru_cache(maxsize=32)

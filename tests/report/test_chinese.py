@@ -21,7 +21,7 @@ def test_each_cell_of_prose_has_chinese_with_the_same_headings_code_and_formulas
         return re.findall("^#+", source, re.MULTILINE), set(re.findall("`[^`]+`", source)), source.count("$$")
 
     if missing := untranslated(notebook):
-        pytest.fail(f"Translate into wording/notebooks/zh/{notebook}.md, under these comments:\n\n{missing}", False)
+        pytest.fail(f"Translate into wording/zh/notebooks/{notebook}.md, under these comments:\n\n{missing}", False)
     for source in prose_of(notebook):
         chinese = translations("zh")[digest(source)]
         assert parts(chinese) == parts(source)
@@ -49,10 +49,10 @@ def test_english_is_found_in_prose_figures_formulas_and_what_is_read_aloud():
 @pytest.mark.parametrize("subject", TOPICS)
 def test_no_branch_of_a_chinese_sentence_is_english(subject):
     """A run says only some of the catalogue. An error may quote what the user must type."""
-    entries = topic(subject).get("facts", {}) | topic(subject).get("labels", {})
+    entries = topic(subject, "zh").get("facts", {}) | topic(subject, "zh").get("labels", {})
     found = {}
     for name, entry in entries.items():
-        tokens = jinja2.Environment().lex(re.sub("`[^`]+`", "", entry["zh"]))
+        tokens = jinja2.Environment().lex(re.sub("`[^`]+`", "", entry))
         found[name] = english_in(" ".join(text for _, kind, text in tokens if kind == "data"))
     assert {name: words for name, words in found.items() if words and f"{subject}.{name}" != "page.lang"} == {}
 

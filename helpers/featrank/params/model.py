@@ -21,6 +21,7 @@ BUILT_IN_TABLES = (
     *("demo", "demo:panel", "demo:credit"),
     *("sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes"),
 )
+LANGUAGES = sorted(path.parent.name for path in Path(__file__).parents[1].glob("wording/*/language.toml"))
 # File systems allow 255 bytes, and "-selected" may be added.
 MAX_NAME_BYTES = 240
 _PATH_CHARACTERS = re.compile(r"[/\\\x00-\x1f]" if os.name != "nt" else r'[/\\\x00-\x1f<>:"|?*]')
@@ -59,7 +60,7 @@ class Params(BaseModel):
     target: Text | Annotated[list[Text], Field(min_length=1)] = "label"
     name: Text = "table"
     out: Text = "reports"
-    language: Literal["en", "zh"] = "en"
+    language: Text = "en"
     task: Literal["auto", "regression", "binary", "multiclass"] = "auto"
     positive: Text | None = None
     auc_threshold: float | None = None
@@ -102,6 +103,13 @@ class Params(BaseModel):
         if name != folder_name(name):
             raise InputError(fact("params.bad_name", given=name, nearest=folder_name(name)))
         return name
+
+    @field_validator("language")
+    @classmethod
+    def _known_language(cls, language: str) -> str:
+        if language not in LANGUAGES:
+            raise unknown("language", language, LANGUAGES)
+        return language
 
     @field_validator("header", mode="before")
     @classmethod

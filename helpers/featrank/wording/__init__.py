@@ -1,16 +1,17 @@
 """Facts in, sentences out: the only place that knows a language.
 
-An entry of the catalogue is a Jinja template for each language. Values are never searched or edited once they are
-in a sentence, so users' text comes through unchanged.
+A language is a folder beside this file, with a catalogue of Jinja templates. Values are never searched or edited once
+they are in a sentence, so users' text comes through unchanged.
 """
 
 import html
 import re
 import tomllib
+from collections import ChainMap
 from collections.abc import Iterable
 from functools import cache
 from importlib import resources
-from typing import Any, Literal
+from typing import Any
 
 import jinja2
 from babel import Locale
@@ -20,11 +21,9 @@ from markupsafe import Markup, escape
 from featrank.facts import Fact, fact
 from featrank.words import number, percent
 
-Language = Literal["en", "zh"]
-Section = dict[str, dict[str, str]]  # name → language → template
+Language = str  # the name of its folder
+Section = dict[str, str]  # name → template
 
-# British lists have no comma before “and”.
-_LOCALES = {"en": "en_GB", "zh": "zh_Hans"}
 _OWN_TAGS = re.compile("</?b>|<wbr>|(</?code>)")
 
 
@@ -44,17 +43,23 @@ class Sentence(str):
         return self._markup
 
 
+def _read(language: Language, name: str) -> dict[str, Any]:
+    return tomllib.loads((resources.files(__name__) / language / f"{name}.toml").read_text(encoding="utf-8"))
+
+
 @cache
-def topic(name: str) -> dict[str, Section]:
+def topic(name: str, language: Language = "en") -> dict[str, Section]:
     """One file of the catalogue, with its sections `facts`, `labels` and `errors`."""
-    return tomllib.loads((resources.files(__name__) / "catalogue" / f"{name}.toml").read_text(encoding="utf-8"))
+    return _read(language, name)
 
 
 class Wording:
     """`say(fact)` and `say("topic.name", **values)` give a Sentence."""
 
     def __init__(self, language: Language) -> None:
-        self.language, self._locale = language, Locale.parse(_LOCALES[language])
+        script = _read(language, "language")
+        self.language, self._spaces = language, script["spaces"]
+        self._locale = Locale.parse(script["locale"])
         self._templates: dict[str, jinja2.Template] = {}
         self._environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, finalize=self._said_if_fact
@@ -83,8 +88,9 @@ class Wording:
     def sentence(self, said: Fact) -> Sentence:
         if said.kind not in self._templates:
             subject, _, name = said.kind.partition(".")
-            entries = {name: entry for section in topic(subject).values() for name, entry in section.items()}
-            source = re.sub("`([^`]+)`", r"<code>\1</code>", entries[name][self.language])
+            sections = topic(subject, self.language).values()
+            entry = ChainMap(*sections)[name]
+            source = re.sub("`([^`]+)`", r"<code>\1</code>", entry)
             self._templates[said.kind] = self._environment.from_string(source)
         return Sentence.of(Markup(self._templates[said.kind].render(said.values)))
 
@@ -98,7 +104,7 @@ class Wording:
 
     def paragraph(self, *sentences: Fact | Sentence | None) -> Sentence:
         """Sentences one after another, without those that are None."""
-        space = Markup("" if self.language == "zh" else " ")
+        space = Markup(" " if self._spaces else "")
         return Sentence.of(space.join(self._said_if_fact(sentence) for sentence in sentences if sentence))
 
     def _said_if_fact(self, value: Any) -> Any:
@@ -116,7 +122,7 @@ class Wording:
         if len(listed) > most:
             listed[most:] = [fact("terms.more", count=len(listed) - most)]
         texts = [str(escape(self._said_if_fact(part))) for part in listed]
-        if self.language == "zh":  # Firefox finds no place to break a line between two quoted Latin names
+        if not self._spaces:  # Firefox finds no place to break a line between two quoted Latin names
             texts[1:] = [f"<wbr>{text}" for text in texts[1:]]
         return Markup(format_list(texts, style, self._locale))
 

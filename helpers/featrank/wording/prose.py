@@ -1,6 +1,6 @@
 """The notebooks' Markdown cells in another language.
 
-`notebooks/<language>/` has a file for each notebook. In it, each translation follows a comment that holds the digest
+`<language>/notebooks/` has a file for each notebook. In it, each translation follows a comment that holds the digest
 of its cell's English text. A cell that a user has edited has another digest, and so stays as they wrote it.
 """
 
@@ -21,7 +21,7 @@ def digest(source: str) -> str:
 def translations(language: Language) -> dict[str, str]:
     """Digest → Markdown."""
     found: dict[str, str] = {}
-    for file in sorted((resources.files("featrank.wording") / "notebooks" / language).iterdir(), key=str):
+    for file in sorted((resources.files("featrank.wording") / language / "notebooks").iterdir(), key=str):
         _, *parts = re.split(r"^<!-- (\w{10}) .*-->$", file.read_text(encoding="utf-8"), flags=re.MULTILINE)
         found |= zip(parts[::2], map(str.strip, parts[1::2]), strict=True)
     return found

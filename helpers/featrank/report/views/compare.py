@@ -9,10 +9,10 @@ from urllib.parse import quote
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.errors import InputError
+from featrank.errors import unknown
 from featrank.facts import Fact, fact
 from featrank.merge.comparison import differences, feature_changes, is_flattered, leaks_of, score_change
-from featrank.params.model import Params
+from featrank.params.model import LANGUAGES, Params
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, Sheet
 from featrank.report.html import Html, bullets, paragraphs
@@ -36,8 +36,8 @@ def compare(
     The sentences are in the `language` of the second, unless one is given.
     A feature rose or fell only if its held-out importance moved by more than the two runs' uncertainty.
     """
-    if language not in (None, "en", "zh"):
-        raise InputError(fact("compare.language", given=str(language)))
+    if language not in (None, *LANGUAGES):
+        raise unknown("language", language, LANGUAGES)
     return Comparison(open_run(Path(before)), open_run(Path(after)), language)
 
 
