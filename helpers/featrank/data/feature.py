@@ -25,6 +25,9 @@ class Feature:
     offset: float = 0.0
     scale: float = 1.0
     is_year: bool = False
+    # The classic scores ignore these two, and every stage that draws a conclusion follows them.
+    codes: list[float] = field(default_factory=list)  # values of X that are no amounts, such as −999
+    as_levels: bool = False  # whole numbers that name kinds, such as an industry
 
     def original(self, values: np.ndarray) -> np.ndarray:
         return values.astype(float) * self.scale + self.offset
