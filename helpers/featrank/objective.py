@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+from numpy.polynomial import Polynomial
 from scipy import special
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -25,8 +26,37 @@ UNKNOWN_SCALE = "unknown"
 _LINK_ROUNDING = 1e-4
 
 
+@dataclass(frozen=True)
+class Family:
+    """How one output varies about its mean, for the additive model. The link is the canonical one."""
+
+    link: Link
+    mean: Link
+    variance: Polynomial  # in the mean, of which it is also the slope in the margin
+    deviances: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of each row, from the outcome and its mean
+    limits: tuple[float, float]  # of the mean
+    ratio: str | None = None  # the name of a difference of margins, once it is exponentiated
+
+    @property
+    def is_linear(self) -> bool:
+        return self.ratio is None
+
+
+def _squares(y: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return (y - means) ** 2
+
+
+def _surprises(y: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    return -2 * np.log(np.maximum(1 - np.abs(y - chances), MIN_PROBABILITY))
+
+
+GAUSSIAN = Family(np.asarray, np.asarray, Polynomial([1]), _squares, (-np.inf, np.inf))
+BINOMIAL = Family(special.logit, special.expit, Polynomial([0, 1, -1]), _surprises, (0, 1), "odds ratio")
+
+
 class Objective(ABC):
     task: ClassVar[Task]
+    family: ClassVar[Family]  # of each of the `outcomes`
     loss_name: ClassVar[str]
     scale: ClassVar[str]  # of the margins
 
@@ -79,6 +109,7 @@ class Objective(ABC):
 @dataclass(frozen=True)
 class Regression(Objective):
     task = "regression"
+    family = GAUSSIAN
     loss_name = "squared error"
     scale = "target"
 
@@ -110,6 +141,7 @@ class Regression(Objective):
 class Multiclass(Objective):
     classes: int
     task: ClassVar[Task] = "multiclass"
+    family = BINOMIAL
     loss_name = "log loss"
     scale = "log-odds"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from featrank.data.dataset import Dataset
 from featrank.data.load import load
 from featrank.data.reading.frames import as_file, as_frame
 from featrank.data.roles import matching, units
+from featrank.data.special_values import contrasts_of
 from featrank.data.target import auc_cut
 from featrank.data.user_table import with_inputs
 from featrank.design import PANEL_ROWS
@@ -28,6 +29,9 @@ from featrank.params.notebook import run_scheduler
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache, keep_input
 from featrank.threads import at_most
+
+if TYPE_CHECKING:
+    from featrank.signals.structure import Structure
 
 
 def split_frame(values: Mapping[str, Any]) -> tuple[dict[str, Any], pd.DataFrame | None]:
@@ -108,15 +112,23 @@ def checked_context(
         from featrank.design.relative import relative
 
         data = remember("relative", [], partial(relative, data, params.relative))
+    data = remember("structure", [], partial(_structure, data, params)).applied(data)
     context = Context(data, params, remember, model)
     _check(context)
     _ = context.own  # building it matches the model to the table
-    if table and table.scheduler:
+    if table and table.scheduler and not data.found:  # the partitions would lack what was found
         context = _with_all_rows(context, as_read, table, table.scheduler)
     for name, reason in unsuited(context).items():
         if name in params.methods and params.methods != METHODS:
             raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
     return context
+
+
+def _structure(data: Dataset, params: Params) -> "Structure":
+    from featrank.signals.structure import find_structure
+
+    may_refine = not (params.relative or params.gap)  # both speak of the periods as they were given
+    return find_structure(data, params.seed, seeks_keys=params.structure == "auto", may_refine=may_refine)
 
 
 def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, scheduler: str) -> Context:
@@ -174,6 +186,7 @@ def _check(context: Context) -> None:
     if data.target.task == "regression":
         auc_cut(data.y, params.auc_threshold)
     units(params, data.names)
+    contrasts_of(data, params.contrasts)
     matching(params.trusted, data.reading.columns["column"].tolist(), "trusted")
     if data.gap or data.fold is not None:
         _ = context.design.folds, context.design.headline_folds

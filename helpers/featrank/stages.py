@@ -32,9 +32,10 @@ BOOSTING_KEYS = ("xgboost_params", "model", "sample_rows")
 LEAK_KEYS = ("trusted", "sample_rows")
 EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
 _EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape")
+_EFFECT_COLUMNS += ("ratio", "ratio_low", "ratio_high")
 _EVIDENCE_COLUMNS = (
     *("heldout", "heldout_low", "heldout_high", "rank_ic", "rank_ic_se"),
-    *("q_value", "q_own", "verdict", "adds", "carried_by", "cluster"),
+    *("q_value", "q_own", "verdict", "share", "share_low", "share_high", "adds", "carried_by", "cluster"),
 )
 
 STAGES = {
@@ -61,7 +62,7 @@ STAGES = {
             "effects",
             65,
             "Effects",
-            (*EVIDENCE_KEYS, "special_values"),
+            (*EVIDENCE_KEYS, "special_values", "contrasts"),
             _EFFECT_COLUMNS,
             ("effects.csv", "interactions.csv"),
         ),

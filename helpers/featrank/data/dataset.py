@@ -1,7 +1,7 @@
 """The prepared data that every method starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,10 @@ class Dataset:
     fold_names: tuple[str, ...] = ()  # by the numbers in `fold`
     rows: np.ndarray | None = None  # each row's position in the user's table
     inputs: pd.DataFrame | None = None  # for the user's own model: the features as pandas gives them
+    # Column → its values, where X lacks them: a dropped column's, and a category's before its levels were pooled.
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+    # `time` or `group` → the columns that it was found in. The file's order has none, and nor do copied rows.
+    found: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -58,10 +62,24 @@ class Dataset:
         """The target with a column for each thing to predict: its value, the positive class, or each class."""
         return self.objective.outcomes(self.y)
 
+    @property
+    def key_features(self) -> dict[str, str]:
+        """Feature → `time` or `group`, if it was found to be that. The parts of a date have effects of their own."""
+        whole = {names[0]: key for key, names in self.found.items() if names}
+        return {
+            feature.name: key
+            for feature in self.features
+            if (key := whole.get(feature.name)) and (len(self.found[key]) == 1 or feature.kind == "date")
+        }
+
     def position(self, name: str) -> int:
         if str(name) not in self.names:
             raise unknown("feature", name, self.names)
         return self.names.index(str(name))
+
+    def levels(self, column: int) -> np.ndarray:
+        """Each row's value of a feature as a number from 0, with no level pooled. A gap is a value too."""
+        return pd.factorize(self.labels.get(self.features[column].name, self.X[:, column]), use_na_sentinel=False)[0]
 
     def time_label(self, value: float) -> str:
         return date_label(value) if self.time_is_date else f"{value:.10g}"
@@ -73,7 +91,8 @@ class Dataset:
         if "weight" in taken:
             taken["weight"] = taken["weight"] / taken["weight"].mean()
         inputs = None if self.inputs is None else self.inputs.iloc[rows]
-        return replace(self, X=self.X.T.take(rows, axis=1).T, inputs=inputs, **taken)
+        labels = {name: values[rows] for name, values in self.labels.items()}
+        return replace(self, X=self.X.T.take(rows, axis=1).T, inputs=inputs, labels=labels, **taken)
 
     def keep(self, columns: Sequence[int] | np.ndarray) -> "Dataset":
         """These features, in this order."""

@@ -9,14 +9,15 @@ import pandas as pd
 from featrank.data import account
 from featrank.data.columns import Column
 from featrank.data.dataset import Dataset
+from featrank.data.feature import POOLED, Feature
+from featrank.data.identifiers import has_id_name
 from featrank.data.kinds import typed_columns
 from featrank.data.matrix import encode_features
 from featrank.data.reading.gathering import RawTable, gather
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.source import opened
-from featrank.data.roles import matching, reasons_to_drop, special_columns
+from featrank.data.roles import BY_CHOICE, matching, reasons_to_drop, special_columns
 from featrank.data.rows import count_duplicates, without_clutter
-from featrank.data.structure import structure_warnings
 from featrank.data.target import encode_target
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
@@ -25,6 +26,8 @@ from featrank.threads import in_parallel
 
 # With fewer rows nothing can be held out.
 MIN_ROWS = 6
+# Each dropped column that is kept for the search for ties costs eight bytes a row.
+_MOST_LABELS = 8
 
 
 def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[str] | None = None) -> Dataset:
@@ -90,7 +93,15 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     data = Dataset(features, X, target, y, reading, gap=params.gap, **per_row)
     warnings = [hint] if hint else []
     warnings += account.merged(remark for each in remarks.values() for remark in each)
-    return replace(data, reading=replace(reading, warnings=warnings + structure_warnings(data, others)))
+    return replace(data, reading=replace(reading, warnings=warnings), labels=_labels(others, features, dropped))
+
+
+def _labels(others: list[Column], features: list[Feature], dropped: dict[str, Fact]) -> dict[str, np.ndarray]:
+    """What X lacks of the columns that could tie rows together. Those that the user left out by choice come last."""
+    pooled = {feature.name for feature in features if POOLED in feature.levels}
+    unused = [c for c in others if c.name in dropped and (c.kind != "number" or not (c.values[:100] % 1 > 0).any())]
+    unused.sort(key=lambda c: c.kind != "date" and not has_id_name(c.name) and dropped[c.name].kind in BY_CHOICE)
+    return {c.name: c.values for c in (*unused[:_MOST_LABELS], *(c for c in others if c.name in pooled))}
 
 
 def _scope(raw: RawTable, where: dict[str, str]) -> list[Fact]:

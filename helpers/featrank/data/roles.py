@@ -13,6 +13,9 @@ from featrank.params.model import Params
 ROLE_KEYS = ("target", "time", "group", "weight", "fold")
 _DEFAULT_TARGET = Params.model_fields["target"].default
 
+# The reasons for leaving a column out that say nothing of what it holds.
+BY_CHOICE = ("columns.in_drop", "columns.not_in_features", "columns.not_in_model")
+
 
 def matching(patterns: Sequence[str], names: Sequence[str], key: str) -> list[str]:
     """The columns that a key's names and `*` patterns stand for. A name that exists is never a pattern."""

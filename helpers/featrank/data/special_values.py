@@ -6,7 +6,7 @@ import pandas as pd
 from featrank.data.dataset import Dataset
 from featrank.data.feature import Feature, as_stored
 from featrank.data.roles import matching
-from featrank.errors import InputError
+from featrank.errors import InputError, unknown
 from featrank.facts import fact
 
 
@@ -25,6 +25,26 @@ def special_codes(data: Dataset, given: dict[str, list[str]] | list[str]) -> lis
             elif isinstance(given, dict) and feature.name in given and not feature.levels:
                 raise InputError(fact("information.unfit_code", feature=feature.name, code=code))
         found.append({code: value for value, code in values.items()})
+    return found
+
+
+def contrasts_of(data: Dataset, given: dict[str, list[str]]) -> dict[str, tuple[float, float]]:
+    """`contrasts` as values of X. Each must be a level of its feature, or lie within its range."""
+    found = {}
+    for name, texts in given.items():
+        feature = data.features[column := data.position(name)]
+        seen = np.setdiff1d(data.X[:, column], feature.codes)
+        seen, values = seen[~np.isnan(seen)], [_stored(feature, text) for text in texts]
+        for text, value in zip(texts, values, strict=True):
+            if (feature.levels or feature.as_levels) and value not in seen:
+                raise unknown("level", text, [feature.label(each) for each in seen], key="contrasts")
+            if value is None or not len(seen) or not seen[0] <= value <= seen[-1]:
+                ends = [feature.label(each) for each in seen[[0, -1] if len(seen) else []]]
+                raise InputError(fact("effects.outside", feature=name, given=text, ends=ends))
+        start, end = np.array(values, float)
+        if np.abs(seen - start).argmin() == np.abs(seen - end).argmin():
+            raise InputError(fact("effects.same_values", feature=name))
+        found[feature.name] = start, end
     return found
 
 

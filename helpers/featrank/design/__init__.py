@@ -50,7 +50,9 @@ class Design:
 
     @property
     def is_panel(self) -> bool:
-        return self.period is not None and len(self.data) >= PANEL_ROWS * (self.period.max() + 1)
+        """A time that was found changes how sure the answer is, and never the question."""
+        period = None if "time" in self.data.found else self.period
+        return period is not None and len(self.data) >= PANEL_ROWS * (period.max() + 1)
 
     @cached_property
     def stretches(self) -> np.ndarray | None:
@@ -145,17 +147,6 @@ class Design:
         """Each way in which rows move together. A standard error is the largest that any of them gives."""
         ways = [way for way in (self.time_clusters, self.group_clusters) if way and way.count > 1]
         return ways or [self.row_clusters]
-
-    @property
-    def suspected_clusters(self) -> list[Clusters]:
-        """Without `time`, runs of rows in the order that the reading warns of, if it does."""
-        data = self.data
-        for warning in (each for each in data.reading.warnings if each.kind == "data.ordered"):
-            is_feature = warning["column"] in data.names
-            order = np.nan_to_num(data.X[:, data.position(warning["column"])]) if is_feature else np.arange(len(data))
-            blocks = Clusters(even_blocks(dense(order), BLOCK_RANGE[1]), ordered=True)
-            return [blocks] if blocks.count >= BLOCK_RANGE[0] else []
-        return []
 
     def tally(self, width: int) -> Tally:
         """Somewhere to gather `width` values for each row, for their means and standard errors."""

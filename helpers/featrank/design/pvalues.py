@@ -10,25 +10,26 @@ from featrank.design.uncertainty import spread
 Test = tuple[float, float]  # a p-value, and its share of the error budget
 
 
-def score_test(sums: np.ndarray, freedom: int, ordered: bool) -> tuple[float, float]:
+def score_test(sums: np.ndarray, leverages: np.ndarray, ordered: bool) -> tuple[float, float]:
     """Test that scores have a mean of 0. Return the p-value and the chi-square statistic.
 
-    `sums` is (clusters, scores), scaled so that each total has a variance of 1 if the rows are independent.
-    The p-value is the larger of two. The chi-square test fails when rows move together, or when one rare
-    event makes the statistic. The test from the clusters' own spread fails when a rare event never occurs.
+    `sums` is (clusters, scores), scaled so that each total has a variance of 1 if the model is right. `leverages` are
+    the clusters' shares of that variance. The p-value is the larger of two. The chi-square test fails when rows move
+    together, or when one rare event makes the statistic. The sandwich fails when a rare event never occurs.
     """
-    count, total = len(sums), sums.sum(axis=0)
-    statistic = float(total @ total)
-    deviations = sums - total / count
-    variance = float(spread(deviations, ordered).sum())
-    if count < 3 or freedom < 1 or variance <= 0:
+    total, freedom = sums.sum(axis=0), sums.shape[1]
+    statistic, count = float(total @ total), 1 / float(leverages @ leverages)
+    # Bell and McCaffrey's (2002) correction, with their degrees of freedom: few clusters may hold most of a feature.
+    deviations = (sums - np.outer(leverages, total)) / np.sqrt(np.maximum(1 - leverages, 1e-9))[:, None]
+    variance = float(spread(deviations, ordered).sum()) * (1 - 1 / len(sums))
+    if count < 1.5 or variance <= 0:
         return 1.0, 0.0
     dimensions = 1.0
-    if sums.shape[1] > 1:
+    if freedom > 1:
         # Box's approximation for a sum of correlated squares, with Huynh and Feldt's correction.
-        gram = deviations.T @ deviations if sums.shape[1] < count else deviations @ deviations.T
+        gram = deviations.T @ deviations if freedom < len(sums) else deviations @ deviations.T
         seen = np.trace(gram) ** 2 / (gram**2).sum()
-        dimensions = float(np.clip((count * seen - 2) / max(count - 1 - seen, 1e-9), 1, freedom))
+        dimensions = float(np.clip((len(sums) * seen - 2) / max(len(sums) - 1 - seen, 1e-9), 1, freedom))
     robust = special.fdtrc(dimensions, dimensions * (count - 1), statistic / variance)
     return max(float(robust), float(special.chdtrc(freedom, statistic))), statistic
 

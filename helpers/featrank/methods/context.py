@@ -1,7 +1,7 @@
 """What a method may ask for: the data, the parameters, and the shared models, each fitted once."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +10,15 @@ from featrank.data.roles import matching
 from featrank.design import PANEL_ROWS, Design
 from featrank.params.model import Params
 from featrank.partitioned import Partitions, Whole
-from featrank.stages import EVIDENCE_KEYS, FOREST_KEYS, LEAK_KEYS, STAGES
+from featrank.stages import FOREST_KEYS, LEAK_KEYS
 
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
 if TYPE_CHECKING:
     from featrank.data.binned import Binned
     from featrank.leaks import Leaks
-    from featrank.methods.evidence import EvidenceResult
-    from featrank.methods.selection import SelectionResult
     from featrank.models.boosting import Boosted
     from featrank.models.forest import Forest
     from featrank.models.own import OwnModel
-    from featrank.models.score import Score
     from featrank.partitioned.spread import Spread
 
 # (name, the parameters that it depends on, how to make it) → the thing, made now or earlier
@@ -84,32 +81,6 @@ class Context:
         return OwnModel(self.model, self.data)
 
     @property
-    def model_score(self) -> "Score":
-        """The score of the user's model on the supplied rows, or else of the XGBoost model's twin or stand-in."""
-        if own := self.own:
-            return self.remember("own_score", ["sample_rows"], lambda: own.score(self.sample))
-        from featrank.models.twin import needs_twin, twin_score
-
-        if not needs_twin(self.data, self.params):
-            evidence = self.evidence
-            score = evidence.score_with_leaks or evidence.score
-            assert score
-            return replace(score, stands_in=True)
-        return self.remember("twin", ["xgboost_params", "sample_rows"], lambda: twin_score(self.sample, self.params))
-
-    @property
-    def score_without_leaks(self) -> "Score | None":
-        """None if no leak is suspected. The evidence's models are blind to leaks, and serve if they are wanted."""
-        from featrank.models.twin import cautious_score
-
-        if not (leaks := self.leaks).reasons:
-            return None
-        if "evidence" in self.params.methods:
-            return self.evidence.score
-        others = self.sample.keep(leaks.others(self.sample))
-        return self.remember("score_without_leaks", LEAK_KEYS, lambda: cautious_score(others, self.params.seed))
-
-    @property
     def forest(self) -> "Forest":
         from featrank.models.forest import fit_forest
 
@@ -122,17 +93,3 @@ class Context:
 
         reasons = self.remember("leaks", LEAK_KEYS, lambda: find_leaks(self.binned_sample, self.params)).reasons
         return Leaks({name: reason for name, reason in reasons.items() if name not in self.controls})
-
-    @property
-    def evidence(self) -> "EvidenceResult":
-        """The verdicts, on which the effects and the selection build."""
-        from featrank.methods.evidence import weigh_evidence
-
-        return self.remember("verdicts", EVIDENCE_KEYS, lambda: weigh_evidence(self))
-
-    @property
-    def selection(self) -> "SelectionResult":
-        """The recommended features."""
-        from featrank.methods.selection import select
-
-        return self.remember("recommended", STAGES["selection"].keys, lambda: select(self))

@@ -6,14 +6,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from featrank.additive.targets import normal_scores
 from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.design.relative import relative
+from featrank.methods import evidence as weighed
 from featrank.methods.context import Context
 from featrank.methods.result import Result
 from featrank.models.boosting import cross_fit, quick
 from featrank.models.score import RANK_IC, row_losses
-from featrank.signals.strata import target_scores
+from featrank.stages import STAGES
 from featrank.threads import in_parallel
 
 # Each size costs a model in each fold. So every size up to this is tried, and then each is about 1.4 times the last.
@@ -42,15 +44,18 @@ class SelectionResult(Result):
 
 
 def compute(context: Context) -> SelectionResult:
-    return context.selection
+    return context.remember("recommended", STAGES["selection"].keys, lambda: _select(context))  # type: ignore[no-any-return]
 
 
-def select(context: Context) -> SelectionResult:
-    evidence, data = context.evidence, context.sample
+def _select(context: Context) -> SelectionResult:
+    evidence, data = weighed.compute(context), context.sample
     kept = matching(context.params.keep, data.names, "keep")
     forced = list(dict.fromkeys([*context.controls, *kept]))
     ranked = evidence.table.assign(column=range(len(data.features))).sort_values("place")
-    free = ranked[ranked["unit"] != ""].drop(index=[*forced, *evidence.leaks], errors="ignore")
+    free = ranked[ranked["unit"] != ""].drop(index=[*forced, *evidence.leaks, *data.key_features], errors="ignore")
+    # A share credits two signals that repeat each other alike. The search's order takes the second of them late.
+    entry = free["unit"].map({unit: place for place, unit in enumerate(evidence.order)})
+    free = free.iloc[np.argsort(entry.where(free["verdict"] == "signal").to_numpy(float), kind="stable")]
     members = {unit: rows["column"].tolist() for unit, rows in free.groupby("unit", sort=False)}
     signals = free["unit"][free["verdict"] == "signal"].nunique()
     orders = [[unit for unit in order if unit in members] for order in evidence.fold_orders]
@@ -60,7 +65,7 @@ def select(context: Context) -> SelectionResult:
     if by_ic and not context.params.relative:
         data = relative(data, "demean")  # or the trees would spend themselves on each period's shock
     elif loss_name == OF_RANKS:
-        data = replace(data, y=target_scores(data)[0])
+        data = replace(data, y=normal_scores(data).of(data).y)
     design, always = Design(data, context.params.seed), [data.position(name) for name in forced]
 
     def losses(size: int, fold: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from featrank.data.dataset import Dataset, even_sample
 from featrank.facts import Fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
+from featrank.methods.scores import model_score
 from featrank.models.explain import chunks
 from featrank.models.main import TableExplainer
 from featrank.models.xgboost_settings import wants_gpu
@@ -56,7 +57,7 @@ def compute(context: Context) -> ShapResult:
     total, weight, rows = partitions.sum(partial(_sizes, explainer_for, share, params.seed), "Explaining rows")
     means = total.T / weight
     return ShapResult(
-        *(pd.DataFrame({"shap": means.mean(axis=1)}, data.index), "shap", rows, context.model_score),
+        *(pd.DataFrame({"shap": means.mean(axis=1)}, data.index), "shap", rows, model_score(context)),
         by_class=pd.DataFrame(means, data.index, data.target.classes) if len(total) > 1 else None,
         engine=explainer.engine,
         unit=explainer.scale,

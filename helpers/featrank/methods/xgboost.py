@@ -11,6 +11,7 @@ from featrank.design.partitions import donors
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
+from featrank.methods.scores import model_score
 from featrank.models.donors import donor_weights
 from featrank.models.libraries.xgboost import XGBoost
 from featrank.models.own import OwnModel
@@ -50,7 +51,7 @@ def compute(context: Context) -> XGBoostResult:
         context.data.index,
     )
     return XGBoostResult(
-        *(table, "xgb", boosted.rows, context.model_score),
+        *(table, "xgb", boosted.rows, model_score(context)),
         own_model=None,
         measure=fact("xgboost.mean_gain"),
         twin_rows=len(context.sample),
@@ -68,7 +69,7 @@ def _of_own_model(context: Context, own: OwnModel) -> XGBoostResult:
     if importances is not None:
         table.insert(0, "xgb", importances)
     return XGBoostResult(
-        *(table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample)),
+        *(table, table.columns[0], len(data), model_score(context), own.name, measure, len(context.sample)),
         gives_scores=own.gives_scores,
         coded_classes=own.coded_classes,
     )

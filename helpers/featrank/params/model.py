@@ -71,6 +71,7 @@ class Params(BaseModel):
     group: Text | None = None
     weight: Text | None = None
     fold: Text | None = None
+    structure: Literal["auto", "none"] = "auto"
     trusted: Names = []
     controls: Names = []
     keep: Names = []
@@ -87,6 +88,7 @@ class Params(BaseModel):
     sheet: int | Text | None = None
     na_values: dict[Text, Names] | Names = []
     special_values: dict[Text, Names] | Names = []
+    contrasts: dict[Text, Annotated[list[Text], Field(min_length=2, max_length=2)]] = {}
     methods: Names = METHODS
     xgboost_params: dict[str, Any] = DEFAULT_XGBOOST
     forest_params: dict[str, Any] = DEFAULT_FOREST

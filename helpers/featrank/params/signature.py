@@ -25,6 +25,8 @@ MEANINGS = {
     "group": "The column that ties rows together. A group is never both trained on and held out.",
     "weight": "The column that weighs the rows.",
     "fold": "The column that fixes the held-out folds.",
+    "structure": "`auto` finds the order and the groups that are not given; `none` takes the rows as they are.",
+    "contrasts": "Column → the two values between which its effect is given.",
     "trusted": "Columns that you vouch are no leaks.",
     "controls": "Columns that are always held equal, and never judged.",
     "keep": "Columns that the selection must include.",

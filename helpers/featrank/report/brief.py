@@ -29,7 +29,7 @@ _PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy":
 class _Leader:
     name: str
     sentence: Sentence
-    share: float | None  # of the target's variance, which it adds to the signals above it
+    share: float | None  # of the target's variance or deviance
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief
         studied=say.paragraph(*_studied(findings, names)),
         predicted=say.paragraph(*_predicted(findings)),
         is_checked=bool(findings.evidence),
-        leaders=[_Leader(name, findings.effect(name), findings.adds(name)) for name in best[:leaders]],
+        leaders=[_Leader(name, findings.effect(name), findings.share(name)) for name in best[:leaders]],
         rest=say.paragraph(rest),
         checked=[say(each) for each in _checked(findings, names)],
         doubts=[say(each) for each in _doubts(findings, names)],
@@ -125,7 +125,7 @@ def _predicted(findings: Findings) -> list[Fact]:
 def _checked(findings: Findings, most: int) -> list[Fact]:
     stand_ins = {copy for name in findings.best for copy in findings.stand_ins(name)}
     linked_once = [*findings.flagged("faded"), *_unstable(findings)[1]]
-    is_settled = findings.evidence and findings.evidence.table.groupby("unit")["adds"].first().sum() >= _NEARLY_ALL
+    is_settled = findings.evidence and findings.evidence.table.groupby("unit")["share"].first().sum() >= _NEARLY_ALL
     repeating = "brief.little_left" if is_settled else "brief.nothing_new"
     lists = {
         "brief.no_link": [name for name in findings.judged("no_evidence") if name not in linked_once],

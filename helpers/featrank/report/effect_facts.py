@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
@@ -10,7 +9,7 @@ from featrank.data.feature import Feature
 from featrank.design.relative import Ranked
 from featrank.facts import Fact, fact
 from featrank.methods.effects import EffectsResult
-from featrank.methods.effects.effect import Effect, Gap
+from featrank.methods.effects.effect import Effect
 from featrank.methods.effects.tables import written
 
 
@@ -85,15 +84,15 @@ class Told:
 
     def _claim(self, kind: str, plain: bool = False, **values: object) -> Fact:
         effect = self.effect
-        basis = fact("effects.basis", held=effect.held, freed=effect.freed, within=effect.within_periods, plain=plain)
+        basis = fact("effects.basis", held=effect.held, within=effect.within, plain=plain)
         about = {"feature": effect.name, "subject": subject(self.data, effect.output), "basis": basis}
         return fact(f"effects.{kind}", **about, **values)
 
     def direction(self, plain: bool = False) -> Fact | None:
         """The tested shape, or failing that a clear gap."""
-        shape, gap = self.effect.shape, self.effect.telling_gap
+        shape, gap = self.effect.shape, self.effect.gap
         if self.is_curve and shape.name != "unclear":
-            marks = ("lowest", "highest", "flat_until", "flat_from", "unsure_below", "unsure_above")
+            marks = ("lowest", "highest", "flat_until", "flat_from")
             ticks = {mark: self._place(getattr(shape, mark), name="tick") for mark in marks}
             return self._claim("shape", plain, shape=shape.name, **ticks)
         if gap and gap.is_clear:
@@ -103,12 +102,12 @@ class Told:
         return None
 
     def missing(self) -> Fact | None:
-        effect = self.effect
-        return self._claim("missing", higher=effect.missing > 0, special=effect.special) if effect.missing else None
+        effect, codes = self.effect, [self.feature.label(code) for code in self.feature.codes]
+        return self._claim("missing", higher=effect.missing > 0, special=codes) if effect.missing else None
 
     def contrast(self, plain: bool = False) -> list[Fact]:
         """What is seen in two bands, and what is left of the gap between them."""
-        bands, gap = self.bands(), self.effect.telling_gap
+        bands, gap = self.bands(), self.effect.gap
         if len(bands) < 2:
             return [fact("effects.one_band", feature=self.effect.name, is_rare="others" in set(bands["kind"]))]
         start, end = (gap.start, gap.end) if gap else sorted(bands["rows"].nlargest(2).index)
@@ -133,12 +132,4 @@ class Told:
             high=amount(self.data, values[2], with_unit=not gap.is_clear),
             level=None if plain else 95,
         )
-        turned = [fact("effects.reversed", seen=seen, left=left)] * self._is_reversed(gap)
-        freed = self.effect.freed
-        shared = fact("effects.shared", feature=self.effect.name, others=freed, held=self.effect.held)
-        return [seen, left, *turned, *[shared] * bool(freed)]
-
-    def _is_reversed(self, gap: Gap) -> bool:
-        ends = self.bands().loc[[gap.start, gap.end]]
-        seen = float(np.diff(ends["seen"])[0])
-        return gap.is_clear and seen * gap.size < 0 and abs(seen) > 2 * float(np.hypot(*ends["seen_error"]))
+        return [seen, left, *[fact("effects.reversed", seen=seen, left=left)] * gap.is_reversed]

@@ -67,7 +67,8 @@ def sufficiency(result: EvidenceResult) -> list[Fact]:
 def provisos(result: EvidenceResult, data: Dataset) -> list[Fact]:
     """Where what a feature adds was not measured on the table as it stands."""
     told = [fact("evidence.of_ranks", target=data.target.name)] * (result.of_ranks and bool(result.signals))
-    return told + [fact("evidence.not_held_equal", rows=result.rows_not_held_equal)] * bool(result.rows_not_held_equal)
+    beside = fact("evidence.beside_leaks", names=result.beside_leaks, leaks=list(result.leaks))
+    return told + [beside] * bool(result.beside_leaks)
 
 
 def leaks(result: EvidenceResult) -> list[Fact]:

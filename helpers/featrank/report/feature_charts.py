@@ -83,7 +83,7 @@ def target_against(told: Told, say: Wording, output: int | None = None, ax: Axes
     output = told.effect.output if output is None else output
     bands, effect = told.bands(output), told.effect
     axis = BandAxis(told.data, told.feature, bands, say)
-    adjusted = bool(effect.held or effect.within_periods) and bands["adjusted"].notna().any()
+    adjusted = bool(effect.held or effect.within) and bands["adjusted"].notna().any()
     colours = {"seen": BLUE, "adjusted": ORANGE} if adjusted else {"seen": BLUE}
     description = say("effects.against", subject=effect_facts.subject(told.data, output), feature=effect.name)
     with drawing(ax, description, width=SMALL["width"], height=axis.height + 0.25 * adjusted) as ax:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.methods.scores import score_without_leaks
 from featrank.models.score import Score
 from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import view_class
@@ -48,7 +51,7 @@ class Findings:
         # The signals' and the controls' scores are set beside the evidence's, so that one leads.
         if self.evidence and (self.leaks or self.context.model is None):
             return self.evidence.score
-        return self.context.score_without_leaks if self.leaks and self.merged.score else self.merged.score
+        return score_without_leaks(self.context) if self.leaks and self.merged.score else self.merged.score
 
     def judged(self, verdict: str) -> list[str]:
         """The features that were tested and got this verdict, best first."""
@@ -80,10 +83,10 @@ class Findings:
         """What a feature was judged as: itself, or its group of `feature_groups`."""
         return (self.evidence and str(self.evidence.table.at[name, "unit"])) or name
 
-    def adds(self, name: str) -> float | None:
-        """The share of the target's variance that a signal adds to those above it. A group's member has none."""
+    def share(self, name: str) -> float | None:
+        """A signal's share of the target's variance or deviance. A group's member has none."""
         is_own = self.evidence and name in self.best and self.unit(name) == name
-        return self.merged.table["adds"][name] if is_own else None
+        return self.merged.table["share"][name] if is_own else None
 
     def headline(self, most: int = IN_HEADLINE) -> Fact:
         """A group of `feature_groups` is named as a whole, since its members were never tested one by one.
@@ -107,11 +110,10 @@ class Findings:
         return fact("summary.among", target=target, names=names, count=len(units), **aside)
 
     def _clearly_ahead(self, units: list[str]) -> int:
-        """How many of these signals come before the last one that adds clearly less than the one above it."""
+        """How many of these signals come before the last one whose share is clearly less than that of the one above it."""
         assert self.evidence
-        roots = self.evidence.table.groupby("unit")["adds"].first()[units].to_numpy() ** 0.5
-        # The root of a share is a correlation, whose standard error is at most 1 / √rows.
-        is_clear = roots[:-1] - roots[1:] > _CLEAR_ERRORS / self.evidence.adds_rows**0.5
+        shares, errors = self.evidence.table.groupby("unit")[["share", "share_se"]].first().loc[units].to_numpy().T
+        is_clear = shares[:-1] - shares[1:] > _CLEAR_ERRORS * np.hypot(errors[:-1], errors[1:])
         return max((place for place, clear in enumerate(is_clear, 1) if clear), default=0)
 
     def feature(self, name: str) -> FeatureView:

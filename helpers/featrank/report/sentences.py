@@ -4,6 +4,7 @@ from featrank.data.dataset import Dataset
 from featrank.data.special_values import special_codes
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
+from featrank.methods.scores import score_without_leaks
 from featrank.models.score import RANK_IC, Score
 from featrank.report.html import Html, paragraphs
 from featrank.wording import Sentence, Wording
@@ -79,7 +80,7 @@ def leak_warning(say: Wording, context: Context, shown: list[str] | None = None)
     leaks = list(context.leaks.reasons)
     if not leaks:
         return Html()
-    suspected, score = fact("method.leaks", names=leaks), context.score_without_leaks
+    suspected, score = fact("method.leaks", names=leaks), score_without_leaks(context)
     honest = None
     if score:
         values = {"score": score_fact(score), "rows": score.rows, "scored_on": score.scored_on}

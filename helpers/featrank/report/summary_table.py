@@ -23,7 +23,7 @@ def summary_table(findings: Findings) -> Html:
     if findings.evidence:
         table["verdict"] = _verdicts(findings)
         if findings.best:
-            table["adds"] = merged.table["adds"]
+            table["share"] = merged.table["share"]
     if "effects" in merged.results and (effects := dict(_effects(findings))):
         in_points = bool(findings.context.data.target.classes)
         table["effect"] = pd.Series({name: size for name, (size, _) in effects.items()}) * (100 if in_points else 1)
@@ -44,7 +44,7 @@ def summary_table(findings: Findings) -> Html:
         say=say,
         corner=say.term("feature"),
         marks=dict.fromkeys(findings.leaks, say.term("leak")),
-        percents=["adds"],
+        percents=["share"],
         formats={"verdict": say.term},
         download=RANKING,
     )
@@ -63,7 +63,7 @@ def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:
     """The gap that each feature's sentence tells of. With no interval beside it, only a clear one gets a number."""
     data, result = findings.context.data, findings.views["effects"].result
     for name, effect in result.effects.items():
-        if not (gap := effect.telling_gap) or not gap.is_clear:
+        if not (gap := effect.gap) or not gap.is_clear:
             yield name, (math.nan, fact("summary.no_gap"))
             continue
         told = Told(data, effect, result.curves[result.curves["feature"] == name])

@@ -1,124 +1,95 @@
 """Which features tell something that the others do not, with a false discovery rate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from featrank.data.binned import Binned
-from featrank.design.pvalues import q_values
-from featrank.signals.candidates import Candidates
-from featrank.signals.contribution import contributions, in_order
-from featrank.signals.pairs import best_pairs
-from featrank.signals.regression import choose_scale
-from featrank.signals.screening import POOL, promise
-from featrank.signals.search import UNRELATED, Search
+from featrank.additive.fit import Fit
+from featrank.additive.targets import tested
+from featrank.data.dataset import Dataset
+from featrank.design.pvalues import q_values, simes
+from featrank.partitioned import Partitions
+from featrank.signals.all_rows import associations
+from featrank.signals.candidates import MOST_TERMS, Candidates
+from featrank.signals.elimination import RELATED, SURE
+from featrank.signals.products import best_pairs
+from featrank.signals.search import Search
+from featrank.signals.stepwise import LENIENT
 
-# The search starts on this many rows. More only settle what these leave open.
-FIRST_ROWS = 10_000
-# Then it takes as many rows as keep its terms within 80 MB, with splines and trees, and at last 240 MB without.
-_CELLS_WITH_SPLINES, _CELLS_WITHOUT = 20_000_000, 60_000_000
-# A p-value that no more rows would overturn.
-_SETTLED = 1e-6
+# A quick search, for a fold or a first look, has this many rows and plainer curves.
+QUICK_ROWS, QUICK_WAVES = 10_000, 2
+# A category with many levels is absorbed for the others' tests once it is this sure.
+_ABSORBED_FROM = 0.01
 
 
 @dataclass
 class Signals:
     """Units are numbered as they were given."""
 
-    candidates: Candidates
-    controls: list[int]
-    p_values: np.ndarray  # of each unit's test beside the other chosen ones; 1 where it had none
-    chosen: frozenset[int] = frozenset()
-    rivals: dict[int, list[int]] = field(default_factory=dict)  # chosen unit → those that would do as well in its place
-    has_room: bool = True  # whether the controls leave enough rows to test by
+    search: Search  # the last one
+    judged: list[int]
+    tests: dict[int, tuple[float, float]]  # unit → its p-value beside the others, and the least that its q-value may be
 
-    def q_values(self, judged: list[int]) -> np.ndarray:
-        """Benjamini and Hochberg's. A unit that is not chosen would have to be the next one, beside no near-copy."""
-        p_values = self.p_values[judged]
-        as_next = np.where(np.isin(judged, list(self.chosen)), 0, p_values * len(judged) / (len(self.chosen) + 1))
-        return np.minimum(np.maximum(q_values(p_values), as_next), 1)
+    def p_values(self) -> np.ndarray:
+        return np.array([self.tests.get(unit, (1, 1))[0] for unit in self.judged], float)
 
-    def in_order(self, units: list[int]) -> list[int]:
-        return in_order(self.candidates, units, self.controls)
+    def q_values(self) -> np.ndarray:
+        """Benjamini and Hochberg's, and no lower than the rate at which the search would have let the unit in."""
+        return np.maximum(q_values(self.p_values()), [min(self.tests.get(unit, (1, 1))[1], 1) for unit in self.judged])
 
-    def contributions(self, units: list[int], *, of_ranks: bool) -> dict[int, float]:
-        """Best first, with the share of the target's variance that each adds."""
-        return contributions(self.candidates, self.in_order(units), self.controls, of_ranks=of_ranks)
+    def or_beside(self, other: "Signals") -> "Signals":
+        """A unit may pass in either search, each of which has half of the error budget."""
+        either = {unit: min(each.tests.get(unit, (1, 1)) for each in (self, other)) for unit in self.judged}
+        return Signals(self.search, self.judged, {unit: (min(2 * p, 1), least) for unit, (p, least) in either.items()})
 
-    def record(self, search: Search, chosen: frozenset[int], settled: frozenset[int], others: Sequence[int]) -> None:
-        """Take over what a finished search found. Its `settled` units keep their earlier tests."""
-        self.chosen = chosen
-        for unit, p_value in search.passed_over(chosen, others).items():
-            self.p_values[unit] = p_value
-        for unit in chosen - settled:
-            self.p_values[unit] = search.rivals(unit, chosen)[unit].p_value
-            self.rivals[unit] = search.interchangeable(unit, chosen)
+    def within(self, rate: float) -> list[int]:
+        return [unit for unit, q_value in zip(self.judged, self.q_values(), strict=True) if q_value <= rate]
 
 
 def find_signals(
-    binned: Binned,
-    units: list[list[int]],
-    controls: list[int],
-    fdr: float,
-    seed: int,
-    findings: Sequence[int] = (),
-    pairs: Sequence[int] = (),
+    whole: Candidates, partitions: Partitions[Dataset], judged: list[int], controls: list[int], paired: Sequence[int]
 ) -> Signals:
-    """`findings` are units that all rows show to be related to the target, best first. `pairs` seem to interact."""
-    data, candidates = binned.data, Candidates(binned.sample(FIRST_ROWS, seed), units, seed)
-    found = Signals(candidates, controls, np.ones(len(units)))
-    judged = [unit for unit in range(len(units)) if unit not in controls]
-    if not judged:
-        return found
-    level = fdr / len(judged)
-    search = Search(candidates, judged, controls, level, trees=False)
-    found.has_room = not controls or search.beside(frozenset()).has_room
-    chosen = search.grown(frozenset(), pairs)
-    choose_scale(candidates, (*controls, *sorted(chosen)))
-    search = Search(candidates, judged, controls, level, trees=True)
-    found.record(search, search.run(chosen, paired=pairs), frozenset(), findings)
+    """`paired` units seem to tell only together."""
 
-    for splines in (True, False):
-        settled = frozenset(
-            unit for unit in found.chosen if not splines or (found.p_values[unit] < _SETTLED and not found.rivals[unit])
-        )
-        waiting = [unit for unit in dict.fromkeys([*found.chosen, *findings]) if unit not in settled][:POOL]
-        if not splines and (given := [*controls, *settled]) and waiting:
-            # Without splines, only a unit that is nearly unrelated to the given ones can be tested fairly.
-            waiting = np.array(waiting)[candidates.overlaps(waiting, given).max(axis=1) <= UNRELATED].tolist()
-        shapes = [candidates[unit].shapes for unit in (*controls, *settled, *waiting)]
-        width = sum(int(np.count_nonzero(splines | (each != "spline"))) for each in shapes)
-        width += sum(len(candidates[unit].untested) for unit in (*controls, *found.chosen))
-        rows = min(len(data), (_CELLS_WITH_SPLINES if splines else _CELLS_WITHOUT) // max(width, 1))
-        if waiting and (rows > 1.5 * len(search.candidates.data) or rows == len(data) > len(search.candidates.data)):
-            larger = Candidates(binned.sample(rows, seed), units, seed, splines=splines)
-            larger.use_values(candidates.uses_values)
-            search = Search(larger, sorted({*waiting, *settled}), controls, level, trees=splines)
-            chosen = search.run(found.chosen, settled, paired=[unit for unit in pairs if unit in waiting])
-            found.record(search, chosen, settled & chosen, ())
-            found.candidates = larger if splines else found.candidates
+    def searched(units: list[int], given: list[int]) -> Search:
+        return Search(whole.sample([*units, *given]), units, given, count=len(judged), first=paired)
+
+    found = Signals(search := searched(judged, controls), judged, search.tests())
+    if lumped := [unit for unit in found.within(_ABSORBED_FROM) if whole.is_lumped(unit)]:
+        controls = [*controls, *lumped]
+        found.search = search = searched([unit for unit in judged if unit not in lumped], controls)
+        found.tests = {unit: found.tests[unit] for unit in lumped} | search.tests()
+    if partitions.rows <= len(search.candidates.data):
+        return found
+
+    # A long table's other rows show what is too faint for the sample.
+    sure = [unit for unit in found.within(SURE) if unit not in lumped]
+    rest = [unit for unit in judged if unit not in (*sure, *lumped)]
+    fits = [fit.refitted(search.blocks(sure)) for fit in search.fits]
+    beside = associations(partitions, [whole.blocks([unit]) for unit in rest], search.targets, fits)
+    p_values = dict(zip(rest, (simes(each.tests) for each in beside), strict=True))
+    faint = [unit for unit, q in zip(rest, q_values(np.array([*p_values.values()])), strict=True) if q <= LENIENT]
+    waiting = sorted({*search.units, *faint})
+    if whole.rows_for([*waiting, *controls]) > 1.5 * len(search.candidates.data):
+        found.search = searched(waiting, controls)
+        found.tests |= found.search.tests()
+    # Only a unit that is unrelated to the rest can be tested fairly beside a sample's fit.
+    given = [*waiting, *controls]
+    shared = np.maximum(whole.likeness(faint, given), whole.likeness(given, faint).T) * (np.c_[faint] != given)
+    found.tests |= {
+        unit: (p_values[unit], 0) for unit, row in zip(faint, shared, strict=True) if row.max() < RELATED / 4
+    }
     return found
 
 
-def best_first(
-    binned: Binned, units: list[list[int]], controls: list[int], fdr: float, seed: int, most: int
-) -> list[int]:
-    """At most `most` of the judged units, by one quick search: its signals, then the rest by their promise."""
-    judged = [unit for unit in range(len(units)) if unit not in controls]
+def best_first(candidates: Candidates, judged: list[int], controls: list[int]) -> list[int]:
+    """The judged units by one quick search: its signals in the order of their entry, then the rest by their promise."""
     if len(judged) < 2:
         return judged
-    candidates = Candidates(binned, units, seed)
-    search = Search(candidates, judged, controls, fdr / len(judged), trees=False)
-    alone = search.beside(frozenset())
-    pairs = []
-    if len(judged) > POOL:  # the screen would miss two that tell only together
-        bins, ranking = [candidates.bins(units[unit][0]) for unit in judged], np.argsort(-promise(judged, alone))
-        p_values = best_pairs(bins, ranking, alone.whitened_residuals, candidates.strata[0]).p_value
-        pairs = np.array(judged)[p_values <= search.level].tolist()
-    chosen = search.grown(frozenset(), pairs)
-    contenders = search.contenders(chosen)
-    order = [*in_order(candidates, sorted(chosen), controls), *sorted(contenders, key=lambda k: contenders[k].p_value)]
-    if len(order) < len(judged):
-        order += [*pairs, *np.array(judged)[np.argsort(-promise(judged, alone))].tolist()]
-    return list(dict.fromkeys(order))[:most]
+    paired: list[int] = []
+    if sum(map(candidates.width, judged)) > MOST_TERMS:  # the screen would miss two that tell only together
+        nulls = [Fit.null(target.of(candidates.data), candidates.ties([])) for target in tested(candidates.data)]
+        pairs = best_pairs(candidates, candidates.by_promise(judged, nulls), nulls)
+        paired = pairs.index[pairs["p_value"] <= LENIENT / len(judged)].tolist()
+    return Search(candidates, judged, controls, first=paired, rounds=2).by_merit()

@@ -1,17 +1,28 @@
 """Testing for interactions: a feature's product with each of some partners, against the target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from featrank.data.bins import Bins
+from featrank.additive.basis import Basis
+from featrank.additive.blocks import Block, product
+from featrank.additive.fit import Fit
 from featrank.design.partitions import Clusters
 from featrank.design.uncertainty import spread
+from featrank.signals.candidates import Candidates
+from featrank.signals.stepwise import Item
 
-# A category's commonest levels are factors of their own. A rarer one would not be bounded.
-MOST_LEVELS = 6
-_LEAST_LEVEL_SHARE = 0.05
+# About half a minute of multiplications on two cores. Past it, the partners with the weakest evidence are left out.
+_MOST_PRODUCTS = 1.5e12
+# Beyond one for each feature, the factors may take 200 MB.
+_MOST_CELLS = 50_000_000
+# Each pair costs terms in every test. Fainter ones wait for the next round, or are left to the trees.
+_MOST_OFFERED = 6
+# A curve with this correlation to a factor is that factor.
+_ALIKE = 0.9
 # Rows are multiplied this many at a time, so that their weighted copy stays in the cache.
 _BLOCK_ROWS = 4096
 # Narrower blocks would skip more of the mirrored half, but multiply more slowly.
@@ -27,18 +38,80 @@ class Products:
     statistic: np.ndarray  # its chi-square, less what the best of so many gets by chance
 
 
-def factors(bins: Bins, most_levels: int = MOST_LEVELS) -> np.ndarray:
-    """What stands for a feature in a product (bins × factors), centred and of variance 1.
+@dataclass(frozen=True)
+class Factors:
+    """What stands for some units in products, as bases of one term each."""
 
-    Factors are bounded, so no few rows can make a product. A number has its ranks. A category has its levels too,
-    since the order of its codes may mean nothing.
-    """
-    common = np.argsort(-bins.shares, kind="stable")[: most_levels if bins.is_category and bins.distinct > 2 else 0]
-    common = common[bins.shares[common] >= _LEAST_LEVEL_SHARE]
-    values = np.column_stack([bins.middles, np.arange(len(bins.shares))[:, None] == common])
-    values -= bins.shares @ values
-    spread = np.sqrt(bins.shares @ values**2)
-    return (values / np.where(spread > 1e-9, spread, 1)).astype(np.float32)
+    bases: list[Basis]
+    owners: np.ndarray
+    values: np.ndarray  # factors × rows
+
+    @classmethod
+    def of(cls, candidates: Candidates, units: Sequence[int], fit: Fit | None = None) -> "Factors":
+        """With a `fit`, each fitted curve is a factor too: another feature often scales an effect as a whole."""
+        curves = {} if fit is None else fit.curves
+        room, found = max(_MOST_CELLS // len(candidates.data) // max(len(units), 1), 1), []
+        for unit in units:
+            for basis in candidates.of(unit):
+                factors = basis.of(basis.factors)
+                table = factors.table[:, :room]
+                if basis.column in curves and table.size:
+                    curve = basis.of(basis.of(curves[basis.column][:, None]).table.clip(-2, 2)).table
+                    table = np.hstack([table, curve[:, np.abs((basis.shares * table.T) @ curve).max(axis=0) < _ALIKE]])
+                found += [(unit, basis.of(column[:, None])) for column in table.T]
+        values = np.empty((len(found), len(candidates.data)), np.float32)
+        for row, (_, basis) in zip(values, found, strict=True):
+            row[:] = basis.at(candidates.data.X[:, basis.column])[0]
+        return cls([basis for _, basis in found], np.array([unit for unit, _ in found], int), values)
+
+    def against(self, partners: "Factors", fits: list[Fit]) -> Products:
+        """Each factor's best product with one of `partners`, for what the `fits` leave."""
+        scores = np.array([fit.white * np.sqrt(fit.weights) for fit in fits])
+        scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
+        count = max(10, int(_MOST_PRODUCTS / self.values.size / len(fits)))
+        values = partners.values if count >= len(partners.values) else partners.values[:count]
+        itself = self.owners[:, None] == partners.owners[:count]
+        return best_products(self.values, values, itself, scores, max(fits[0].ties.ways, key=lambda way: way.ordered))
+
+
+def best_pairs(candidates: Candidates, units: list[int], fits: list[Fit]) -> pd.DataFrame:
+    """Each unit's best product with any other: `p_value`, `partner` and `statistic`. The first `units` are all tried."""
+    factors = Factors.of(candidates, units)
+    if not len(factors.bases):
+        return pd.DataFrame({"p_value": 1.0, "partner": units, "statistic": 0.0}, units)
+    table = pd.DataFrame(vars(factors.against(factors, fits)), factors.owners)
+    table = table.assign(
+        p_value=table["p_value"] * table.index.value_counts()[table.index], partner=factors.owners[table["partner"]]
+    )
+    return table.sort_values("p_value", kind="stable").groupby(level=0).first().reindex(units)
+
+
+def promising(candidates: Candidates, pool: list[int], given: list[int], fits: list[Fit], level: float) -> list[Item]:
+    """The products that tell most of what the `fits` leave: with a `given` unit, or of two that tell only together."""
+    others = Factors.of(candidates, [unit for unit in pool if unit not in given])
+    partners, found = Factors.of(candidates, given, fits[0]), []
+    for ours, theirs in ((partners, partners), (others, partners), (others, others)):
+        if len(ours.bases) and len(theirs.bases):
+            products = ours.against(theirs, fits)
+            for k in np.flatnonzero(products.p_value <= level):
+                pair = (ours.owners[k], ours.bases[k]), (theirs.owners[j := products.partner[k]], theirs.bases[j])
+                tries = np.sum(ours.owners == pair[0][0]) * np.sum(theirs.owners == pair[1][0])
+                found.append((products.statistic[k], *zip(*pair, strict=True), float(tries)))
+    items: dict[frozenset[int], list[Item]] = {}
+    for _, owners, factors, tries in sorted(found, key=lambda each: -each[0]):
+        if len(items) < _MOST_OFFERED and frozenset(owners) not in items:
+            whole = [candidates.bases[factor.column] for factor in factors]
+            # Ranks find a product. One of the two may change the other's whole curve, or multiply its amounts.
+            variants = [factors, (factors[0], whole[1]), (whole[0], factors[1])][: 1 + 2 * (set(owners) <= set(given))]
+            blocks = [product(*bases, tries) for bases in variants if max(len(each.shapes) for each in bases) > 1]
+            amounts = [basis.of(basis.amounts) for basis in whole]
+            plain = [
+                product(*factors, tries),
+                Block(tuple(amounts), np.full(min(len(a.shapes) for a in amounts), "held")),
+            ]
+            plain = [block for block in plain if len(block.shapes)]
+            items[frozenset(owners)] = [Item(tuple(map(int, owners)), each) for each in (plain, *([b] for b in blocks))]
+    return [item for each in items.values() for item in each]
 
 
 def best_products(

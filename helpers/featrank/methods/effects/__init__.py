@@ -1,34 +1,26 @@
 """How much each feature moves the target, which way, and together with which other."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
-from featrank.data.dataset import Dataset
-from featrank.design import Design
+from featrank.additive.comparisons import Smoothed
+from featrank.additive.targets import outputs
+from featrank.data.special_values import contrasts_of
+from featrank.methods import evidence
 from featrank.methods.context import Context
 from featrank.methods.effects import tables
 from featrank.methods.effects.bands import Bands, bands_of
 from featrank.methods.effects.effect import Effect, effect_of
-from featrank.methods.effects.interactions import MOST_ROWS, find_interactions
-from featrank.methods.effects.partial import Regression
-from featrank.methods.effects.products import products, scores_of
+from featrank.methods.effects.interactions import find_interactions, pair_block
+from featrank.methods.effects.model import Model
 from featrank.methods.effects.seen import seen_table
-from featrank.methods.effects.special import without_special
-from featrank.methods.effects.terms import terms_of
 from featrank.methods.result import Result
 from featrank.progress import reporting
 from featrank.threads import in_parallel
 
-# This many of the signals are measured. The others are held equal with coarser curves.
-LEADING = 12
-# Signals are held equal, best first, while each term has this many rows and the terms are no more than this.
-_ROWS_PER_TERM = 3
-_MOST_TERMS = 600
-# The regression's rows times its terms, which bounds its memory (4 bytes each) and its time.
-_MOST_CELLS = 40_000_000
+# Pairs are sought among this many of the signals.
+LEADING = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +31,6 @@ class EffectsResult(Result):
     cells: pd.DataFrame  # the two-way tables of those that were found
     held: list[str]  # the controls and signals that are held equal
     unheld: list[str]  # the signals for which there was no room
-    explained: float  # the share of the target's variance that they explain together
     exported: dict[str, pd.DataFrame]
 
     def files(self) -> dict[str, pd.DataFrame]:
@@ -47,42 +38,48 @@ class EffectsResult(Result):
 
 
 def compute(context: Context) -> EffectsResult:
+    weighed = evidence.compute(context)
     with reporting("Measuring effects"):
-        return measure(context, context.evidence.signals, context.controls)
+        return measure(
+            context, weighed.signals, context.controls, dict.fromkeys(weighed.beside_leaks, [*weighed.leaks])
+        )
 
 
-def measure(context: Context, signals: list[str], controls: list[str]) -> EffectsResult:
-    """The effects of the leading `signals`, each with the other signals and the `controls` held equal."""
-    context, special = without_special(context)
-    data, seed = context.data, context.params.seed
-    held, unheld = _with_room(data, [*controls, *signals[:1]], signals)
-    leading = [held[name] for name in signals[:LEADING] if name in held]
-    few = data.sample(MOST_ROWS, seed)
-    tried = [scores_of(few, bands) for bands in leading]
-    found = find_interactions(few, list(held.values()), tried, context.params.fdr, seed)
-    names = np.array(data.names, object)
-    pairs = found.table.assign(**{side: names[found.table[side].to_numpy(int)] for side in ("feature", "partner")})
-    effects, curves, regression = _fitted(context, special, held, leading, pairs, loose=leading)
-    return EffectsResult(
-        *(tables.headlines(data, effects, curves), None, regression.rows, None),
-        effects=effects,
-        curves=curves,
-        interactions=pairs,
-        cells=found.cells,
-        held=list(held),
-        unheld=unheld,
-        explained=regression.explained,
-        exported={"effects.csv": tables.curves_file(data, curves), "interactions.csv": tables.pairs_file(data, pairs)},
+def measure(
+    context: Context, signals: list[str], controls: list[str], beside: dict[str, list[str]] | None = None
+) -> EffectsResult:
+    """Each of `signals`, with the others and the `controls` held equal, and whatever it must be `beside`."""
+    data, params = context.data, context.params
+    plain = [name for name in signals if name not in data.key_features]
+    model = Model.of(data, params.seed, [*controls, *plain[:1]], plain)
+    held = [data.names[column] for column in model.bases]
+    tried = [j for j in map(data.position, plain[:LEADING]) if j in model.bases and j not in model.absorbed]
+    found = find_interactions(model, [_bands(context, column) for column in tried], params.fdr)
+    empty = EffectsResult(
+        *(pd.DataFrame(), None, len(model.data), None, {}, pd.DataFrame(columns=tables.CURVE_COLUMNS)),
+        *(found.table, found.cells, held, [name for name in plain if name not in held], {}),
     )
+    together = [name for name in plain if name in held and name not in (beside or {})]
+    effects, curves = _measured(context, model, together, found.table)
+    asked = [name for name in (*signals, *contrasts_of(data, params.contrasts)) if name not in empty.unheld]
+    result = on_request(context, replace(empty, effects=effects, curves=curves), list(dict.fromkeys(asked)), beside)
+    files = {
+        "effects.csv": tables.curves_file(data, result.curves),
+        "interactions.csv": tables.pairs_file(data, found.table),
+    }
+    return replace(result, exported=files)
 
 
-def on_request(context: Context, result: EffectsResult, names: list[str]) -> EffectsResult:
+def on_request(
+    context: Context, result: EffectsResult, names: list[str], beside: dict[str, list[str]] | None = None
+) -> EffectsResult:
     """`result` for these features instead. The same ones are held equal, so those asked for do not hold each other."""
-    context, special = without_special(context)
     effects, curves = dict(result.effects), [result.curves] * bool(result.effects)
     for name in (name for name in names if name not in effects):
-        held, _ = _with_room(context.data, [*context.controls, name], result.held)
-        more, curve, _ = _fitted(context, special, held, [held[name]], result.interactions)
+        needed = [*context.controls, name, *(beside or {}).get(name, [])]
+        more, curve = _measured(
+            context, Model.of(context.data, context.params.seed, needed, result.held), [name], result.interactions
+        )
         effects, curves = effects | more, [*curves, curve]
     effects, table = {name: effects[name] for name in names}, pd.concat(curves or [result.curves], ignore_index=True)
     return replace(result, table=tables.headlines(context.data, effects, table), effects=effects, curves=table)
@@ -90,57 +87,46 @@ def on_request(context: Context, result: EffectsResult, names: list[str]) -> Eff
 
 def by_itself(context: Context, name: str) -> tuple[Effect, pd.DataFrame]:
     """One feature's effect and curve with nothing held equal. It needs no other stage."""
-    context, special = without_special(context)
-    bands = bands_of(context.data, context.data.position(name))
-    effects, curves, _ = _fitted(context, special, {name: bands}, [bands], None)
+    effects, curves = _measured(context, Model.of(context.data, context.params.seed, [name], []), [name], None)
     return effects[name], curves
 
 
-def _with_room(data: Dataset, needed: list[str], wanted: list[str]) -> tuple[dict[str, Bands], list[str]]:
-    """The bands of the features to hold equal, and those of `wanted` that the rows cannot bear besides."""
-    names, fine = list(dict.fromkeys([*needed, *wanted])), {*needed, *wanted[:LEADING]}
-    room, held = min(len(data) / _ROWS_PER_TERM, _MOST_TERMS), {}
-    for name in names:
-        bands = bands_of(data, data.position(name), coarse=name not in fine)
-        room -= bands.width - 1
-        if room < 0 and name not in needed:
-            break
-        held[name] = bands
-    return held, names[len(held) :]
+def _bands(context: Context, column: int) -> Bands:
+    contrasts = contrasts_of(context.data, context.params.contrasts)
+    return bands_of(context.data, column, contrasts.get(context.data.names[column]))
 
 
-def _fitted(
-    context: Context,
-    special: dict[str, list[str]],
-    held: dict[str, Bands],
-    wanted: list[Bands],
-    pairs: pd.DataFrame | None,
-    loose: Sequence[Bands] = (),
-) -> tuple[dict[str, Effect], pd.DataFrame, Regression]:
-    """The interactions found among `pairs` are held equal too. Those of `loose` that nearly fix a feature are not."""
-    data, seed = context.data, context.params.seed
-    sample = data.sample(_MOST_CELLS // (1 + sum(bands.width for bands in held.values())), seed)
-    design = context.design if sample is data else Design(sample, seed)
-    found = [] if pairs is None else pairs.loc[pairs["found"], ["feature", "partner"]].to_numpy()
-    blocks = {
-        (held[one].column, held[other].column): products(
-            *(scores_of(sample, held[name]).of(sample) for name in (one, other))
-        )
-        for one, other in found
-        if one in held and other in held
-    }
-    terms = terms_of(design, list(held.values()), blocks)
-    regression = Regression(design, terms)
-    freed = {bands.column: regression.nearly_fixing(bands, [other.column for other in loose]) for bands in wanted}
-    curves = regression.curves(freed)
+def _measured(
+    context: Context, model: Model, names: list[str], pairs: pd.DataFrame | None
+) -> tuple[dict[str, Effect], pd.DataFrame]:
+    """The interactions that were found among `pairs` are part of the model."""
+    data = context.data
+    found = (
+        []
+        if pairs is None
+        else [[*map(data.position, pair)] for pair in pairs.loc[pairs["found"], ["feature", "partner"]].to_numpy()]
+    )
 
-    effects, frames = {}, []
-    for bands, seen in zip(wanted, in_parallel(lambda bands: seen_table(context.design, bands), wanted), strict=True):
-        name = data.features[bands.column].name
-        apart = [data.features[column].name for column in freed[bands.column]]
-        others, within = [other for other in held if other not in (name, *apart)], bands.column in terms.within
-        effect, frame = effect_of(data, bands, curves[bands.column], seen, others, apart, within)
-        effects[name] = replace(effect, special=special.get(name, []))
-        frames.append(frame.assign(feature=name))
-    table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=tables.CURVE_COLUMNS)
-    return effects, table, regression
+    def fitted(own: Model) -> dict[int, Smoothed]:
+        free = set(own.bases).difference(own.absorbed)
+        blocks = [
+            *own.blocks,
+            *(pair_block(*map(own.bases.get, pair), own.rows) for pair in found if free >= set(pair)),
+        ]
+        return {target.output: Smoothed(own.null(target.output), blocks) for target in outputs(own.data)}
+
+    models = {name: model.measuring(data.position(name)) for name in names}
+    shared = fitted(model) if any(own is model for own in models.values()) else {}
+
+    def one(name: str) -> tuple[Effect, pd.DataFrame]:
+        bands, own = _bands(context, data.position(name)), models[name]
+        fits = shared if own is model else fitted(own)
+        curves = {output: fit.profiles(bands.column, bands.values) for output, fit in fits.items()}
+        held = [data.names[column] for column in own.bases if column != bands.column]
+        within = [block.between for block in own.blocks if block.between and block.columns == (bands.column,)]
+        effect, table = effect_of(data, bands, curves, seen_table(context.design, bands), held, within)
+        return effect, table.assign(feature=name)
+
+    measured = in_parallel(one, names)
+    parts = [table for _, table in measured] or [pd.DataFrame(columns=tables.CURVE_COLUMNS)]
+    return {effect.name: effect for effect, _ in measured}, pd.concat(parts, ignore_index=True)

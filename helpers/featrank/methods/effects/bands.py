@@ -1,127 +1,103 @@
-"""A feature cut into bands, and the terms by which a regression draws a curve through them."""
+"""A feature cut into bands, each with one value at which its curve is read."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from featrank.data.bins import places
+from featrank.additive.basis import informative_rows
 from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED
 
-# From this many rows, a number's curve may bend at these quantiles. All sets have the headline's 10% and 90%.
-_QUANTILES = {
-    20_000: (0.02, 0.05, 0.1, 0.17, 0.25, 0.33, 0.42, 0.5, 0.58, 0.67, 0.75, 0.83, 0.9, 0.95, 0.98),
-    1500: (0.02, 0.1, 0.23, 0.36, 0.5, 0.64, 0.77, 0.9, 0.98),
-    800: (0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97),
-    300: (0.1, 0.3, 0.5, 0.7, 0.9),
-    0: (0.1, 0.5, 0.9),
-}
-_COARSE_ROWS = 300
-# A number with no more values than this, such as the hour or a monthly index, may bend at each one that would be a
-# level of its own. A line drawn past such a value would leave it unheld for the other features.
+# From this many rows, a number has this many bands of equal share. Each count centres two on 10% and 90%.
+_BANDS = {20_000: 25, 1500: 15, 0: 5}
+# A number with no more values than this, such as the hour, has a band for each that has the rows for it.
 _FEW_VALUES = 31
-_ROWS_PER_VALUE = 50
 # Levels that are rarer than this, or past the most that the rows can bear, share one band.
 # The least grows with the table, so that no headline rests on a family or two among a thousand rows.
 _LEVEL_ROWS, _ROWS_FOR_LEVEL_ROW = (5, 20), 60
-_ROWS_PER_LEVEL = 30
-_LEVEL_RANGE = (4, 120)
+_ROWS_PER_LEVEL, _LEVEL_RANGE = 20, (4, 100)
 # Levels that agree in this many rows are as good as the same.
 _COMPARED_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Bands:
-    """One band around each knot of a number or for each common level, then the other levels, then the missing."""
+    """A number's ranges or the common levels, then the other levels, then the missing with a number's codes."""
 
     column: int
-    knots: np.ndarray  # values of X, in order
-    is_category: bool
-    has_others: bool
-    has_missing: bool
-    extremes: tuple[float, ...] = ()
-    usual: tuple[int, int] = (0, 0)  # the bands between which a number's effect is quoted
+    kinds: np.ndarray  # `range`, `level`, `others` or `missing`
+    values: np.ndarray  # of X: a range's median, or the commonest value
+    distinct: np.ndarray  # all values of X, in order
+    of_distinct: np.ndarray  # the band of each, and last that of a gap
+    usual: tuple[int, int] | None  # the bands between which the effect is quoted, unless it turns between them
+    is_chosen: bool  # by the user
 
-    @property
-    def count(self) -> int:
-        return len(self.knots) + self.has_others + self.has_missing
-
-    @property
-    def is_ordered(self) -> bool:
-        return not self.is_category and len(self.knots) > 1
-
-    @property
-    def width(self) -> int:
-        return self.count + len(np.setdiff1d(self.extremes, self.knots))
+    def __len__(self) -> int:
+        return len(self.kinds)
 
     def codes(self, data: Dataset) -> np.ndarray:
         """Each row's band."""
-        values = data.X[:, self.column]
-        if self.is_category:
-            band = np.full(len(data.features[self.column].levels), len(self.knots))
-            band[self.knots.astype(int)] = np.arange(len(self.knots))
-            codes = band[np.nan_to_num(values).astype(int)]
-        else:
-            codes = places((self.knots[1:] + self.knots[:-1]) / 2, values)
-        return np.where(np.isnan(values), self.count - 1, codes)
-
-    def terms(self, data: Dataset) -> np.ndarray:
-        """Rows × `width`. The first `count` coefficients are the curve's heights at the bands.
-
-        A number's curve is straight between knots, and on to its extremes. Steps would leave some of it unheld.
-        """
-        terms, rows = np.zeros((len(data), self.width), np.float32), np.arange(len(data))
-        if not self.is_ordered and self.width == self.count:
-            terms[rows, self.codes(data)] = 1
-            return terms
-        values = data.X[:, self.column]
-        tails = np.setdiff1d(self.extremes, self.knots)
-        points = np.append(self.knots, tails)
-        order = np.argsort(points)
-        term = np.append(np.arange(len(self.knots)), self.count + np.arange(len(tails)))[order]
-        missing = np.isnan(values)
-        place = np.interp(values[~missing], points[order], np.arange(len(points)))
-        below = np.minimum(place.astype(int), len(points) - 2)
-        terms[rows[~missing], term[below]] = below + 1 - place
-        terms[rows[~missing], term[below + 1]] = place - below
-        terms[missing, self.count - 1] = 1
-        return terms
+        return self.of_distinct[np.searchsorted(self.distinct, data.X[:, self.column])]
 
 
-def bands_of(data: Dataset, column: int, *, coarse: bool = False) -> Bands:
-    """Bands that depend on the feature alone. `coarse` suits one that is only held equal."""
-    values = data.X[:, column]
-    present = ~np.isnan(values)
-    has_missing, is_category = not present.all(), bool(data.features[column].levels)
-    distinct, counts = np.unique(values[present], return_counts=True)
-    distinct = distinct.astype(float)
-    if is_category or not len(distinct):
-        most = int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))
-        common = np.argsort(-counts, kind="stable")[:most]
-        common = common[counts[common] >= np.clip(len(data) // _ROWS_FOR_LEVEL_ROW, *_LEVEL_ROWS)]
-        knots = distinct if len(common) >= len(distinct) - 1 else distinct[np.sort(common)]
-        knots = knots[[data.features[column].levels[int(knot)] != POOLED for knot in knots]] if len(knots) else knots
-        return Bands(column, knots, is_category, len(knots) < len(distinct), has_missing)
+def bands_of(data: Dataset, column: int, contrast: tuple[float, float] | None = None) -> Bands:
+    """Bands that depend on the feature alone. The two values of a `contrast` stand for bands of their own."""
+    feature, places = data.features[column], np.unique(np.append(data.X[:, column], np.nan), return_inverse=True)
+    values, rows = places[0].astype(float), np.bincount(places[1][:-1], minlength=len(places[0]))
+    mass = np.bincount(places[1][:-1], data.weights, len(values))
+    is_amount = ~np.isnan(values) & ~np.isin(values, feature.codes)
+    least = np.clip(len(data) // _ROWS_FOR_LEVEL_ROW, *_LEVEL_ROWS)
+    band, ends = np.full(len(values), len(values) + 1), contrast
+    if is_number := not (feature.levels or feature.as_levels) and is_amount.sum() > 1:
+        ends = contrast or _usual(values[is_amount], mass[is_amount])
+        count = next(count for enough, count in _BANDS.items() if informative_rows(data) >= enough)
+        band[is_amount] = _ranges(
+            values[is_amount], mass[is_amount] / mass[is_amount].sum(), rows[is_amount] >= least, count, ends
+        )
+    else:
+        common = np.argsort(-rows[:-1], kind="stable")[: int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))]
+        is_named = np.isin(np.arange(len(values)), common[rows[common] >= least]) | np.isin(values, contrast or ())
+        is_named |= is_named[:-1].sum() == len(values) - 2
+        is_named &= values != (feature.levels.index(POOLED) if POOLED in feature.levels else np.inf)
+        band[:-1] = np.where(is_named, np.arange(len(values)), len(values))[:-1]
+    used = np.unique(band[rows > 0])
+    kinds = np.select(
+        [used > len(values), used == len(values)], ["missing", "others"], "range" if is_number else "level"
+    )
+    band = np.searchsorted(used, band).clip(max=len(used) - 1)
+    middles = [_median(values[band == k], mass[band == k], kind) for k, kind in enumerate(kinds)]
+    usual = ends and tuple(
+        int(band[np.nanargmin(np.abs(np.where(is_amount | (not is_number), values, np.nan) - end))]) for end in ends
+    )
+    for place, end in zip(usual or (), ends or (), strict=True):
+        middles[place] = end
+    return Bands(column, kinds, np.array(middles), places[0][:-1], band, usual, bool(contrast))  # type: ignore[arg-type]
 
-    rows = min(_informative_rows(data) * present.mean(), _COARSE_ROWS if coarse else np.inf)
-    mass = counts
-    if data.weight is not None:
-        mass = np.bincount(np.searchsorted(distinct, values[present]), data.weight[present])
-    knots, ends = _at(_quantiles(rows), distinct, mass), _at((0.1, 0.9), distinct, mass)
-    if len(distinct) > 1 and mass.max() > mass.sum() / 2:
-        # Where most rows share one value, as with amounts that are mostly 0, the rest get knots of their own.
-        mode = distinct[mass.argmax()]
-        side = max(distinct > mode, distinct < mode, key=lambda side: mass[side].sum())
-        rest = counts[side].sum()
-        quantiles = _quantiles(min(rest, rows)) if rest >= 3 * _ROWS_PER_VALUE else (0.5,)
-        knots = np.append(knots, _at(quantiles, distinct[side], mass[side]))
-        if ends[0] == ends[1]:
-            ends = np.sort(np.append(mode, _at((0.5,), distinct[side], mass[side])))
-    if len(distinct) <= _FEW_VALUES:
-        knots = np.append(knots, distinct[counts >= _LEVEL_ROWS[1]])
-    knots = np.unique(knots)
-    low, high = np.searchsorted(knots, ends)
-    return Bands(column, knots, False, False, has_missing, (distinct[0], distinct[-1]), (int(low), int(high)))
+
+def _median(values: np.ndarray, mass: np.ndarray, kind: str = "range") -> float:
+    return float(values[np.searchsorted(np.cumsum(mass), mass.sum() / 2) if kind == "range" else mass.argmax()])
+
+
+def _usual(values: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
+    """The 10th and the 90th percentile; where those are one value, it and the median of the rest."""
+    low, high = values[np.searchsorted(np.cumsum(mass), np.array([0.1, 0.9]) * mass.sum())]
+    if low == high:
+        side = max(values > low, values < low, key=lambda side: mass[side].sum())
+        low, high = sorted([low, _median(values[side], mass[side])])
+    return low, high
+
+
+def _ranges(
+    values: np.ndarray, shares: np.ndarray, is_common: np.ndarray, count: int, ends: tuple[float, float]
+) -> np.ndarray:
+    """A value that would fill a band has one to itself, and the two `ends` never share one."""
+    is_apart = is_common if len(values) <= _FEW_VALUES else shares >= 1 / count
+    starts = np.diff(((np.cumsum(shares) - shares / 2) * count).astype(int), prepend=0) > 0
+    starts |= is_apart | np.roll(is_apart, 1) & (len(values) > _FEW_VALUES)
+    first, second = sorted(int(np.abs(values - end).argmin()) for end in ends)
+    starts[(first + second + 1) // 2] |= not starts[first + 1 : second + 1].any()
+    return np.cumsum(starts) - starts[0]
 
 
 def borrowed(data: Dataset, bands: Bands) -> np.ndarray:
@@ -129,26 +105,7 @@ def borrowed(data: Dataset, bands: Bands) -> np.ndarray:
     few = data.sample(_COMPARED_ROWS, 0)
     # Sets of rows are equal if their sums of random marks are. Whole numbers add up exactly.
     marks = np.random.default_rng(0).integers(1, 2**32, len(few))
-    sums = [
-        np.bincount(np.nan_to_num(few.X[:, column], nan=len(feature.levels)).astype(int), marks)
-        for column, feature in enumerate(few.features)
-        if feature.levels and column != bands.column
-    ]
-    own = np.bincount(bands.codes(few), marks, bands.count)
+    others = (j for j, feature in enumerate(few.features) if feature.levels and j != bands.column)
+    sums = [np.bincount(pd.factorize(few.X[:, j], use_na_sentinel=False)[0], marks) for j in others]
+    own = np.bincount(bands.codes(few), marks, len(bands))
     return np.flatnonzero(np.isin(own, np.concatenate([[], *sums])) & (own > 0))
-
-
-def _quantiles(rows: float) -> tuple[float, ...]:
-    return next(quantiles for least, quantiles in _QUANTILES.items() if rows >= least)
-
-
-def _at(quantiles: tuple[float, ...], distinct: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """Quantiles that are values of the feature."""
-    return distinct[np.searchsorted(np.cumsum(mass), np.array(quantiles) * mass.sum())]
-
-
-def _informative_rows(data: Dataset) -> float:
-    """With a rare class, a table tells as much as a balanced one of this size."""
-    if not data.target.classes:
-        return len(data)
-    return min(len(data), 4 * (len(data) - np.bincount(data.y.astype(int)).max()))

@@ -30,20 +30,18 @@ def seen_means(design: Design, codes: np.ndarray, count: int, outcome: np.ndarra
 
 def seen_table(design: Design, bands: Bands) -> pd.DataFrame:
     """A row for each output and band. `value`, `lower` and `upper` are values of X."""
-    data, count = design.data, bands.count
-    codes = bands.codes(data)
+    data, count, codes = design.data, len(bands), bands.codes(design.data)
     edges = pd.Series(data.X[:, bands.column]).groupby(codes).agg(["min", "max"]).to_numpy(float)
-    kinds = ["level" if bands.is_category else "range"] * len(bands.knots)
     layout = {
         "band": np.arange(count),
-        "kind": kinds + ["others"] * bands.has_others + ["missing"] * bands.has_missing,
-        "value": np.append(bands.knots, [np.nan] * (count - len(bands.knots))),
+        "kind": bands.kinds.tolist(),
+        "value": np.where(np.isin(bands.kinds, ("range", "level")), bands.values, np.nan),
         "lower": edges[:, 0],
         "upper": edges[:, 1],
         "rows": np.bincount(codes),
         "share": np.bincount(codes, data.weights) / data.weights.sum(),
     }
-    limits = (0, 1) if data.target.classes else (-np.inf, np.inf)
+    limits = data.objective.family.limits
     tables = []
     for output, outcome in enumerate(data.outcomes.T):
         seen = seen_means(design, codes, count, outcome.astype(float))

@@ -27,17 +27,16 @@ def _band(feature: Feature, kind: str, value: float) -> str:
 
 
 def headlines(data: Dataset, effects: dict[str, Effect], curves: pd.DataFrame) -> pd.DataFrame:
-    numbers = dict.fromkeys(["effect", "effect_low", "effect_high"], np.nan)
+    classes, has_ratio = data.target.classes, data.objective.family.ratio is not None
+    numbers = ["effect", "effect_low", "effect_high", *["ratio", "ratio_low", "ratio_high"] * has_ratio]
     texts = dict.fromkeys(["effect_from", "effect_to", "shape", "effect_class"], "")
-    table = pd.DataFrame({**numbers, **texts, "share_alone": np.nan, "share_own": np.nan}, data.index)
-    classes = data.target.classes
+    table = pd.DataFrame(dict.fromkeys(numbers[:3], np.nan) | texts | dict.fromkeys(numbers[3:], np.nan), data.index)
     for name, effect in effects.items():
         feature, bands = data.features[data.position(name)], curves[curves["feature"] == name]
-        table.loc[name, ["shape", "share_alone", "share_own"]] = effect.shape.name, effect.share_alone, effect.share_own
-        table.loc[name, "effect_class"] = classes[effect.output] if classes else ""
+        table.loc[name, ["shape", "effect_class"]] = effect.shape.name, classes[effect.output] if classes else ""
         if gap := effect.gap:
             ends = [_band(feature, *bands.iloc[band][["kind", "value"]]) for band in (gap.start, gap.end)]
-            table.loc[name, [*numbers, "effect_from", "effect_to"]] = gap.size, gap.low, gap.high, *ends
+            table.loc[name, [*numbers, "effect_from", "effect_to"]] = gap.size, gap.low, gap.high, *gap.ratio, *ends
     return table if len(classes) > 2 else table.drop(columns="effect_class")
 
 

@@ -8,7 +8,8 @@ from featrank.methods.context import Context
 from featrank.methods.evidence.folds import Fits
 from featrank.methods.evidence.units import Units
 from featrank.models.score import Score
-from featrank.signals import FIRST_ROWS, best_first
+from featrank.signals import QUICK_ROWS, QUICK_WAVES, best_first
+from featrank.signals.candidates import Candidates
 from featrank.threads import in_parallel
 
 # A fit's cost grows with its units, so a model of more than this gets only those that pass its fold's screen.
@@ -21,9 +22,8 @@ class Models:
     """Each fold chooses its features without its held-out rows. A sliver takes `leading`, which all rows give."""
 
     def __init__(self, context: Context, units: Units, leading: list[int]) -> None:
-        self._units, self._fdr, self._leading = units, context.params.fdr, leading
+        self._units, self._leading = units, leading
         self._design = design = Design(context.sample, context.params.seed)
-        self._binned = context.binned_sample
         self._is_sliver = len(context.data) >= _TIMES_THE_SAMPLE * len(context.sample)
         # With `time`, the score is that of the last stretch alone.
         self._scored_apart = design.stretches is not None and "fold" not in design.keys
@@ -34,8 +34,9 @@ class Models:
     def _order(self, split: Split) -> list[int]:
         if self._is_sliver:
             return self._leading[:MOST_IN_MODEL]
-        known = self._binned.take(split.train).sample(FIRST_ROWS, self._design.seed)
-        return best_first(known, self._units.usable, self._units.controls, self._fdr, self._design.seed, MOST_IN_MODEL)
+        units, seed = self._units, self._design.seed
+        known = Design(self._design.data.take(split.train).sample(QUICK_ROWS, seed), seed)
+        return best_first(Candidates(known, units.usable, QUICK_WAVES), units.judged, units.controls)[:MOST_IN_MODEL]
 
     def _fit(self, splits: list[Split], orders: list[list[int]], most: int | None, also: list[int]) -> Fits:
         columns = [self._units.columns(order[:most], self._units.controls, also) for order in orders]

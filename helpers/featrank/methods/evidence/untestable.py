@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from featrank.data.bins import MIN_LEVEL_ROWS, Bins
+from featrank.data.bins import MIN_LEVEL_ROWS
 from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS, Design
 from featrank.facts import Fact, fact
 from featrank.models.score import MIN_RARE_ROWS
 
-# With less of its variance left to compare, only an effect three times the usual size would show.
-MIN_VISIBLE = 0.1
+# With less than this, only an effect ten times the usual size would show.
+MIN_VISIBLE = 0.01
 
 
 def too_few_rows(data: Dataset) -> Fact | None:
@@ -21,13 +21,14 @@ def too_few_rows(data: Dataset) -> Fact | None:
     return fact("untestable.few_events", rows=rare) if rare < MIN_RARE_ROWS else None
 
 
-def obstacle(design: Design, bins: Bins, visible: float) -> Fact | None:
-    """`visible` is the share of the feature's variance that is left once slow changes over time are taken out."""
-    if len(bins.codes) - np.bincount(bins.codes).max() < MIN_LEVEL_ROWS:
+def obstacle(design: Design, column: int, visible: float) -> Fact | None:
+    """`visible` is how much the rows tell of the feature's trend, beside what independent ones would."""
+    levels = design.data.levels(column)
+    if len(levels) - np.bincount(levels).max() < MIN_LEVEL_ROWS:
         return fact("untestable.nearly_constant")
     for key, unit in (("group", design.group), ("time", design.period)):
         if unit is not None and (count := unit.max() + 1) < MIN_UNITS:
             first = np.unique(unit, return_index=True)[1]
-            if np.array_equal(bins.codes, bins.codes[first][unit]):
+            if np.array_equal(levels, levels[first][unit]):
                 return fact("untestable.few_units", key=key, count=count)
     return fact("untestable.follows_time") if design.period is not None and visible < MIN_VISIBLE else None

@@ -9,6 +9,7 @@ from featrank.data.dataset import even_sample
 from featrank.data.special_values import special_codes
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.methods import evidence, selection
 from featrank.methods.context import Context
 from featrank.methods.information.feature import SPREAD, Examined, examine
 from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
@@ -65,9 +66,9 @@ def compute(context: Context) -> InformationResult:
     examined = dict(zip(data.names, in_parallel(of_feature, range(len(data.features))), strict=True))
     table = pd.DataFrame([each.figures for each in examined.values()], data.index)
     marks = dict.fromkeys(context.leaks.reasons, "leak") | dict.fromkeys(context.controls, "control")
-    table["verdict"] = context.evidence.table["verdict"]
+    table["verdict"] = evidence.compute(context).table["verdict"]
     table["flags"] = [marks.get(name, "") for name in data.names]
-    table["selected"] = table.index.isin(context.selection.selected)
+    table["selected"] = table.index.isin(selection.compute(context).selected)
     table = table.join(_overlap(table, vectors))
     table = table[[name for name in dict.fromkeys([*_FIRST_COLUMNS, *table]) if name in table]]
 

@@ -10,13 +10,15 @@ from matplotlib.axes import Axes
 from featrank.data.dataset import Dataset
 from featrank.errors import unknown
 from featrank.facts import Fact, fact
-from featrank.methods.effects import LEADING, EffectsResult, on_request, tables
+from featrank.methods import evidence
+from featrank.methods.effects import EffectsResult, on_request, tables
 from featrank.report import canvas, charts, effect_facts, feature_charts, html
 from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label
 from featrank.report.effect_facts import Told
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.two_way import TwoWay
 from featrank.report.views.base import View
+from featrank.report.views.evidence import EvidenceView
 from featrank.wording import Sentence
 
 _SAID_FIRST = 3
@@ -51,7 +53,7 @@ class EffectsView(View[EffectsResult]):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Each measured feature's effect with its interval, its shape, and its shares of the target's variance."""
+        """Each measured feature's effect with its interval, its shape, and for classes its odds ratio."""
         return self.result.table.loc[self.features]
 
     @property
@@ -90,7 +92,7 @@ class EffectsView(View[EffectsResult]):
         if name not in self.result.effects:
             return None
         told = self._told(name)
-        gap, runs = told.effect.telling_gap, told.effect.shape.name
+        gap, runs = told.effect.gap, told.effect.shape.name
         # A clear gap says all of a curve that only rises or falls.
         has_more = runs != "unclear" and not (plain and runs in ("rises", "falls") and gap and gap.is_clear)
         shape = told.direction(plain) if told.is_curve and has_more else None
@@ -118,7 +120,7 @@ class EffectsView(View[EffectsResult]):
         told = [each for each in map(self._told, self.features[:top]) if each.effect.gap]
         if not told:
             return None
-        gaps = [gap for each in told if (gap := each.effect.telling_gap)]
+        gaps = [gap for each in told if (gap := each.effect.gap)]
         values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if target.classes else 1)
         labels = []
         for each, gap in zip(told, gaps, strict=True):
@@ -146,13 +148,9 @@ class EffectsView(View[EffectsResult]):
         return feature_charts.target_against(told, self._say, output_of(self._data, of_class), ax)
 
     def plot_shares(self, *, ax: Axes | None = None) -> Figure | None:
-        """Each feature's share of the target's variance: by itself, and that no other signal explains."""
-        if not self.features:
-            return None
-        shares = 100 * self.table[["share_alone", "share_own"]].rename(
-            columns=lambda name: self._say(f"effects.{name}")
-        )
-        return charts.grouped_bars(shares, self._say("effects.shares_axis"), sheet=self._sheet, top=LEADING, ax=ax)
+        """Each signal's share of the target's variance or deviance, as the evidence has it."""
+        weighed = evidence.compute(self._context)
+        return EvidenceView(weighed, self._context).plot(ax=ax) if weighed.signals else None
 
     def plot_interaction(self, place: int = 0, *, ax: Axes | None = None) -> Figure | None:
         """The two-way figure of a row of `interactions`; None if there is no such row."""
@@ -172,16 +170,6 @@ class EffectsView(View[EffectsResult]):
             pieces.append(html.piece("card", str(said), say=self._say, name=name, **card))
         return html.together(pieces) + html.download("effects.csv") if pieces else paragraphs(self._say("effects.none"))
 
-    def shares(self) -> Html:
-        """Importance as a share of the target's variance."""
-        say, figure = self._say, self.plot_shares()
-        if figure is None:
-            return paragraphs(say("effects.none"))
-        best = self.table["share_alone"].idxmax()
-        whole = fact("effects.explained", features=self.result.held, share=self.result.explained)
-        one = fact("effects.share", feature=best, share=self.table.at[best, "share_alone"])
-        return paragraphs(say.paragraph(whole, one)) + canvas.embedded(figure)
-
     def pairs(self, top: int = _PAIRS_SHOWN) -> Html:
         """The strongest interactions, each with its sentence and its two-way figure."""
         say, tried = self._say, len(self.result.interactions)
@@ -200,16 +188,7 @@ class EffectsView(View[EffectsResult]):
     def cautions(self) -> Html:
         """What limits these figures on this table."""
         result, effects = self.result, self.result.effects
-        within = [name for name, effect in effects.items() if effect.within_periods]
-        unmeasured = [name for name in result.held if name not in (*effects, *self._context.controls)]
-        lists = {
-            "controls": self._context.controls,
-            "within": within,
-            "special": [name for name, effect in effects.items() if effect.special],
-            "unmeasured": unmeasured,
-            "pooled": list(result.curves.query("kind == 'others' and share > 0.5")["feature"].unique()),
-            "unheld": result.unheld,
-        }
+        lists = {"controls": self._context.controls, "unheld": result.unheld}
         said = [self._say(f"effects.{name}", features=names) for name, names in lists.items() if names and effects]
         if result.rows < len(self._data) and effects:
             said.append(self._say("effects.sampled", rows=result.rows, total=len(self._data)))
@@ -233,7 +212,7 @@ class EffectsView(View[EffectsResult]):
         }
         titles = {"shape": say("effects.shape_column")} | titles
         formats = {"shape": lambda shape: say(f"effects.is_{shape}")}
-        return self._listing(table, titles, percents=["share_alone", "share_own"], formats=formats)
+        return self._listing(table, titles, formats=formats)
 
 
 def _unsaid(basis: Fact) -> Fact:

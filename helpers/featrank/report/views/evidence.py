@@ -18,7 +18,7 @@ from featrank.stages import STAGES
 from featrank.words import number
 
 _TOP_OVER_TIME = 10
-_LISTED_COLUMNS = ("verdict", "q_own", "adds", "carried_by", "q_value", "heldout", "heldout_low", "heldout_high")
+_LISTED_COLUMNS = ("verdict", "q_own", "share", "carried_by", "q_value", "heldout", "heldout_low", "heldout_high")
 
 
 class EvidenceView(View[EvidenceResult]):
@@ -75,12 +75,14 @@ class EvidenceView(View[EvidenceResult]):
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
-        """What each signal adds to those above it. With no signal, the held-out importances."""
-        units = evidence_facts.judged(self.result).drop_duplicates("unit").set_index("unit")
-        if (adds := units["adds"].dropna()).empty:
+        """Each signal's share, with its 95% interval. With no signal, the held-out importances."""
+        units = evidence_facts.judged(self.result).drop_duplicates("unit").set_index("unit").dropna(subset="share")
+        if units.empty:
             return self.plot_heldout(top=top, ax=ax)
-        title = self._say("evidence.adds_axis", within_periods=bool(self._context.params.relative))
-        return charts.bars(100 * adds, title, sheet=self._sheet, top=top, ax=ax, noun="signals")
+        of_variance, within = self._data.objective.family.is_linear, bool(self._context.params.relative)
+        title = self._say("evidence.share_axis", of_variance=of_variance, within_periods=within)
+        shares, margins = 100 * units["share"], 100 * (units["share_high"] - units["share"])
+        return charts.bars(shares, title, sheet=self._sheet, margins=margins, top=top, ax=ax, noun="signals")
 
     def plot_heldout(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Held-out importance with its 95% interval, coloured by verdict. Leaks are left out, to keep the scale."""
@@ -163,4 +165,4 @@ class EvidenceView(View[EvidenceResult]):
         verdicts = table["verdict"].replace("", "control").mask(table.index.isin(self.result.untestable), "untestable")
         verdicts = verdicts.mask(table.index.isin(self.result.leaks), "leak").map(say.term)
         formats = dict.fromkeys(["q_own", "q_value"], chance_format)
-        return self._listing(table.assign(verdict=verdicts), titles, percents=["adds"], formats=formats)
+        return self._listing(table.assign(verdict=verdicts), titles, percents=["share"], formats=formats)

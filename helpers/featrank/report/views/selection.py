@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.facts import Fact, fact
+from featrank.methods import evidence
 from featrank.methods.selection import SelectionResult
 from featrank.models.score import RANK_IC
 from featrank.report import canvas, sentences
@@ -40,7 +41,7 @@ class SelectionView(View[SelectionResult]):
 
     def difference(self) -> Sentence:
         """How the selection differs from the signals, and why."""
-        result, signals = self.result, self._context.evidence.signals
+        result, signals = self.result, evidence.compute(self._context).signals
         told: list[Fact] = []
         if result.left_out:
             told.append(fact("selection.leaves_out" if result.size else "selection.too_faint", names=result.left_out))

@@ -1,0 +1,187 @@
+"""A feature as a block of terms, by one rule: straight lines between its points, and a height for each mark."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from featrank.additive.gram import orthonormal_axes
+from featrank.compiled import kernel
+from featrank.data.dataset import Dataset, even_sample
+
+# Lines between this many points follow any curve that the rows can show. A number with no more values has one at each.
+POINTS = 41
+# Waves grow with the cube root of the rows, the usual rate for a spline, up to this many.
+MOST_WAVES = 12
+# A level, or one of a number's few values, needs about this many rows to be worth a degree of freedom.
+_ROWS_PER_LEVEL, _ROWS_PER_VALUE = 15, 100
+# A small table may still test this few levels, and a large one no more than this many.
+_LEVEL_RANGE = (8, 100)
+# A product's factors are bounded, so that no few rows can make it. A level that is rarer than this would not be.
+_FACTOR_SHARE, _MOST_FACTORS = 0.05, 6
+# A trend lies between ranks and normal scores: nearly as good as either where that is right, and no few rows make it.
+_TAIL = 0.05
+_ROWS_FOR_POINTS = 100_000
+
+
+@dataclass(frozen=True)
+class Basis:
+    column: int
+    points: np.ndarray  # a number's values of X, in order
+    marks: np.ndarray  # values that are no amounts, in order: levels and codes
+    shares: np.ndarray  # of the rows, at each point, each mark, and last at a missing or unseen value
+    table: np.ndarray  # those places × terms; orthonormal over the rows, with a mean of 0, the plainest first
+    shapes: np.ndarray  # of each term: trend, missing, curve, wave, levels; or `held`, which is never tested
+    is_lumped: bool = False  # some levels have no term, so only absorbing it holds the feature equal
+
+    def at(self, values: np.ndarray) -> np.ndarray:
+        """Terms × rows."""
+        return _lines(np.ascontiguousarray(self.table.T), *_places(values.astype(float), self.points, self.marks))
+
+    def first(self, count: int) -> "Basis":
+        return replace(self, table=self.table[:, :count], shapes=self.shapes[:count])
+
+    def of(self, functions: np.ndarray) -> "Basis":
+        """With other terms, given as places × functions. Each is centred and scaled on its own."""
+        functions = functions - self.shares @ functions
+        sizes = np.sqrt(self.shares @ functions**2)
+        table = functions[:, sizes > 1e-6] / sizes[sizes > 1e-6]
+        return replace(self, table=table, shapes=np.full(table.shape[1], "held"))
+
+    @property
+    def amounts(self) -> np.ndarray:
+        """A number's own values, with their mean where it has none."""
+        mass = self.shares[: len(self.points)]
+        return np.append(self.points - mass @ self.points / (mass.sum() or 1), np.zeros(len(self.marks) + 1))[:, None]
+
+    @property
+    def factors(self) -> np.ndarray:
+        """What stands for the feature in a product: a number's ranks, and the common marks."""
+        count = len(self.points)
+        ranks = np.append(_middles(self.shares[:count]), np.full(len(self.marks) + 1, 0.5))
+        common = count + np.argsort(-self.shares[count:], kind="stable")[: min(_MOST_FACTORS, len(self.marks))]
+        common = common[self.shares[common] >= _FACTOR_SHARE][: 1 if np.count_nonzero(self.shares) == 2 else None]
+        return np.column_stack([ranks, np.arange(len(ranks))[:, None] == common])
+
+
+def informative_rows(data: Dataset) -> int:
+    """With a rare class, a table tells as much as a balanced one of this size."""
+    return min(len(data), 4 * (len(data) - np.bincount(data.y.astype(int)).max())) if data.target.classes else len(data)
+
+
+def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray], most_waves: int = MOST_WAVES) -> Basis:
+    """It depends on the feature alone, and on how many `rows` there are to bear its terms. `cells` tie rows together."""
+    feature, some = data.features[column], even_sample(len(data), _ROWS_FOR_POINTS, 0)
+    values = data.X[some, column].astype(float)
+    present = values[~np.isnan(values)]
+    has_levels = bool(feature.levels) or feature.as_levels
+    marks = np.unique(present) if has_levels else np.unique(np.array(feature.codes, float))
+    ordered = np.sort(present[~np.isin(present, marks)])
+    distinct = ordered[np.diff(ordered, prepend=np.nan) != 0]
+    points = distinct if len(distinct) <= POINTS else _points(ordered, distinct)
+    count = len(points) + len(marks) + 1
+    moments = _moments(*(placed := _places(values, points, marks)), data.weights[some], count)
+    shares, places = moments.sum(axis=0), np.eye(count)
+    apart = len(points) + np.argsort(-shares[len(points) :], kind="stable")
+    apart = apart[shares[apart] > 0]
+    if has_levels:
+        tested = apart[: int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))]
+        terms = [("levels" if len(apart) > 2 else "trend", places[place]) for place in tested]
+    else:
+        rows = int(
+            rows * shares[: len(points)].sum() / _repeats(np.cumsum(shares)[placed[0]], (c[some] for c in cells))
+        )
+        waves = int(np.clip(np.cbrt(rows) / 2 - 2, 0, most_waves))
+        # An hour or a grade may do anything at each of its values.
+        is_free = len(distinct) <= min(POINTS, rows / _ROWS_PER_VALUE, 3 * most_waves)
+        trend, *bends = _curves(points, shares, len(points) if is_free else waves)
+        terms = [trend, *(("missing", places[place]) for place in apart), *bends]
+    functions = np.column_stack([np.ones(count), *(function for _, function in terms)])
+    gram = functions.T @ moments @ functions
+    axes = orthonormal_axes(gram, 1e-7 * np.diag(gram) + 1e-12)[:, 1:]
+    kept, shapes = axes.any(axis=0), np.array([shape for shape, _ in terms], str)
+    table = functions @ axes[:, kept]
+    table[len(points) :][shares[len(points) :] == 0] = 0  # what was never seen is average
+    is_lumped = has_levels and (len(apart) > len(tested) + 1 or feature.name in data.labels)
+    return Basis(column, points, marks, shares, table, shapes[kept], is_lumped)
+
+
+def _repeats(ranks: np.ndarray, cells: Iterable[np.ndarray]) -> float:
+    """A trait of a group or a period has only as many rows to bear its terms as there are of those."""
+    within = (within_share(ranks, cell) + (cell.max() + 1) / len(cell) for cell in cells)
+    return 1 / min([1.0, *within])
+
+
+def within_share(values: np.ndarray, cell: np.ndarray) -> float:
+    """The share of a column's variance that lies within cells, allowing for chance."""
+    rows = np.bincount(cell)
+    left = values - (np.bincount(cell, values) / np.maximum(rows, 1))[cell]
+    return float(left @ left / max(len(cell) - np.count_nonzero(rows), 1) / (values.var() or 1))
+
+
+def _points(ordered: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """Closer together in the tails, where an effect often bends. A common value gets its neighbours too."""
+    spacing = (1 - np.cos(np.linspace(0, np.pi, POINTS))) / 2
+    places, repeats = np.unique(
+        np.searchsorted(distinct, ordered[(spacing * (len(ordered) - 1)).astype(int)]), return_counts=True
+    )
+    beside = (places[repeats > 2, None] + [-1, 1]).clip(0, len(distinct) - 1)
+    of_the_rest = (spacing * (len(distinct) - 1)).astype(int)[:: 2 if len(places) < POINTS / 2 else POINTS]
+    return distinct[np.unique(np.concatenate([places, beside.ravel(), of_the_rest]))]
+
+
+def _curves(points: np.ndarray, shares: np.ndarray, waves: int) -> list[tuple[str, np.ndarray]]:
+    """Functions of the points. The amounts themselves are unbounded, so they hold a feature equal but test nothing."""
+    count, mass = len(points), shares[: len(points)]
+    scores = special.ndtri(_TAIL + (1 - 2 * _TAIL) * _middles(mass))
+    curves = [("trend", scores), ("curve", scores**2), ("held", (points - points[:1]) / (np.ptp([0, *points]) or 1))]
+    if waves and count and mass.max() > 0.2:
+        curves.append(("wave", 1.0 * (np.arange(count) == mass.argmax())))
+    curves += [("wave", np.cos(np.pi * k * (np.arange(count) + 0.5) / max(count, 1))) for k in range(1, waves + 1)]
+    centred = ((shape, curve - mass @ curve / (mass.sum() or 1)) for shape, curve in curves)
+    return [(shape, np.append(curve, np.zeros(len(shares) - count))) for shape, curve in centred]
+
+
+def _middles(mass: np.ndarray) -> np.ndarray:
+    return (np.cumsum(mass) - mass / 2) / (mass.sum() or 1)
+
+
+@kernel
+def _places(values: np.ndarray, points: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's place, and how far it lies toward the next point. Past the ends a curve is flat."""
+    places, parts = np.full(len(values), len(points) + len(marks)), np.zeros(len(values))
+    for row, value in enumerate(values):
+        mark = _last_at_most(marks, value)
+        if len(marks) and marks[mark] == value:
+            places[row] = len(points) + mark
+        elif len(points) and not np.isnan(value):
+            places[row] = place = _last_at_most(points, value)
+            if place + 1 < len(points):
+                parts[row] = max(value - points[place], 0.0) / (points[place + 1] - points[place])
+    return places, parts
+
+
+@kernel
+def _last_at_most(ordered: np.ndarray, value: float) -> int:
+    """No step has a branch to guess wrong, which is where `np.searchsorted` spends its time."""
+    first, count = 0, len(ordered)
+    while count > 1:
+        first += (count // 2) * (ordered[first + count // 2] <= value)
+        count -= count // 2
+    return first
+
+
+@kernel
+def _lines(table: np.ndarray, places: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    terms, last = np.empty((len(table), len(places))), table.shape[1] - 1
+    for term, heights in enumerate(table):
+        for row, place in enumerate(places):
+            terms[term, row] = heights[place] + parts[row] * (heights[min(place + 1, last)] - heights[place])
+    return terms
+
+
+def _moments(places: np.ndarray, parts: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """The mean products of the places' hat functions."""
+    low, both, high = (np.bincount(places, weights * parts**k * (1 - parts) ** (2 - k), count) for k in range(3))
+    return (np.diag(low + np.roll(high, 1)) + np.diag(both[:-1], 1) + np.diag(both[:-1], -1)) / weights.sum()
