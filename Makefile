@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/featrank demo
 
 lab: .venv/installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

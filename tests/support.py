@@ -86,9 +86,9 @@ def _study_cell(notebook):
 
 
 def plant_cell(workspace, notebook, source):
-    """Put one more cell after the parameters of a workspace's notebook."""
+    """Put one more published cell after the parameters of a workspace's notebook."""
     content = nbformat.read(workspace / "notebooks" / notebook, 4)
-    content.cells.insert(_study_cell(content), nbformat.v4.new_code_cell(source))
+    content.cells.insert(_study_cell(content), nbformat.v4.new_code_cell(source, metadata={"tags": ["publish"]}))
     nbformat.write(content, workspace / "notebooks" / notebook)
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from featrank.methods.roc_auc import feature_auc
     from featrank.models.explain import tree_shap
     from featrank.models.explain_pairs import tree_shap_interactions
-    from featrank.params.notebook import watch_parameters
+    from featrank.params.notebook import clear_keys, watch_parameters
     from featrank.report.views.compare import compare
     from featrank.runner.batch import run
     from featrank.selector import Selector
@@ -23,6 +23,7 @@ __all__ = [
     "StageError",
     "Study",
     "__version__",
+    "clear_keys",
     "compare",
     "feature_auc",
     "oob_permutation",
@@ -36,6 +37,7 @@ __all__ = [
 _HOMES = {
     "Selector": "selector",
     "Study": "study",
+    "clear_keys": "params.notebook",
     "compare": "report.views.compare",
     "feature_auc": "methods.roc_auc",
     "oob_permutation": "methods.permutation",

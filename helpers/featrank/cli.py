@@ -14,7 +14,7 @@ from featrank.errors import InputError, StageError
 from featrank.facts import Fact, fact
 from featrank.params.files import parse_yaml, resolve
 from featrank.params.workspace import create_workspace, workspace_of
-from featrank.runner.batch import run_batch
+from featrank.runner.batch import run_batch, tell_of_old_notebooks
 from featrank.runner.jobs import Job
 from featrank.version import __version__
 
@@ -149,10 +149,18 @@ def demo(out: Out = None, force: Force = False) -> None:
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    update: Annotated[
+        bool, typer.Option("--update", help="Replace older notebooks, and keep each beside the new one.")
+    ] = False,
+) -> None:
     """Make a workspace with notebooks/, params/ and reports/."""
     with _plain_errors():
-        kept = create_workspace(folder)
+        kept, aside = create_workspace(folder, update=update)
+    if aside:
+        typer.echo(_said(fact("runner.updated", count=len(aside), example=aside[0].relative_to(folder).as_posix())))
+    tell_of_old_notebooks({folder}, "en")
     typer.echo(_said(fact("runner.workspace", folder=str(folder), kept=len(kept))))
 
 

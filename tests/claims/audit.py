@@ -9,12 +9,11 @@ import traceback
 from pathlib import Path
 from unittest import mock
 
-import nbformat
 import pandas as pd
 
 from featrank import Study
 from featrank.report.canvas import Figure
-from featrank.runner.render import shown_cells
+from featrank.runner.published import published
 from featrank.stages import STAGES
 from tests.claims import CHECKS, Case, listening, load_checks
 from tests.support import ROOT
@@ -27,10 +26,9 @@ def claims_made(study):
     # Laying a figure out takes longer than checking it, and says nothing more.
     with listening() as facts, mock.patch.object(Figure, "svg", lambda figure: figure.description):
         for stage in ("data", *study._session.methods, "merge"):
-            cells = shown_cells(nbformat.read(ROOT / "notebooks" / STAGES[stage].notebook, 4))
+            cells = published(ROOT / "notebooks" / STAGES[stage].notebook).cells
             sources = [cell.source for cell in cells if cell.cell_type == "code"]
-            opening = "featrank.Study.from_notebook(globals())"
-            code = "\n".join(sources).partition(opening)[2]
+            code = "\n".join(sources).partition("featrank.Study.from_notebook(")[2].partition("\n")[2]
             exec(code, {"study": study})
         study.merge().disagreements  # noqa: B018 (the page tells only a few)
     study._session.recorder = None  # or each check that asks for a result would write the folder again

@@ -32,7 +32,8 @@ def _(case, leaders):
 
 @checks("shap.rows")
 def _(case, rows, total, plotted):
-    assert len(case.study.shap().values()) == plotted <= rows <= min(total, case.params.shap_rows)
+    assert len(case.study.shap().values()) == rows
+    assert len(case.study.shap()._plotted.rows) == plotted <= rows <= min(total, case.params.shap_rows)
     assert total == len(case.table)
 
 

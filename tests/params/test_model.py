@@ -7,7 +7,6 @@ import pytest
 from featrank import InputError
 from featrank.params.files import MAX_FILE_BYTES, as_yaml, resolve
 from featrank.params.model import KEYS, Params, checked
-from featrank.params.notebook import MARK
 from featrank.stages import STAGES
 from tests.support import ROOT
 
@@ -133,4 +132,4 @@ def test_a_parameters_cell_lists_a_few_keys_as_not_given(stage):
     exec(cell.source, {}, values := {})
     assert {"params", "data", "target"} <= values.keys() <= set(KEYS) and len(values) <= 9
     assert set(values.values()) == {None}
-    assert cell.source.startswith(MARK) and "watch_parameters()" in cells[cells.index(cell) - 1].source
+    assert "clear_keys()" in cells[cells.index(cell) - 1].source

@@ -1,8 +1,8 @@
 """`python -m tests.report.untranslated 30_roc_auc` prints the notebook's cells that lack Chinese."""
 
-import json
 import sys
 
+from featrank.runner.published import published_cells
 from featrank.wording.prose import digest, translations
 from tests.support import ROOT
 
@@ -13,9 +13,7 @@ NOTEBOOKS = {
 
 def prose_of(notebook):
     """The Markdown cells that a page shows."""
-    cells = json.loads(NOTEBOOKS[notebook].read_text(encoding="utf-8"))["cells"]
-    shown = [cell for cell in cells if "explore" not in cell["metadata"].get("tags", [])]
-    return ["".join(cell["source"]) for cell in shown if cell["cell_type"] == "markdown"]
+    return [cell["source"] for cell in published_cells(NOTEBOOKS[notebook]) if cell["cell_type"] == "markdown"]
 
 
 def untranslated(notebook):

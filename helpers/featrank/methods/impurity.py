@@ -97,17 +97,19 @@ def tree_nodes(
     )
 
 
-def _test(feature: Feature, threshold: float) -> tuple[str, list[str]]:
-    """The highest value, or the levels, of the rows that go left. With neither, all go left that have a value."""
+def _test(feature: Feature, threshold: float) -> tuple[str, list[int]]:
+    """The highest value, or the levels' codes, of the rows that go left. With neither, all with a value do."""
     if np.isinf(threshold):
         return "", []
-    return ("", feature.levels[: int(threshold) + 1]) if feature.levels else (feature.label(threshold), [])
+    return ("", list(range(int(threshold) + 1))) if feature.levels else (feature.label(threshold), [])
 
 
 def split_fact(node: Any) -> Fact:
-    """What holds of the rows that go left at a row of `tree_nodes`."""
+    """What holds of the rows that go left at a row of `tree_nodes`, whose levels may have been named."""
     if node.limit:
         return fact("forest.at_most", feature=node.feature, limit=node.limit)
+    if len(node.levels) and not isinstance(node.levels[0], str):
+        return fact("forest.among_commonest", feature=node.feature, count=len(node.levels))
     if len(node.levels):
         return fact("forest.among", feature=node.feature, levels=list(node.levels))
     return fact("forest.present", feature=node.feature)

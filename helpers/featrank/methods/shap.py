@@ -87,11 +87,16 @@ def explain_rows(context: Context, rows: np.ndarray) -> Explanation:
     return Explanation(rows, explainer.explain(data), explainer.outputs(data))
 
 
+def explained_rows(context: Context, count: int) -> np.ndarray:
+    """The `count` rows that the means rest on."""
+    return even_sample(len(context.data), count, context.params.seed)
+
+
 def plotted_rows(context: Context, explained: int) -> Explanation:
-    """A small sample of the `explained` rows that the means rest on."""
+    """A small sample of the `explained` rows."""
 
     def explain() -> Explanation:
-        rows = even_sample(len(context.data), explained, context.params.seed)
+        rows = explained_rows(context, explained)
         return explain_rows(context, rows[even_sample(len(rows), PLOTTED_ROWS, context.params.seed)])
 
     return context.remember("plotted_rows", ["xgboost_params", "shap_rows"], explain)

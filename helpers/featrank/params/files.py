@@ -37,11 +37,17 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.whole_number)
 
 def resolve(values: Mapping[str, Any], base: Path) -> Params:
     """Check values whose relative paths start at `base`, laid over the file that `params` names."""
+    given, home = unfolded(values, base)
+    return checked({"out": str(home / "reports")} | given)
+
+
+def unfolded(values: Mapping[str, Any], base: Path) -> tuple[dict[str, Any], Path]:
+    """The values with those of their params files beneath them, and the workspace of the last file."""
     given = _anchored(values, base)
     home = base
     for _ in range(MAX_CHAIN):
         if (file := given.pop("params", None)) is None:
-            return checked({"out": str(home / "reports")} | given)
+            return given, home
         home = workspace_of(Path(file).parent)
         given = _anchored(read_file(Path(file)), home) | given
     raise InputError(fact("params.long_chain", limit=MAX_CHAIN))

@@ -1,79 +1,37 @@
-"""Collecting the parameters of a running notebook: those that its parameters cell sets, and no other variable."""
+"""The keys of a running notebook: its variables that are named as keys, which is all that papermill can set."""
 
-import ast
 import os
-import symtable
-import warnings
+import re
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType, NoneType
+from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
 from typing import Any
 
-from featrank.errors import Caution
+from featrank.errors import InputError, unknown
 from featrank.facts import fact
-from featrank.params.model import KEYS
+from featrank.params.files import read_file
+from featrank.params.model import KEYS, is_built_in
+from featrank.params.workspace import bundled, workspace_of
 
-# A kernel is not told a cell's tags, so the parameters cell is known by this comment,
-MARK = "# Only this cell sets keys."
-# and the cell that papermill puts after it by this first line.
-_PAPERMILL_MARK = "# Parameters\n"
 # The runner names its params file in this variable of the kernel's environment.
 RUN_PARAMS = "FEATRANK_RUN_PARAMS"
 # It sets this one while it makes the summary ahead of the slower stages.
 RUN_EARLY = "FEATRANK_RUN_EARLY"
 # And this one to the address of the cluster that reads all rows of the run's table, if one does.
 RUN_SCHEDULER = "FEATRANK_RUN_SCHEDULER"
-_SEEN = "_featrank_parameters"
+# A cell may have run `import time`, or `from time import time`.
+_NO_VALUE = NoneType | ModuleType | FunctionType | BuiltinFunctionType | type
 
 
-@dataclass
-class _Seen:
-    values: dict[str, Any] | None = None
-    just_now: bool = False
+def clear_keys() -> None:
+    """Delete the notebook's variables that are named as keys, so that those of the next cell are the only ones."""
+    variables = sys._getframe(1).f_globals
+    for key in KEYS:
+        variables.pop(key, None)
 
 
-def watch_parameters() -> None:
-    """Note what the parameters cell sets whenever it runs, so that no other variable is taken for a key.
-
-    Call it in a cell above the parameters cell, which is the one with the comment `# Only this cell sets keys.`
-    Outside IPython it does nothing.
-    """
-    from IPython import get_ipython
-
-    if shell := get_ipython():
-        shell.user_ns.setdefault(_SEEN, _Seen())
-        shell.events.register("post_run_cell", _after_cell)
-
-
-def _after_cell(result: Any) -> None:
-    from IPython import get_ipython
-
-    shell: Any = get_ipython()
-    if (seen := shell.user_ns.get(_SEEN)) is None:
-        return
-    source = result.info.raw_cell
-    is_own = any(line.startswith(MARK) for line in source.splitlines())
-    is_injected = seen.just_now and source.startswith(_PAPERMILL_MARK)
-    seen.just_now = is_own
-    if (is_own or is_injected) and not result.error_before_exec:
-        values = {name: shell.user_ns.get(name) for name in _assigned(shell.transform_cell(source))}
-        seen.values = values if is_own else seen.values | values
-
-
-def _assigned(source: str) -> list[str]:
-    """The names that a cell assigns, but for its own steps: `frame` in `frame = load(); data = frame.dropna()`."""
-    symbols = symtable.symtable(source, "cell", "exec").get_symbols()
-    # The table's own flag misses a name that only a comprehension or a function reads.
-    names = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name))
-    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    return [
-        symbol.get_name()
-        for symbol in symbols
-        if symbol.is_assigned()
-        and not symbol.is_namespace()
-        and (symbol.get_name() in KEYS or not (symbol.get_name() in read or symbol.get_name().startswith("_")))
-    ]
+watch_parameters = clear_keys  # as the notebooks of 0.2 call it
 
 
 def under_runner() -> bool:
@@ -90,19 +48,56 @@ def run_scheduler() -> str | None:
     return os.environ.get(RUN_SCHEDULER) or None
 
 
-def notebook_values(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """The runner's parameters, or else those of the parameters cell, known keys or not."""
+def keys_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: namespace[key] for key in KEYS if not isinstance(namespace.get(key), _NO_VALUE)}
+
+
+def key_marks(namespace: Mapping[str, Any]) -> dict[str, object]:
+    """For each key, something that differs once it is set to another value."""
+    plain = str | int | float | list | tuple | dict | Path
+    return {key: repr(value) if isinstance(value, plain) else id(value) for key, value in keys_in(namespace).items()}
+
+
+def notebook_values(namespace: Mapping[str, Any], example: str) -> dict[str, Any]:
+    """The runner's parameters, or else the notebook's. With no table, they lie over those of an example."""
     if under_runner():
         return {"params": os.environ[RUN_PARAMS]}
-    values = namespace.get(_SEEN, _Seen()).values
-    if values is None:
-        # A notebook that does not watch its cell lists every key there. A later cell may have run `import time`.
-        values = {key: namespace[key] for key in KEYS if not isinstance(namespace.get(key), NoneType | ModuleType)}
-    values = {key: value for key, value in values.items() if value is not None or key not in KEYS}
-    if "params" in values and Path(str(values["params"])).is_file():
-        values["params"] = Path(str(values["params"])).absolute()
+    if "In" in namespace:
+        _check_cell_before(namespace["In"])
+    values = keys_in(namespace)
+    for key in values.keys() & {"params", "data", "model"}:
+        if isinstance(values[key], str | Path) and not is_built_in(str(values[key])):
+            values[key] = _located(Path(values[key]).expanduser(), key)
     if values.keys() & {"params", "data"}:
         return values
-    if namespace.get("data") is not None:
-        warnings.warn(Caution(fact("params.data_elsewhere")), stacklevel=3)
-    return values | {"data": "demo"}
+    if "In" in namespace and "data" not in namespace:  # not even as None, so its cell did not get that far
+        raise InputError(fact("params.no_table"))
+    return ({"data": "demo"} if example == "demo" else read_file(bundled() / "params" / f"{example}.yaml")) | values
+
+
+def _check_cell_before(inputs: list[str]) -> None:
+    """If the parameters were set just now, refuse a cell that failed, and a name that is neither a key nor a step."""
+    from IPython import get_ipython
+
+    source = next((cell for cell in reversed(inputs) if cell != inputs[-1]), "")
+    names = re.findall(r"^([^\W_]\w*) *=[^=]", source, re.MULTILINE)
+    if not ({"data", "params"} & set(names) or source.startswith("# Parameters\n")):  # papermill's heading
+        return
+    if source == inputs[-2] and not get_ipython().last_execution_succeeded:
+        raise InputError(fact("params.cell_failed"))
+    words = re.findall(r"\w+", re.sub(r"(?m)^#.*|  # .*", "", source))
+    for name in names:
+        if name not in KEYS and words.count(name) == 1:
+            raise unknown("key", name, KEYS)
+
+
+def _located(path: Path, key: str) -> Path:
+    """A path starts at the workspace, or beside the notebook, where JupyterLab's button uploads a file."""
+    here, workspace = Path.cwd(), workspace_of(Path.cwd())
+    for start in (here, workspace) if key == "params" else (workspace, here):
+        if (start / path).exists():
+            return start / path
+    for folder in () if path.is_absolute() else workspace.glob("[!.]*/"):
+        if os.path.isfile(found := folder / path.name):  # noqa: PTH113 (Path's raises on a folder that is locked)
+            raise InputError(fact("params.elsewhere", key=key, given=str(path), found=f"{folder.name}/{found.name}"))
+    return path

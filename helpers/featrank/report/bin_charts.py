@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.report import canvas, charts
-from featrank.report.canvas import BLUE, GREY, ORANGE, Figure, Sheet, drawing, figure_of, label
+from featrank.report.canvas import BLUE, GREY, Figure, Sheet, drawing, figure_of, label
 from featrank.words import percent
 
 _BIN_COLUMNS = 24
@@ -19,11 +18,11 @@ _BESIDE = {"share": 3.4, "rate": 7.8}
 
 def woe_bars(bins: pd.DataFrame, heading: str, sheet: Sheet, ax: Axes | None = None) -> Figure:
     """`bins` is indexed by the bins' names. Each bar has its bin's share of the rows and its rate beside it."""
-    say, labels = sheet.say, [label(name, _BIN_COLUMNS, 3) for name in bins.index]
+    say, labels = sheet.say, [label(name, _BIN_COLUMNS) for name in bins.index]
     description = charts.in_words(heading, bins["woe"], say=say)
     height = canvas.rows_height(labels, row=0.22, around=0.8)
     with drawing(ax, description, sheet=Sheet(say, heading), width=_WIDTH, height=height) as ax:
-        ax.barh(range(len(bins)), bins["woe"], 0.7, color=np.where(bins["woe"] > 0, ORANGE, BLUE))
+        ax.barh(range(len(bins)), bins["woe"], 0.7, color=BLUE)
         charts.name_rows(ax, labels)
         charts.value_axis(ax, say("information.woe"), 3)
         edge = ax.get_yaxis_transform()
@@ -48,5 +47,7 @@ def woe_lines(
             (lines[name],) = ax.plot(row, range(len(row)), "o-", color=colour, markersize=4, zorder=layer)
         charts.name_rows(ax, periods)
         charts.value_axis(ax, say("information.woe"))
-        canvas.legend_above(ax, [lines[name] for name in marked], [label(name, _BIN_COLUMNS, 2) for name in marked])
+        key = {label(name, 2 * _BIN_COLUMNS): lines[name] for name in marked}
+        key |= {say("information.other_bins"): line for name, line in lines.items() if name not in marked}
+        canvas.legend_above(ax, list(key.values()), list(key))
     return figure_of(ax)

@@ -1,6 +1,7 @@
 """The one look of all figures, and their way into notebooks and pages as SVG whose text stays text."""
 
 import io
+import math
 import re
 import unicodedata
 import warnings
@@ -31,6 +32,8 @@ LINE = 0.16  # the height of a line of text, in inches
 SMALL = {"width": 3.1, "height": 2.4}
 LABEL_COLUMNS = 20
 _COLUMNS_PER_INCH = 12.4
+# A line may end after a space or a mark, and after any letter of Chinese or Japanese.
+_WORD = re.compile(r"[^ _/,\-\u3000-\u9fff]*(?:[\u3000-\u9fff]|[ _/,-]+)|.+")
 
 _STYLE = {
     **sns.axes_style("ticks"),
@@ -170,15 +173,16 @@ def columns_in(inches: float) -> int:
 
 
 def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> str:
-    """The user's text for a figure: wrapped, at a space or a mark where there is one, and never read as a formula."""
+    """The user's text for a figure: wrapped between words, and never read as a formula."""
     rest = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in str(text)[:1000])
-    lines = []
-    while width_of(rest) > columns:
-        end = max(1, next(end for end in range(len(rest) + 1) if width_of(rest[:end]) > columns) - 1)
-        soft = max(rest.rfind(mark, end // 2, end) for mark in " _/,-") + 1
-        lines.append(rest[: soft or end].rstrip())
-        rest = rest[soft or end :]
-    lines.append(rest)
+    lines = [""]
+    for word in _WORD.findall(rest):
+        # A word may be a little wider than a narrow label. One that fits no label is cut at the lines' ends.
+        for part in word if width_of(word.rstrip()) > max(columns, LABEL_COLUMNS) else [word]:
+            if lines[-1] and width_of((lines[-1] + part).rstrip()) > columns:
+                lines.append("")
+            lines[-1] += part
+    lines = [line.rstrip() for line in lines]
     if len(lines) > most_lines:  # names that share a long start differ at the end
         lines = [*lines[: most_lines - 2], lines[most_lines - 2][:-1] + "…", lines[-1]]
     return "\n".join(lines).replace("$", r"\$")
@@ -195,9 +199,29 @@ def rows_height(labels: Iterable[str], *, row: float = 0.26, around: float = 0.9
     return around + len(lines) * max(row, LINE * max(lines, default=1) + 0.05)
 
 
+class _Apart(MaxNLocator):
+    """Fewer ticks, where their labels would run together on a short axis."""
+
+    def __init__(self, most: int, integer: bool) -> None:
+        super().__init__(most, integer=integer, steps=[1, 2, 5, 10])
+        self._most = most
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        self.set_params(nbins=self._most)
+        ticks, (low, high) = super().__call__(), sorted(axis.get_view_interval())
+        inside = ticks[(ticks >= low) & (ticks <= high)]
+        if axis.axis_name != "x" or len(inside) < 2:
+            return ticks
+        room = columns_in(axis.axes.bbox.width / axis.figure.dpi) * (ticks[1] - ticks[0]) / (high - low)
+        needed = max(width_of(axis.get_major_formatter()(tick)) for tick in inside) + 1
+        every = math.ceil(needed / max(room, 1))
+        return inside[abs(inside).argmin() % every :: every]  # 0 stays
+
+
 def plain_numbers(axis: Any, most: int = 6, *, integer: bool = False) -> None:
     """Ticks that need no offset or factor in a corner."""
-    axis.set_major_locator(MaxNLocator(most, integer=integer, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(_Apart(most, integer))
 
     def tick(value: float, _: object) -> str:
         value = float(f"{value:.12g}") if abs(value) > 1e-9 * abs(axis.get_view_interval()).max() else 0.0

@@ -58,21 +58,18 @@ def bars(
     """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`, or else grey."""
     shown = values.iloc[:top]
     labels = [sheet.label(name) for name in shown.index]
-    used = (
-        {}
-        if kinds is None or colours is None
-        else {kind: colours[kind] for kind in colours if kind in set(kinds.iloc[:top])}
-    )
+    # Each bar's colour, and what the key calls it.
+    of_kinds = [""] * len(shown) if kinds is None else list(kinds.iloc[:top])
+    leak = sheet.say("charts.leak_key")
+    of_kinds = [leak if name in sheet.leaks else kind for name, kind in zip(shown.index, of_kinds, strict=True)]
+    used = {kind: colour for kind, colour in {**(colours or {}), leak: RED}.items() if kind in of_kinds}
     with drawing(
         ax,
         in_words(title, shown, say=sheet.say),
         sheet=sheet,
         height=rows_height(labels, around=0.9 + 0.25 * bool(used)),
     ) as ax:
-        fill = (
-            [used.get(kind, GREY) for kind in kinds.iloc[:top]] if used and kinds is not None else [BLUE] * len(shown)
-        )
-        fill = [RED if name in sheet.leaks else colour for name, colour in zip(shown.index, fill, strict=True)]
+        fill = [used.get(kind, GREY if colours else BLUE) for kind in of_kinds]
         ax.barh(range(len(shown)), shown, 0.68, color=fill)
         if margins is not None:
             whiskers = np.nan_to_num(margins.iloc[:top].to_numpy(), posinf=0)

@@ -47,8 +47,9 @@ def ic_over_time(
     shown = np.unique(np.linspace(0, len(ic) - 1, _MOST_POINTS).round().astype(int))
     description = charts.in_words(say("factors.of", name=name, title=title), means.dropna().rename(when), say=say)
     with drawing(ax, description, width=_WIDTH, height=_HEIGHT) as ax:
-        ax.plot(shown, ic.iloc[shown], color=GREY, linewidth=0.5)
-        ax.hlines(means, edges[:-1] - 0.5, edges[1:] - 0.5, color=ORANGE, linewidth=2.5, zorder=3)
+        (each,) = ax.plot(shown, ic.iloc[shown], color=GREY, linewidth=0.5)
+        steps = ax.hlines(means, edges[:-1] - 0.5, edges[1:] - 0.5, color=ORANGE, linewidth=2.5, zorder=3)
+        canvas.legend_above(ax, [each, steps], [say("charts.each_period"), say("charts.stretch_mean")])
         _time_axis(ax, ic.index, when)
         _finish(ax, title)
     return figure_of(ax)

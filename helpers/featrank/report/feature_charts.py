@@ -15,10 +15,12 @@ from featrank.report.band_axis import MOST_LEVELS, BandAxis, level_axis, number_
 from featrank.report.canvas import (
     BLUE,
     GREY,
+    LINE,
     ORANGE,
     PLAIN,
     SMALL,
     Figure,
+    columns_in,
     drawing,
     figure_of,
     label,
@@ -112,15 +114,18 @@ def dependence(
     names = {MOST_LEVELS + 1: say.term("missing")}
     if len(feature.levels) > MOST_LEVELS + 1:
         names[MOST_LEVELS] = say("effects.other_levels")
-    levels = [label(names.get(code) or say(feature.shown(code)), 15, 3) for code in (present if feature.levels else [])]
+    levels = [label(names.get(code) or say(feature.shown(code)), 15) for code in (present if feature.levels else [])]
     dots: dict[str, Any] = {"s": 9, "alpha": 0.55, "linewidth": 0, "rasterized": True}
     description = say("effects.dependence", feature=feature.name)
-    with drawing(ax, description, width=SMALL["width"], height=small_height(feature, say, levels)) as ax:
+    # A class's name needs the whole width. It would be cut short along the upright axis, or beside the levels.
+    heading = label(title, columns_in(SMALL["width"] - 0.3))
+    height = small_height(feature, say, levels) + LINE * heading.count("\n")
+    with drawing(ax, description, width=SMALL["width"], height=height) as ax:
         if feature.levels:
             ax.scatter(shap, rows + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows)), color=BLUE, **dots)
             level_axis(ax, feature, say, levels)
             ax.axvline(0, color=GREY, linewidth=0.8)
-            ax.set_xlabel(label(title, 20, 3))
+            ax.set_xlabel(heading, loc="right")
             plain_numbers(ax.xaxis, 3)
         else:
             ax.scatter(feature.original(values), shap, color=BLUE, **dots)
@@ -137,6 +142,6 @@ def dependence(
             ax.autoscale_view()
             ax.axhline(0, color=GREY, linewidth=0.8)
             number_axis(ax, feature, say, *[say("effects.grey_marks")] * bool(missing.any()))
-            ax.set_ylabel(label(title, 22, 3))
+            ax.set_title(heading, loc="right")
             plain_numbers(ax.yaxis, 4)
     return figure_of(ax)

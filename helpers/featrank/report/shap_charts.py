@@ -8,6 +8,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from featrank.data.feature import Feature
 from featrank.report import canvas, charts
@@ -43,24 +44,24 @@ def waterfall(steps: pd.Series, prediction: float, title: str, name: str, sheet:
     """Bars that lead from the mean prediction, at the bottom, to one row's."""
     say, starts, base = sheet.say, prediction - steps.cumsum(), prediction - steps.sum()
     labels = [canvas.label(text, 24) for text in steps.index]
-    with drawing(ax, charts.in_words(name, steps, say=say), sheet=sheet, height=rows_height(labels, around=1.2)) as ax:
+    with drawing(ax, charts.in_words(name, steps, say=say), sheet=sheet, height=rows_height(labels, around=1.4)) as ax:
         ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
-        ends = np.maximum(starts, starts + steps)
-        for place, (end, step) in enumerate(zip(ends, steps, strict=True)):
+        # The numbers stand in a column of their own, where no line crosses them.
+        for place, step in enumerate(steps):
             text = "+" * (step > 0) + number(step, 2)
-            ax.annotate(text, (end, place), (3, 0), textcoords="offset points", va="center")
+            ax.annotate(text, (1, place), (4, 0), ax.get_yaxis_transform(), "offset points", va="center")
         lines = [
             ax.axvline(base, color=GREY, linestyle="--", linewidth=1, zorder=0),
             ax.axvline(prediction, color=GREY, linewidth=1, zorder=0),
         ]
-        low, high = min(starts.min(), prediction), ends.max()
-        ax.set_xlim(low - 0.04 * (high - low or 1), high + 0.3 * (high - low or 1))
+        low, high = min(starts.min(), prediction), max(starts.max(), prediction)
+        ax.set_xlim(low - 0.04 * (high - low or 1), high + 0.04 * (high - low or 1))
         charts.name_rows(ax, labels)
         canvas.axis_title(ax, title)
         canvas.plain_numbers(ax.xaxis, 4)
-        canvas.legend_above(
-            ax, lines, [say("shap.mean_prediction", value=base), say("shap.this_row", value=prediction)]
-        )
+        keys = [say("shap.mean_prediction", value=base), say("shap.this_row", value=prediction)]
+        keys += [say("shap.raises"), say("shap.lowers")]
+        canvas.legend_above(ax, [*lines, Patch(color=ORANGE), Patch(color=BLUE)], keys, columns=2)
     return figure_of(ax)
 
 

@@ -16,7 +16,7 @@ def workbook(merged: Merged, context: Context) -> bytes:
     tables = {
         "ranking": merged.table.reset_index(),
         "audit": audit_trail(merged, context),
-        "columns": context.data.reading.table(wording()),
+        "columns": context.data.reading.table(say),
     }
     for stage in STAGES:
         if stage in merged.results:

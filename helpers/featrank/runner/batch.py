@@ -1,5 +1,6 @@
 """Running one job or many, and keeping the page that lists them."""
 
+import shlex
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ from featrank.facts import fact
 from featrank.params.files import resolve
 from featrank.params.fingerprint import digest
 from featrank.params.signature import takes_keys
-from featrank.params.workspace import workspace_of
+from featrank.params.workspace import outdated, workspace_of
 from featrank.runner.console import showing_progress
 from featrank.runner.jobs import Job, Outcome, plan
 from featrank.runner.local import run_locally
@@ -65,6 +66,7 @@ def raise_for(outcomes: list[Outcome]) -> None:
 
 def run_batch(requests: list[Job], parallel: int = 1, scheduler: str | None = None) -> list[Outcome]:
     jobs, outcomes = plan(requests)
+    tell_of_old_notebooks({job.workspace for job in jobs}, requests[-1].params.language)
     with showing_progress(len(jobs)) as listen:
         if scheduler and jobs:
             from featrank.runner.cluster import run_on_cluster
@@ -79,6 +81,13 @@ def run_batch(requests: list[Job], parallel: int = 1, scheduler: str | None = No
                 here = [outcome for outcome in outcomes if outcome.folder.parent == out]
                 _update_overview(out, here, requests[-1].params.language)
     return outcomes
+
+
+def tell_of_old_notebooks(workspaces: set[Path], language: "Language") -> None:
+    for workspace in filter(outdated, sorted(workspaces)):
+        from featrank.wording import wording  # a run with nothing to do never needs the catalogue
+
+        print(wording(language)("runner.old_notebooks", folder=shlex.quote(str(workspace))))
 
 
 def _update_overview(out: Path, outcomes: list[Outcome], language: "Language") -> None:

@@ -3,8 +3,6 @@
 import tempfile
 from pathlib import Path
 
-import nbformat
-
 from featrank.errors import InputError, StageError
 from featrank.facts import fact
 from featrank.params.workspace import notebook_path, workspace_of
@@ -13,6 +11,7 @@ from featrank.report.views.compare import compare, run_links
 from featrank.runner.engine import first_error
 from featrank.runner.jobs import raised
 from featrank.runner.kernel import Kernel
+from featrank.runner.published import published
 from featrank.runner.render import article
 from featrank.store.files import writing_to
 from featrank.store.saved_run import open_run
@@ -25,7 +24,7 @@ def write_comparison(before: Path, after: Path, file: Path) -> None:
     language = compare(before, after).language
     if file.suffix.lower() not in (".html", ".htm"):
         raise InputError(fact("runner.not_html", file=str(file)))
-    notebook = nbformat.read(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), 4)
+    notebook = published(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())))
     kernel = Kernel(cores())
     try:
         notebook = kernel.execute(

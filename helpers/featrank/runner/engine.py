@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 import nbformat
@@ -61,9 +60,6 @@ def execute(
 ) -> Any:
     """Return the executed notebook. It is passed as an object, since papermill reads braces in a path as a template."""
     kept: list[Any] = []
-    # No page shows the explorations at the end, and no other cell can need them.
-    explorations = list(takewhile(lambda cell: "explore" in cell.metadata.get("tags", []), reversed(notebook.cells)))
-    del notebook.cells[len(notebook.cells) - len(explorations) :]
     options = {"manager": manager, "client": client, "on_progress": on_progress, "keep": kept}
     with suppress(papermill.PapermillExecutionError):
         papermill.execute_notebook(
@@ -77,7 +73,6 @@ def execute(
             **options,
         )
     kept[0].metadata.papermill.pop("input_path", None)
-    kept[0].cells += reversed(explorations)
     return kept[0]
 
 

@@ -20,7 +20,7 @@ class Job:
     params: Params
     workspace: Path
     force: bool = False
-    only_pages: bool = False  # of the results that the folder has; nothing is computed or removed
+    only_pages: bool = False  # of the results that the folder has; nothing is computed
     scheduler: str | None = None  # of the cluster that reads all rows of its table
 
 

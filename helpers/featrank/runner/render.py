@@ -60,18 +60,13 @@ def _exporter() -> TemplateExporter:
     return TemplateExporter(raw_template=_TEMPLATE, filters=filters, exclude_input=True)
 
 
-def shown_cells(notebook: Any) -> list[Any]:
-    """All but the cells that are for JupyterLab only, and papermill's signposts to an error."""
-    hidden = {"explore", "papermill-error-cell-tag"}
-    return [cell for cell in notebook.cells if hidden.isdisjoint(cell.metadata.get("tags", []))]
-
-
 def article(notebook: Any, language: Language = "en") -> Markup:
     """A notebook's prose, in `language`, and its outputs."""
     shown = nbformat.v4.new_notebook(
         cells=[
             nbformat.v4.new_markdown_cell(translated(cell.source, language)) if cell.cell_type == "markdown" else cell
-            for cell in shown_cells(notebook)
+            for cell in notebook.cells
+            if "papermill-error-cell-tag" not in cell.metadata.get("tags", [])  # its signposts to an error
         ]
     )
     with _ONE_AT_A_TIME:

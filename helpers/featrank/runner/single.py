@@ -10,11 +10,12 @@ from filelock import Timeout
 from featrank.errors import InputError, Interrupted
 from featrank.facts import Fact, fact
 from featrank.params.files import as_yaml
-from featrank.params.fingerprint import Fingerprints, content_hash, digest
+from featrank.params.fingerprint import Fingerprints, digest
 from featrank.params.workspace import notebook_path
 from featrank.runner.jobs import RAISED, Event, Job, Outcome
 from featrank.runner.kernel import Kernel
-from featrank.stages import LEAK_KEYS, METHODS, STAGES
+from featrank.runner.published import published, published_cells
+from featrank.stages import EVIDENCE_KEYS, METHODS, STAGES
 from featrank.store.cache import Cache
 from featrank.store.files import CANNOT_WRITE
 from featrank.store.folder import NOTEBOOK_PARAMS, RANKING, REPORT, RunFolder
@@ -101,11 +102,11 @@ class _Run:
         return notebook_path(STAGES[stage].notebook, self._job.workspace)
 
     def _stamp(self, stage: str) -> str:
-        """Changes with anything that the stage's page shows. Every page marks the leaks."""
+        """Changes with anything that the stage's page shows. Every page marks the leaks, and names levels by the verdicts."""
         params = self._params
-        shown = self._fingerprints.depending_on([*STAGES[stage].keys, *LEAK_KEYS])
+        shown = self._fingerprints.depending_on([*STAGES[stage].keys, *EVIDENCE_KEYS, "keep"])
         others = stage == "merge" and [(self._results.state(name) == "ok", name in params.methods) for name in METHODS]
-        return digest(shown, content_hash(str(self._source(stage))), params.name, params.language, others)
+        return digest(shown, published_cells(self._source(stage)), params.name, params.language, others)
 
     def _is_done(self, stage: str, manifest: Manifest) -> bool:
         record = manifest["stages"].get(stage, skipped())
@@ -146,10 +147,8 @@ class _Run:
             for stage in ["merge", *anew]:
                 manifest["stages"].pop(stage, None)
         for stage in METHODS:
-            if stage in anew or (self._results.state(stage) == "stale" and not job.only_pages):
+            if stage in anew or self._results.state(stage) == "stale":
                 self._results.remove(stage)
-            if manifest["stages"].get(stage, skipped()).get("stale"):
-                self._folder.remove(f"notebooks/{STAGES[stage].notebook}")
         if not job.only_pages:
             cache.forget_other_data()
         return manifest
@@ -204,17 +203,10 @@ class _Run:
         self._tell("merge", "early", time.perf_counter() - started, self._say(fact("runner.early", page=str(index))))
 
     def _executed(self, stage: str, *, early: bool = False) -> Any:
-        import nbformat
-
         from featrank.runner.early import opening
 
         source = self._source(stage)
-        try:
-            notebook = nbformat.read(source, 4)
-        except (ValueError, nbformat.ValidationError) as broken:
-            notebook = nbformat.v4.new_notebook(
-                cells=[nbformat.v4.new_code_cell(f"raise ValueError({f'{source.name}: {broken}'!r})")]
-            )
+        notebook = published(source)
         # A workspace's notebook runs in its own folder, as in JupyterLab, where the paths in its cells start.
         home = source.parent if source.parent.parent == self._job.workspace else self._folder.path / "notebooks"
         return self._kernel.execute(

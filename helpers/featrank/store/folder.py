@@ -89,7 +89,10 @@ class RunFolder:
             }
             if place := self._archive(old):
                 manifest["earlier"] = {"folder": place, "changed": changed_keys(old, manifest)}
-        self.write({**dict.fromkeys(_PRODUCTS), MANIFEST: as_json(manifest)})
+        # What they show may be of a column that is dropped now.
+        stale = [name for name, record in manifest["stages"].items() if record.get("stale")]
+        notebooks = [f"notebooks/{STAGES[name].notebook}" for name in stale]
+        self.write({**dict.fromkeys([*_PRODUCTS, *notebooks]), MANIFEST: as_json(manifest)})
         return manifest
 
     def is_current(self, stage: str, record: StageRecord) -> bool:

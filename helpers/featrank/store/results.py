@@ -16,7 +16,7 @@ class Results:
         self._folder, self._fingerprints, self._path = folder, folder.fingerprints, folder.path / "results"
 
     def save(self, stage: str, result: Any, seconds: float) -> None:
-        """Keep a result. A finished report of other data or parameters stays, until a merge replaces it."""
+        """Keep a result. The tables and pages of other data or parameters stay, until a merge replaces them."""
         from featrank.store import codec
 
         files: dict[str, bytes | None] = dict.fromkeys(self._parts(stage))

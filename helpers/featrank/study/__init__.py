@@ -4,18 +4,19 @@ import sys
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from featrank.errors import InputError
 from featrank.facts import fact
-from featrank.params.files import resolve
+from featrank.params.files import resolve, unfolded
 from featrank.params.model import Params
-from featrank.params.notebook import notebook_values, under_runner
+from featrank.params.notebook import key_marks, notebook_values, under_runner
 from featrank.params.signature import takes_keys
 from featrank.params.workspace import workspace_of
-from featrank.preparation import on_disk, split_frame
+from featrank.preparation import fingerprints_of, on_disk, split_frame
 from featrank.study import publishing
 from featrank.study.answers import Answers
 from featrank.study.fitted import Fitted
@@ -40,6 +41,11 @@ class Study(Answers, Fitted):
     The table is read and checked at once. A result is computed when it is first asked for, and kept in memory.
     """
 
+    # A notebook's session reads a DataFrame or a model from a copy in the cache. These are the objects themselves.
+    _objects: Mapping[str, Any] = MappingProxyType({})
+    _namespace: Mapping[str, Any]
+    _marks: dict[str, object]
+
     @takes_keys
     def __init__(self, data: pd.DataFrame | str | PathLike[str] | None = None, **keys: Any) -> None:
         """The keys are those of a params file, and None means “not given”. A mistake raises InputError."""
@@ -47,23 +53,42 @@ class Study(Answers, Fitted):
         self._session = Session(resolve(values, Path.cwd()), frame)
 
     @classmethod
-    def _of(cls, session: Session, *, in_notebook: bool) -> Self:
-        study = cls.__new__(cls)
-        study._session, study._in_notebook = session, in_notebook
-        return study
-
-    @classmethod
-    def from_notebook(cls, namespace: Mapping[str, Any]) -> Self:
+    def from_notebook(cls, namespace: Mapping[str, Any], *, example: str = "demo") -> Self:
         """The study that a notebook's parameters describe. Its results go to `<out>/<name>/`, for the other notebooks.
 
         Parameters
         ----------
         namespace
             The notebook's `globals()`, or any mapping of keys to values.
+        example
+            The example of params/ to use if neither `data` nor `params` is given.
         """
-        values, frame = split_frame(notebook_values(namespace))
-        params = on_disk(resolve(values, workspace_of(Path.cwd())), frame)
-        return cls._of(Session(params, in_folder=True), in_notebook=True)
+        given = notebook_values(namespace, example)
+        values, frame = split_frame(given)
+        params = resolve(values, workspace_of(Path.cwd()))
+        stored = on_disk(params, frame)
+        study = cls.__new__(cls)
+        study._session, study._in_notebook = Session(stored, in_folder=True), True
+        study._objects = {
+            key: given[key] for key in ("data", "model") if getattr(stored, key) is not getattr(params, key)
+        }
+        study._namespace, study._marks = namespace, key_marks(namespace)
+        if "In" in namespace:
+            publishing.notify(stored, publishing.subject(study._context), style="note")
+        return study
+
+    def _params_now(self) -> Params:
+        """The parameters, with a new copy of an object that has changed."""
+        if not self._objects:
+            return self.params
+        values, frame = split_frame(self._objects)
+        return on_disk(self.params.model_copy(update=values), frame)
+
+    def _with(self, session: Session, replaced: Iterable[str] = ()) -> Self:
+        study = type(self).__new__(type(self))
+        study._session, study._in_notebook = session, self._in_notebook
+        study._objects = {key: self._objects[key] for key in self._objects.keys() - set(replaced)}
+        return study
 
     @property
     def params(self) -> Params:
@@ -77,10 +102,10 @@ class Study(Answers, Fitted):
         A file, a DataFrame or a model that has changed since is read again.
         """
         session = self._session
-        current = {key: getattr(self.params, key) for key in Params.model_fields}
-        values, frame = split_frame(current | keys)
+        keys = unfolded({"params": keys.pop("params", None)}, Path.cwd())[0] | keys
+        values, frame = split_frame(dict(self._params_now()) | keys)
         params, frame = resolve(values, Path.cwd()), frame if "data" in keys else session.frame
-        return self._of(Session(params, frame, parent=session, choices=session.choices), in_notebook=self._in_notebook)
+        return self._with(Session(params, frame, parent=session, choices=session.choices), replaced=keys)
 
     def subset(self, rows: str | Iterable[bool]) -> Self:
         """A study of some rows, with models of its own.
@@ -93,10 +118,10 @@ class Study(Answers, Fitted):
         """
         session, caller = self._session, sys._getframe(1)
         choices = [*session.choices, Choice.of(rows, {**caller.f_globals, **caller.f_locals})]
-        within = Session(self.params, session.frame, parent=session, choices=choices)
+        within = Session(self._params_now(), session.frame, parent=session, choices=choices)
         if within.fingerprints.table_hash != session.fingerprints.table_hash and not isinstance(rows, str | pd.Series):
             raise InputError(fact("study.mask_outdated"))
-        return self._of(within, in_notebook=self._in_notebook)
+        return self._with(within)
 
     def save(self, out: str | PathLike[str] | None = None) -> Path:
         """Write the pages and tables of all `methods`, as `featrank run` does, and return their folder.
@@ -110,17 +135,28 @@ class Study(Answers, Fitted):
         """
         if under_runner():  # a run is writing its pages already, and this would start it again
             return self.params.folder
-        params = self._session.store(Path(out or self.params.out).expanduser().resolve())
+        params = self._session_now().store(Path(out or self.params.out).expanduser().resolve())
         publishing.write_pages(params)
         return params.folder
 
+    def _session_now(self) -> Session:
+        """The session, or a new one if the table or the model has changed."""
+        session, params = self._session, self._params_now()
+        if fingerprints_of(params, session.frame).data == session.fingerprints.data:
+            return session
+        return Session(params, session.frame, parent=session, choices=session.choices)
+
     def write_report(self) -> "Html":
-        """In a notebook: write the pages of the methods that have been run, and link to them."""
+        """In a notebook: write the pages, as `save` does, and link to them."""
         if (recorder := self._session.recorder) is None:
             raise InputError(fact("study.no_notebook"))
+        session, marks = self._session_now(), key_marks(self._namespace)
         if not under_runner():
-            publishing.write_pages(self.params)
-        return publishing.links(recorder)
+            publishing.write_pages(session.store(Path(self.params.out)))
+        changed = [key for key in self._marks | marks if self._marks.get(key) != marks.get(key)]
+        changes = [fact("study.keys_changed", keys=changed)] * bool(changed)
+        changes += [fact("study.table_changed")] * (session is not self._session)
+        return publishing.links(recorder, session.context, changes)
 
     def __repr__(self) -> str:
         data = self._context.data

@@ -8,7 +8,7 @@ import pandas as pd
 from featrank.errors import InputError, unknown
 from featrank.facts import fact
 from featrank.methods.context import Context
-from featrank.params.notebook import is_early
+from featrank.params.notebook import is_early, under_runner
 from featrank.stages import METHODS
 from featrank.study.session import Session
 from featrank.wording import wording
@@ -115,7 +115,7 @@ class Answers:
             The features to show; by default the findings.
         """
         for name in features:
-            self._context.data.position(name)
+            self._check_feature(name)
         view = cast("EffectsView", self.method("effects"))
         return view.of(*features) if features else view
 
@@ -124,7 +124,10 @@ class Answers:
         return cast("SelectionView", self.method("selection"))
 
     def merge(self) -> "MergeView":
-        """The methods together. In a notebook: those that have been run on these data and parameters."""
+        """The methods together. In a notebook, those of `methods` that have no result yet are computed."""
+        if not under_runner():  # there, one that has none has failed, or is still to come
+            for name in self._session.methods:
+                self._session.result(name)
         view = self._merge_view()
         if self._session.recorder and not is_early():
             self._session.recorder.merge(view)
@@ -147,8 +150,18 @@ class Answers:
         name
             The feature's column.
         """
-        self._context.data.position(name)
+        self._check_feature(name)
         return self._merge_view().feature(name)
+
+    def _check_feature(self, name: str) -> None:
+        """Of a column that is no feature, say why it is none."""
+        reading = self._context.data.reading
+        role = dict(zip(reading.names, reading.columns["role"], strict=True)).get(column := str(name).strip())
+        if column in reading.dropped:
+            raise InputError(reading.dropped[column])
+        if role not in (None, "feature"):
+            raise InputError(fact("study.no_feature", column=column, role=role))
+        self._context.data.position(name)
 
     def explain(self, row: int, *, ax: "Axes | None" = None) -> "Figure":
         """One row's prediction as a waterfall.

@@ -7,12 +7,13 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from featrank.facts import Fact
+from featrank.facts import Fact, fact
+from featrank.methods.context import Context
+from featrank.params.fingerprint import INPUTS
 from featrank.params.model import Params
 from featrank.params.notebook import under_runner
 from featrank.params.workspace import workspace_of
-from featrank.stages import STAGES
-from featrank.store.folder import BRIEF, RANKING, REPORT, WORKBOOK
+from featrank.store.folder import BRIEF, REPORT, WORKBOOK
 from featrank.study.recording import Recorder
 from featrank.wording import wording
 
@@ -28,18 +29,34 @@ def write_pages(params: Params) -> None:
     raise_for(run_batch([Job(params, workspace_of(Path.cwd()), only_pages=True)]))
 
 
-def links(recorder: Recorder) -> "Html":
-    """Where the report is, with links that JupyterLab can follow from the notebook's folder."""
+def subject(context: Context) -> Fact:
+    """Which table, target and keys the answers are for."""
+    params, data = context.params, context.data
+    given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model"})
+    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + ["model"] * (params.model is not None)
+    is_file = params.data and Path(params.data).parent.parent.name != INPUTS
+    table = Path(str(params.data)).name if is_file else params.name
+    return fact("study.subject", table=table, rows=len(data), target=data.target.name, keys=keys)
+
+
+def links(recorder: Recorder, context: Context, changes: list[Fact]) -> "Html":
+    """Where the report is. JupyterLab shows a page alone, so the links are to those that need no other."""
     from featrank.report.html import Html, paragraphs
 
-    folder, say = recorder.folder.path, wording(recorder.folder.fingerprints.params.language)
-    names = [name for name in (STAGES["merge"].page, BRIEF, REPORT, WORKBOOK, RANKING) if (folder / name).exists()]
-    anchors = (Markup('<a href="{}">{}</a>').format(_address(folder / name), name) for name in names)
-    listing = Html(Markup("<p>{}</p>").format(Markup(" · ").join(anchors)), " · ".join(names))
+    folder, say = recorder.folder.path, wording(context.params.language)
+    opened, saved = Markup('<a href="{0}">{1}</a>'), Markup('<a href="{0}" download="{2}">{1}</a>')
+    offers = {name: (opened, say("study.open_report", file=name)) for name in (REPORT, BRIEF)}
+    offers[WORKBOOK] = saved, say("page.download", file=WORKBOOK)
+    anchors = {
+        name: link.format(_address(folder / name), text, name)
+        for name, (link, text) in offers.items()
+        if (folder / name).exists()
+    }
     replaced = recorder.replaced()
     return (
-        paragraphs(say("study.written", folder=str(folder)))
-        + listing
+        paragraphs(*map(say, changes), style="warning")
+        + paragraphs(say.paragraph(fact("study.written", folder=str(folder)), subject(context)))
+        + Html(Markup("<p>{}</p>").format(Markup(" · ").join(anchors.values())), " · ".join(anchors))
         + paragraphs(say(replaced) if replaced else None, style="note")
     )
 
@@ -51,11 +68,11 @@ def _address(path: Path) -> str:
         return path.as_uri()
 
 
-def notify(params: Params, notice: Fact) -> None:
+def notify(params: Params, notice: Fact, style: str = "warning") -> None:
     """Show a notice under the running cell. A page must not keep it: it tells of the folder, not of the table."""
     if not under_runner():
         from IPython.display import display
 
         from featrank.report.html import paragraphs
 
-        display(paragraphs(wording(params.language)(notice), style="warning"))
+        display(paragraphs(wording(params.language)(notice), style=style))

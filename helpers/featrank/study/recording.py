@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.result import Result
@@ -30,7 +29,12 @@ class Recorder:
         self.folder, self.results, self._context, self._notify = folder, Results(folder), context, notify
 
     def data(self) -> None:
-        self._add({COLUMNS: _columns(self._context.data)})
+        self._add({COLUMNS: _columns(self._context)})
+
+    def result(self, name: str, result: Result, seconds: float) -> None:
+        """A trial with other keys leaves a finished report whole."""
+        if not self.folder.holds_other_ranking():
+            self.results.save(name, result, seconds)
 
     def method(self, name: str, result: Result) -> None:
         if files := self._files_of(name, result):
@@ -46,6 +50,9 @@ class Recorder:
         merged, params = view.result, self._context.params
         files = self._merged_files(view)
         replaces = self.folder.holds_other_ranking()
+        for name in METHODS:
+            if name in merged.results and self.results.state(name) != "ok":
+                self.results.save(name, merged.results[name], 0)
         with self.folder.editing(files) as manifest:
             outdated = manifest["parameters"].get("language", "en") != params.language or not all(
                 self.folder.holds(name, files[name]) for name in files.keys() - {BRIEF, WORKBOOK}
@@ -71,6 +78,9 @@ class Recorder:
                     }
                 elif record["status"] == "ok" and name not in (*merged.results, "data", "merge"):
                     manifest["stages"][name] = skipped()
+        for name in METHODS:
+            if self.results.state(name) == "stale":
+                self.results.remove(name)
         if replaces and (notice := self.replaced()):
             self._notify(notice)
         elif lost_pages:
@@ -88,7 +98,7 @@ class Recorder:
 
         merged = view.result
         files: dict[str, bytes | None] = {
-            COLUMNS: _columns(self._context.data),
+            COLUMNS: _columns(self._context),
             RANKING: None,
             BRIEF: None,
             WORKBOOK: None,
@@ -122,8 +132,8 @@ class Recorder:
             }
 
 
-def _columns(data: Dataset) -> bytes:
-    return as_csv(data.reading.table(wording()))
+def _columns(context: Context) -> bytes:
+    return as_csv(context.data.reading.table(wording(context.params.language)))
 
 
 def _summarise(manifest: Manifest, view: "MergeView") -> None:

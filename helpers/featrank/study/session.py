@@ -17,6 +17,7 @@ from featrank.params.model import Params
 from featrank.params.notebook import is_early
 from featrank.preparation import checked_context, fingerprints_of, on_disk, own_model, read, unsuited
 from featrank.stages import METHODS, STAGES
+from featrank.store.cache import Cache
 from featrank.store.folder import RunFolder
 from featrank.store.results import Results
 from featrank.study.memory import Memory
@@ -53,20 +54,25 @@ class Session:
         self.memory: Memory = memory
         self.context = checked_context(data, params, memory.remember, model, None if choices else self.fingerprints)
         self.unsuited = unsuited(self.context)
+        self._asked: set[str] = set()
         self.recorder = Recorder(folder, self.context, partial(notify, params)) if folder else None
 
     def result(self, method: str) -> Result:
         if method in self.unsuited:
             raise InputError(self.unsuited[method])
+        self._asked.add(method)
         return self.memory.remember(method, STAGES[method].keys, partial(self._stored_or_computed, method))
 
     def _stored_or_computed(self, method: str) -> Result:
-        if self.recorder and (saved := self.recorder.results.load(method)):
+        compute = partial(import_module(f"featrank.methods.{method}").compute, self.context)
+        if not self.recorder:
+            return compute()
+        if saved := self.recorder.results.load(method):
             return saved
+        # The folder holds one result of a method. The cache holds each that was tried, so going back costs nothing.
         started = time.perf_counter()
-        result = import_module(f"featrank.methods.{method}").compute(self.context)
-        if self.recorder:
-            self.recorder.results.save(method, result, time.perf_counter() - started)
+        result = Cache(self.fingerprints).remember(self.fingerprints.key(method, STAGES[method].keys), compute)
+        self.recorder.result(method, result, time.perf_counter() - started)
         return result
 
     @property
@@ -79,11 +85,11 @@ class Session:
         return merge(self.context.data, {name: self.result(name) for name in self.methods}, {})
 
     def merged_so_far(self) -> Merged:
-        """With a folder, the results that are in it, and why the others are not."""
+        """With a folder, the results that are in it or were asked for here, and why the others are not."""
         if not self.recorder:
             return self.merged()
         stored, suited = self.recorder.results, [name for name in METHODS if name not in self.unsuited]
-        results = {name: self.result(name) for name in suited if stored.state(name) == "ok"}
+        results = {name: self.result(name) for name in suited if name in self._asked or stored.state(name) == "ok"}
         absent = {name: stored.why_absent(name) for name in suited if name not in results and not is_early()}
         wanted = {name: str(why) for name, why in absent.items() if name in self.params.methods or why != "missing"}
         return merge(self.context.data, results, wanted)
@@ -92,8 +98,6 @@ class Session:
         """Put the results of all `methods` into a run's folder in `out`, and return that run's parameters."""
         if self.choices:
             raise InputError(fact("study.subset_not_saved"))
-        if fingerprints_of(self.params, self.frame).data != self.fingerprints.data:
-            return Session(self.params, self.frame, parent=self).store(out)
         params = on_disk(self.params.model_copy(update={"out": str(out)}), self.frame)
         folder = RunFolder(Fingerprints.of_files(params))
         folder.check_usable()

@@ -1,6 +1,8 @@
 """Each feature as a credit analyst screens it: bins, weight of evidence, information value and stability."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from featrank.methods.context import Context
 from featrank.methods.information.feature import SPREAD, Examined, examine
 from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
 from featrank.methods.information.samples import Samples
+from featrank.methods.naming import is_withheld
 from featrank.methods.result import Result
 from featrank.threads import in_parallel
 
@@ -25,7 +28,7 @@ _FIRST_COLUMNS = (
 
 @dataclass(frozen=True)
 class InformationResult(Result):
-    bins: pd.DataFrame  # bins.csv, with each bin's `low`, `high` and `levels`
+    bins: pd.DataFrame  # bins.csv, with each bin's `low`, `high` and the codes of its `levels`
     periods: list[str]
     development: list[str]  # those of the periods that the PSI compares with
 
@@ -72,11 +75,20 @@ def compute(context: Context) -> InformationResult:
     table = table[[name for name in dict.fromkeys([*_FIRST_COLUMNS, *table]) if name in table]]
 
     order = _best_first(table).index
-    bins = pd.DataFrame([{"feature": name, **row} for name in order for row in examined[name].bins])
+    bins = pd.DataFrame([{"feature": name, **row} for name in order for row in _stored(context, name, examined[name])])
     labels, inside = (samples.periods.labels, samples.periods.in_development) if samples.periods else ([], [])
     development = [label for label, chosen in zip(labels, inside, strict=True) if chosen]
     # It has no `lead`: these figures stand beside the verdicts, and cast no vote among the methods.
     return InformationResult(table, None, len(data), None, bins, labels, development)
+
+
+def _stored(context: Context, name: str, examined: Examined) -> Iterator[dict[str, Any]]:
+    """A feature's bins as a run's folder may hold them: a withheld category's are numbered."""
+    codes = {level: code for code, level in enumerate(context.data.features[context.data.position(name)].levels)}
+    withheld = is_withheld(context, name)
+    for number, row in enumerate(examined.bins, 1):
+        label = f"#{number}" if withheld and row["kind"] == "levels" else row["bin"]
+        yield row | {"bin": label, "levels": [codes[level] for level in row["levels"]]}
 
 
 def _best_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from featrank.report.feature_charts import histogram
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import Displayed, sheet_of
-from featrank.wording import wording
 from featrank.words import number
 
 # Notes on a column that the answer repeats.
@@ -34,7 +33,7 @@ class DataView(Displayed):
     @property
     def table(self) -> pd.DataFrame:
         """One row per input column: its role, kind, missing values and a note."""
-        table = self._data.reading.table(wording()).set_index("column")
+        table = self._data.reading.table(self._say).set_index("column")
         table.loc[self._gaps.index, "missing"] = self._gaps
         return table
 

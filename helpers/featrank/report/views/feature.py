@@ -10,10 +10,12 @@ from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.methods.effects import by_itself
+from featrank.methods.naming import is_withheld
 from featrank.report import effect_facts, feature_charts
 from featrank.report.canvas import Figure
 from featrank.report.effect_facts import Told
 from featrank.report.html import Html, paragraphs, piece
+from featrank.report.views.base import sheet_of
 from featrank.report.views.effects import output_of
 from featrank.report.views.shap import ShapView
 from featrank.wording import Sentence, wording
@@ -103,13 +105,20 @@ class FeatureView:
         return paragraphs(self.direction(), style="lead") + paragraphs(size, say.paragraph(*self._standing()))
 
     def card(self) -> Html:
-        """Its direction, verdict, figures and ranks."""
-        say, row, classes = self._say, self._merged.table.loc[self.name], self._data.target.classes
-        sentences = [self.direction(), *map(say, self._standing())]
-        figures = [self.plot_distribution(), self.plot()]
+        """Its direction, verdict, figures and ranks, as a report shows them."""
+        return self._card(withheld=is_withheld(self._context, self.name))
+
+    def _figures(self) -> list[Figure]:
+        figures, classes = [self.plot_distribution(), self.plot()], self._data.target.classes
         if self._shap:
             of_class = classes[self._told.effect.output] if len(classes) > 2 else None
             figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
+        return figures
+
+    def _card(self, *, withheld: bool) -> Html:
+        say, row = self._say, self._merged.table.loc[self.name]
+        sentences = [say("charts.withheld") if withheld else self.direction(), *map(say, self._standing())]
+        figures = [] if withheld else self._figures()
         flags = [flag for flag in ("leak", "control") if flag in row["flags"].split()]
         ranks = self._merged.ranks.loc[self.name]
         return piece(
@@ -128,7 +137,8 @@ class FeatureView:
         return self.answer().text
 
     def _repr_html_(self) -> str:
-        return self.card()._repr_html_()
+        title = paragraphs(sheet_of(self._context, mark_leaks=False).title, style="note")
+        return (title + self._card(withheld=False))._repr_html_()
 
 
 def _directions(told: Told) -> list[Fact]:

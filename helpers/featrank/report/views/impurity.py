@@ -1,11 +1,15 @@
 """The impurity page: one small tree by hand, and then the forest."""
 
+from collections.abc import Callable
+from functools import partial
+
 import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.errors import unknown
 from featrank.facts import fact
 from featrank.methods.impurity import ImpurityResult, worked_example
+from featrank.methods.naming import is_withheld
 from featrank.report import charts, html
 from featrank.report.canvas import Figure
 from featrank.report.html import Html, paragraphs
@@ -69,10 +73,7 @@ class ImpurityView(View[ImpurityResult]):
 
     def tree(self, criterion: str | None = None) -> pd.DataFrame:
         """The nodes of the small tree: `gini` or `entropy` for classes, and `squared_error` for regression."""
-        trees = self.result.small_trees
-        if criterion is not None and criterion not in trees:
-            raise unknown("criterion", criterion, trees)
-        nodes = trees[criterion or next(iter(trees))].copy()
+        nodes = self._nodes(criterion, lambda name: False)
         # In English, as are the values of every table that users get. Pages use `split_fact`.
         rules = [
             str(wording()("forest.rule", limit=node.limit, levels=list(node.levels))) if node.feature else ""
@@ -81,8 +82,20 @@ class ImpurityView(View[ImpurityResult]):
         nodes.insert(1, "rule", rules)
         return nodes
 
+    def _nodes(self, criterion: str | None, withheld: Callable[[str], bool]) -> pd.DataFrame:
+        """The result holds levels as codes, which those of a `withheld` feature stay."""
+        trees, known = self.result.small_trees, {each.name: each.levels for each in self._data.features}
+        if criterion is not None and criterion not in trees:
+            raise unknown("criterion", criterion, trees)
+        nodes = trees[criterion or next(iter(trees))]
+        levels = [
+            known[name][: len(codes)] if name and not withheld(name) else list(codes)
+            for name, codes in nodes[["feature", "levels"]].to_numpy()
+        ]
+        return nodes.assign(levels=levels)
+
     def _worded(self, criterion: str | None) -> SmallTree:
-        return SmallTree(self.tree(criterion), self._sheet)
+        return SmallTree(self._nodes(criterion, partial(is_withheld, self._context)), self._sheet)
 
     def plot_tree(self, criterion: str | None = None, *, ax: Axes | None = None) -> Figure:
         """Draw the small tree."""

@@ -11,6 +11,7 @@ from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.methods.information import InformationResult
 from featrank.methods.information.stability import SHIFTED_PSI
+from featrank.methods.naming import is_withheld
 from featrank.report import bin_charts, canvas, charts, html
 from featrank.report.canvas import Figure, embedded, gallery
 from featrank.report.html import Html, paragraphs
@@ -34,11 +35,17 @@ class InformationView(View[InformationResult]):
         return self.result.ranked
 
     def bins(self, feature: str | None = None) -> pd.DataFrame:
-        """The bins of one feature, or of all. A number's bin holds the values above `low`, up to `high`."""
+        """The bins of one feature, or of all. A number's bin holds the values above `low`, up to `high`.
+
+        These name every level, whereas pages and files name only those of a category that was shown to matter.
+        """
         bins = self.result.bins
         if feature is not None:
             bins = bins[bins["feature"] == self._data.names[self._data.position(feature)]]
-        return bins.reset_index(drop=True)
+        known = {each.name: each.levels for each in self._data.features}
+        levels = [[known[name][code] for code in codes] for name, codes in bins[["feature", "levels"]].to_numpy()]
+        names = [" | ".join(each) or text for each, text in zip(levels, bins["bin"], strict=True)]
+        return bins.reset_index(drop=True).assign(bin=names, levels=levels)
 
     @cached_property
     def _found(self) -> pd.DataFrame:
@@ -91,8 +98,9 @@ class InformationView(View[InformationResult]):
     def _flips(self) -> list[Fact]:
         found = []
         for name in self._flipped():
-            bins = self.bins(name).set_index("flip")
-            rises, falls = (self._bin_name(bins.loc[move]) for move in ("rises", "falls"))
+            bins = self.bins(name)
+            names = dict(zip(bins["flip"], self._bin_names(bins), strict=True))
+            rises, falls = names["rises"], names["falls"]
             period = self.table.loc[name, "flip_period"]
             found.append(fact("information.flip", feature=name, period=period, rises=rises, falls=falls))
         return found
@@ -148,8 +156,8 @@ class InformationView(View[InformationResult]):
         values = table[[f"{figure} {period}" for period in periods]].set_axis(range(1, len(periods) + 1), axis=1)
         darkest = 2.5 * SHIFTED_PSI if figure == "psi" else max(values.max(axis=None), USEFUL_IV)
         texts = values.map(lambda value: "–" if pd.isna(value) else f"{value:.2f}")
-        title = self._say(f"information.{figure}_by_period")
-        return charts.grid((values.fillna(0) / darkest).clip(0, 1), texts, title, sheet=self._sheet)
+        title, key = self._say(f"information.{figure}_by_period"), self._say("charts.darker")
+        return charts.grid((values.fillna(0) / darkest).clip(0, 1), texts, title, sheet=self._sheet, footnote=key)
 
     def plot_periods(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """The WoE of each bin of a feature, by default the first, in each period. It needs `time` or `fold`."""
@@ -198,7 +206,16 @@ class InformationView(View[InformationResult]):
 
     def _named_bins(self, feature: str | None) -> pd.DataFrame:
         bins = self.bins(self.table.index[0] if feature is None else feature)
-        return bins.set_axis([str(self._say(self._bin_name(row))) for _, row in bins.iterrows()])
+        return bins.set_axis([str(self._say(name)) for name in self._bin_names(bins)])
+
+    def _bin_names(self, bins: pd.DataFrame) -> list[Fact]:
+        withheld = is_withheld(self._context, bins["feature"].iloc[0])
+        return [
+            fact("information.numbered_bin", number=place + 1, levels=len(row["levels"]))
+            if withheld and row["kind"] == "levels"
+            else self._bin_name(row)
+            for place, row in bins.iterrows()
+        ]
 
     def _bin_name(self, row: Any) -> Fact:
         """A bin as a page names it. A long list of levels is cut short."""

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from featrank.data.dataset import Dataset, even_sample
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
-from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
+from featrank.methods.naming import is_withheld
+from featrank.methods.shap import Explanation, ShapResult, explain_rows, explained_rows, plotted_rows
 from featrank.report import canvas, charts, feature_charts, shap_charts
 from featrank.report.canvas import Figure
 from featrank.report.html import Html, heading, paragraphs
@@ -33,6 +34,11 @@ class ShapView(View[ShapResult]):
     @cached_property
     def _plotted(self) -> Explanation:
         return plotted_rows(self._context, self.result.rows)
+
+    @cached_property
+    def _whole(self) -> Explanation:
+        rows = explained_rows(self._context, self.result.rows)
+        return self._plotted if len(rows) == len(self._plotted.rows) else explain_rows(self._context, rows)
 
     @property
     def _unit(self) -> str:
@@ -103,11 +109,11 @@ class ShapView(View[ShapResult]):
         return paragraphs(self._say(said))
 
     def values(self, of_class: str | None = None) -> pd.DataFrame:
-        """The SHAP values of the rows that the plots draw, indexed by their position among the rows used.
+        """The SHAP values of every row that was explained, indexed by their position among the rows used.
 
         Unless `of_class` names one, they are of the positive class, or of the class with the largest values.
         """
-        return pd.DataFrame(self._of_class(self._plotted, of_class)[0].T, self._plotted.rows, self._data.names)
+        return pd.DataFrame(self._of_class(self._whole, of_class)[0].T, self._whole.rows, self._data.names)
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Mean |SHAP| as bars."""
@@ -152,8 +158,9 @@ class ShapView(View[ShapResult]):
         return feature_charts.dependence(data.features[column], own, values[column], title, ax, say=self._say)
 
     def dependence_plots(self, top: int = 6) -> Html:
-        """The dependence plots of the `top` features, side by side."""
-        return canvas.gallery(self.plot_dependence(name) for name in self.table.index[:top])
+        """The dependence plots of the `top` features, side by side, but for categories that were not shown to matter."""
+        names = [name for name in self.table.index[:top] if not is_withheld(self._context, name)]
+        return canvas.gallery(map(self.plot_dependence, names))
 
     def _explained(self, row: int, of_class: str | None) -> tuple[pd.DataFrame, float, str | None]:
         data = self._data
@@ -179,7 +186,9 @@ class ShapView(View[ShapResult]):
         """How one row's prediction is built up from the mean prediction."""
         (table, prediction, label), say = self._explained(row, of_class), self._say
         texts = [
-            f"{name} = {value}" + f" {say('charts.leak')}" * (name in self._sheet.leaks)
+            name
+            + f" = {value}" * (not is_withheld(self._context, name))
+            + f" {say('charts.leak')}" * (name in self._sheet.leaks)
             for name, value in table["value"].iloc[:top].items()
         ]
         steps = table["shap"].iloc[:top].set_axis(texts)
