@@ -1,6 +1,7 @@
 """Tables and calls that many tests share."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,6 +13,8 @@ import pandas as pd
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "featrank"]
+# As in an activated environment, where the kernel python3 is this interpreter.
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 AWKWARD_NAMES = [
     "<img src=x onerror=alert(1)>",
     "=1+1",
@@ -90,6 +93,17 @@ def plant_cell(workspace, notebook, source):
     content = nbformat.read(workspace / "notebooks" / notebook, 4)
     content.cells.insert(_study_cell(content), nbformat.v4.new_code_cell(source, metadata={"tags": ["publish"]}))
     nbformat.write(content, workspace / "notebooks" / notebook)
+
+
+def released_notebooks(release):
+    """The code cells of the notebooks that `featrank init` copied in the first or the second release."""
+    stored = json.loads((ROOT / "tests" / "fixtures" / f"notebooks_{release}.json").read_bytes())
+    return {
+        name: nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(cell["source"], metadata={"tags": cell["tags"]}) for cell in cells]
+        )
+        for name, cells in stored.items()
+    }
 
 
 def pausing_cell(marker):

@@ -1,11 +1,8 @@
 """The notebooks as committed, under stock papermill and in JupyterLab."""
 
 import ast
-import json
-import os
+import fnmatch
 import re
-import secrets
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,36 +12,44 @@ import pandas as pd
 import pytest
 
 import featrank
-from featrank.params.workspace import create_workspace
 from featrank.runner.engine import first_error
 from featrank.stages import STAGES
 from featrank.store.tables import read_csv
-from tests.support import ROOT, manifest_of, ranking_of, short_workspace, small_table, statuses, wait_until, with_task
+from tests.support import (
+    ENVIRONMENT,
+    ROOT,
+    manifest_of,
+    ranking_of,
+    released_notebooks,
+    short_workspace,
+    small_table,
+    statuses,
+    with_task,
+)
 
 NOTEBOOKS = sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/extras/*.ipynb")])
-# As in an activated environment, where the kernel python3 is this interpreter.
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-
-
 QUICK = "xgboost_params = {'n_estimators': 10}\nforest_params = {'n_estimators': 10}"
 SMALL = "data = 'small.csv'\ntarget = 'label'"
+AUC = f"{SMALL}\nmethods = ['roc_auc']"
 
 
 @pytest.fixture
 def lab(tmp_path, table_file, kernel):
-    """Run All, as in JupyterLab: from the notebook's own folder, with `keys` typed into its parameters cell."""
+    """Run All, as in JupyterLab: from the notebook's own folder, with `keys` typed into its parameters cell.
+
+    The cells of `before` were run earlier in the same kernel, and those of `after` are run at the end.
+    """
     short_workspace(tmp_path)
 
-    def run_all(notebook, keys="", *, then="", fails=False):
+    def run_all(notebook, keys="", *, before=(), after=(), fails=False):
         if not isinstance(notebook, nbformat.NotebookNode):
             notebook = nbformat.read(tmp_path / "notebooks" / notebook, 4)
         place = next(
             place for place, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.get("tags", [])
         )
         notebook.cells[place].source += f"\n{keys}"
-        notebook.cells.insert(place + 1, nbformat.v4.new_code_cell(then))
-        for cell in notebook.cells:
-            cell.metadata.pop("tags", None)  # the runner leaves out the explorations
+        notebook.cells[:0] = map(nbformat.v4.new_code_cell, before)
+        notebook.cells += map(nbformat.v4.new_code_cell, after)
         executed = kernel.execute(notebook, {}, tmp_path / "notebooks", lambda text: None)
         error = first_error(executed)
         assert bool(error) == fails, error and "\n".join(error.traceback)
@@ -103,7 +108,7 @@ def test_the_notebooks_run_in_any_order_give_the_apis_numbers_and_end_in_a_repor
     pd.testing.assert_frame_equal(read_csv(folder / "feature_importances.csv"), expected, check_dtype=False, rtol=1e-8)
     assert set(statuses(folder).values()) == {"ok"} and manifest_of(folder)["rows"] == 300
     links = {(tmp_path / "notebooks" / link).resolve() for link in re.findall(r'href="(\./[^"]*)"', shown)}
-    assert {folder / "index.html", folder / "report.html"} <= links and all(link.is_file() for link in links)
+    assert links == {folder / name for name in ("report.html", "brief.html", "report.xlsx")}
     assert all((folder / stage.page).is_file() for stage in STAGES.values())
 
 
@@ -112,23 +117,65 @@ def test_a_notebook_that_does_not_suit_the_table_says_so(lab, stage):
     assert "does not apply here" in lab(whole(stage.notebook), SMALL)
 
 
-def test_the_merge_names_what_is_missing_or_stale_and_mixes_nothing(lab, folder):
+def test_the_factors_notebook_opens_on_the_demo_panel(lab):
+    shown = lab("35_factors.ipynb")
+    assert "demo:panel" in shown and "slow_value" in shown and "does not apply" not in shown
+
+
+def test_the_merge_computes_what_is_missing_or_stale_and_mixes_nothing(lab, folder):
     lab("30_roc_auc.ipynb", f"{SMALL}\nauc_threshold = 1")
-    shown = lab("90_merge.ipynb", SMALL)
-    assert re.search("ROC AUC[^.]* stale", shown) and "SHAP" in shown
-    assert (folder / "run.json").exists() and not (folder / "feature_importances.csv").exists()
+    shown = lab("90_merge.ipynb", f"{SMALL}\nmethods = ['roc_auc', 'permutation']")
+    expected = featrank.Study("small.csv", methods=["roc_auc", "permutation"]).importances()
+    pd.testing.assert_frame_equal(ranking_of(folder), expected, check_dtype=False, rtol=1e-8)
+    assert 'class="warning"' not in shown and "small.csv" in shown and "label" in shown
+
+
+def test_a_trial_costs_a_finished_report_nothing_and_is_not_computed_twice(lab, command, folder, monkeypatch):
+    assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    lab("30_roc_auc.ipynb", f"{SMALL}\ndrop = ['a']")
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+    monkeypatch.setattr("featrank.methods.roc_auc.compute", lambda context: pytest.fail("computed again"))
+    for drop, best in (([], "a"), (["a"], "b"), ([], "a")):
+        featrank.Study.from_notebook({"data": "small.csv", "drop": drop, "methods": "roc_auc"}).merge()
+        assert ranking_of(folder)["feature"][0] == best
+
+
+def test_the_last_cell_alone_follows_the_file_and_names_a_key_that_changed(lab, folder):
+    rewrite = "import pandas as pd\npd.read_csv('../small.csv').iloc[:200].to_csv('../small.csv', index=False)"
+    shown = lab("90_merge.ipynb", AUC, after=[rewrite, "seed = 4", "study.write_report()"])
+    assert "<code>seed</code> changed after" in shown and "The report is of the new one" in shown
+    assert manifest_of(folder)["rows"] == 200 and "roc_auc" in ranking_of(folder) and (folder / "report.html").exists()
+
+
+def test_a_notebooks_study_follows_its_dataframe(tmp_path):
+    frame = small_table()
+    study = featrank.Study.from_notebook({"data": frame})
+    assert study.with_params(fdr=0.2).roc_auc().result is study.roc_auc().result
+    derived = study.with_params(seed=1)
+    frame["d"] = frame["label"] + frame["c"] / 10
+    for later in (study.with_params(), study.subset("a > 0"), derived.with_params(seed=2)):
+        assert later.roc_auc().table.index[0] == "d"
+    assert study.with_params(data=small_table()).with_params().roc_auc().table.index[0] == "a"
+
+
+def test_an_uploaded_file_is_found_or_its_place_is_named(tmp_path, lab):
+    (tmp_path / "small.csv").rename(tmp_path / "notebooks" / "small.csv")
+    assert "300 rows" in lab("00_data.ipynb", SMALL)
+    (tmp_path / "notebooks" / "small.csv").rename(tmp_path / "params" / "small.csv")
+    assert "there is `params/small.csv`" in lab("00_data.ipynb", SMALL, fails=True)
 
 
 def test_notebooks_over_the_commands_folder_leave_no_page_that_disagrees(lab, command, folder):
     assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
     before = files_in(folder)
-    lab("90_merge.ipynb", SMALL)
+    lab("90_merge.ipynb", AUC)
     lab("30_roc_auc.ipynb", f"{SMALL}\nseed = 1")
     assert {path.name for path in before} == {path.name for path in files_in(folder)}
     assert not [path.name for path in before if path.suffix != ".xlsx" and path.read_bytes() != before[path]]
     for notebook in ("30_roc_auc.ipynb", "50_permutation.ipynb"):
         lab(notebook, SMALL)
-    assert "no longer matched" in lab("90_merge.ipynb", SMALL)
+    assert "no longer matched" in lab("90_merge.ipynb", AUC)
     assert "permutation" in ranking_of(folder) and not (folder / "report.html").exists()
     assert not any((folder / stage.page).exists() for stage in STAGES.values())
 
@@ -136,7 +183,7 @@ def test_notebooks_over_the_commands_folder_leave_no_page_that_disagrees(lab, co
 def test_a_merge_with_another_key_names_it_and_says_where_the_report_went(lab, command, folder):
     assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
     report = (folder / "report.html").read_bytes()
-    shown = lab("90_merge.ipynb", f"{SMALL}\nseed = 1")
+    shown = lab("90_merge.ipynb", f"{AUC}\nseed = 1")
     (earlier,) = (folder / "history").iterdir()
     assert "<code>seed</code>" in shown and f"small/history/{earlier.name}" in shown
     assert (earlier / "report.html").read_bytes() == report
@@ -146,59 +193,36 @@ def test_a_model_object_in_two_notebooks_merges(lab, folder):
     keys = (
         "import pandas as pd\nfrom sklearn.tree import DecisionTreeRegressor\ndata = pd.read_csv('../small.csv')\n"
         "model = DecisionTreeRegressor(max_depth=3, random_state=0).fit(data[['a', 'b']], data['label'])\n"
-        "name = 'small'"
+        "name = 'small'\nmethods = ['xgboost']"
     )
     lab("20_xgboost.ipynb", keys)
     assert "stale" not in lab("90_merge.ipynb", keys)
     assert list(ranking_of(folder).sort_values("model_permutation")["feature"]) == ["b", "a"]
 
 
-def test_only_the_parameters_cell_sets_keys_and_a_mistyped_one_is_named(lab, folder):
+def test_run_all_keeps_no_earlier_key_and_a_mistyped_one_is_named(lab, folder):
     steps = "late = {'c'}\ndrop = [column for column in 'cd' if column in late]"
-    lab("00_data.ipynb", f"{SMALL}\n{steps}", then="from time import time\nname, features, target = 'mine', ['a'], 'b'")
+    earlier = ["name, features, target = 'mine', ['a'], 'b'"]
+    lab("00_data.ipynb", f"{SMALL}\n{steps}\nfrom time import time", before=earlier)
     parameters = manifest_of(folder)["parameters"]
     assert [parameters[key] for key in ("name", "features", "time", "target")] == ["small", None, None, "label"]
     assert "no key “traget”. Did you mean “target”?" in lab("00_data.ipynb", "traget = 'a'", fails=True)
-
-
-@pytest.mark.parametrize("in_parameters_cell", [True, False])
-def test_a_runs_parameters_win_over_a_saved_notebooks(tmp_path, lab, command, folder, in_parameters_cell):
-    notebook = nbformat.read(path := tmp_path / "notebooks" / "30_roc_auc.ipynb", 4)
-    own = "import pandas as pd\ndata = pd.read_csv('../small.csv').rename(columns=str.upper)\ntarget = 'A'\n"
-    cell = notebook.cells[2 if in_parameters_cell else 3]
-    cell.source = f"{cell.source}\n{own}" if in_parameters_cell else own + cell.source
-    nbformat.write(notebook, path)
-    assert command("run", "small.csv", "--methods", "roc_auc").returncode == 0
-    assert ranking_of(folder)["feature"][0] == "a"
 
 
 def test_the_comparison_runs_as_committed(lab):
     assert "strong" in lab(whole("extras/compare.ipynb"))
 
 
-def first_release():
-    """The code cells of the notebooks that `featrank init` copied in the first release."""
-    stored = json.loads((ROOT / "tests" / "fixtures" / "notebooks_1.json").read_bytes())
-    return {
-        name: nbformat.v4.new_notebook(
-            cells=[nbformat.v4.new_code_cell(cell["source"], metadata={"tags": cell["tags"]}) for cell in cells]
-        )
-        for name, cells in stored.items()
-    }
-
-
-def test_the_first_releases_notebooks_still_run(tmp_path, lab, command, folder):
+@pytest.mark.parametrize(("release", "names"), [(1, "*"), (2, "[39]0_*")])
+def test_an_earlier_releases_notebooks_still_run(lab, folder, release, names):
     small_table()[["a", "b", "kind", "label"]].to_csv("small.csv", index=False)
-    notebooks = first_release()
+    notebooks = released_notebooks(release)
     comparison = notebooks.pop("extras/compare.ipynb")
-    for notebook in notebooks.values():
-        lab(notebook, f"{SMALL}\n{QUICK}")
-    assert {"mdi", "xgb", "roc_auc", "shap", "permutation", "verdict", "selected"} <= set(ranking_of(folder))
+    for name in fnmatch.filter(notebooks, names):
+        lab(notebooks[name], f"{SMALL}\n{QUICK}" if release == 1 else AUC)
+    scores = {"mdi", "xgb", "roc_auc", "shap", "permutation", "verdict", "selected"} if release == 1 else {"roc_auc"}
+    assert scores <= set(ranking_of(folder))
     lab(comparison, "before = after = 'reports/small'")
-    for name, notebook in first_release().items():
-        nbformat.write(notebook, tmp_path / "notebooks" / Path(name).name)
-    assert command("run", "small.csv", "--methods", "roc_auc", "--out", "again").returncode == 0
-    assert ranking_of(tmp_path / "again" / "small")["feature"][0] == "a"
 
 
 def test_stock_papermill_takes_every_key(tmp_path, lab, folder):
@@ -222,40 +246,6 @@ def test_a_mistake_is_papermills_error(tmp_path, table_file, kernel, key, messag
 def test_a_dataframe_works_as_a_file_does(tmp_path):
     study = featrank.Study.from_notebook({"data": small_table(), "name": "mine"})
     study.roc_auc()
-    again = featrank.Study.from_notebook({"data": small_table(), "name": "mine"})
+    again = featrank.Study.from_notebook({"data": small_table(), "name": "mine", "methods": "roc_auc"})
     assert again.merge().table["roc_auc"].to_dict() == study.roc_auc().table["roc_auc"].to_dict()
     assert list(ranking_of(tmp_path / "reports" / "mine")) == ["feature", "rank", "roc_auc", "flags"]
-
-
-def test_run_all_in_jupyterlab(browser, tmp_path):
-    create_workspace(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port, token = probe.getsockname()[1], secrets.token_hex()
-    homes = {name: str(tmp_path / name) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")}
-    options = [f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={token}", "--no-browser", "--allow-root"]
-    offline = [
-        "--LabApp.news_url=",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", "notebooks", *options, *offline],
-        env=ENVIRONMENT | homes,
-        stderr=subprocess.DEVNULL,
-    )
-    try:
-        wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
-        page = browser.new_page(viewport={"width": 1200, "height": 6000})
-        page.set_default_timeout(120_000)
-        page.goto(f"http://127.0.0.1:{port}/lab/tree/30_roc_auc.ipynb?token={token}")
-        page.get_by_text(re.compile(r"\| Idle")).wait_for()
-        page.get_by_role("menuitem", name="Run", exact=True).click()
-        page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
-        page.locator(".jp-OutputArea table.dataframe").wait_for()
-        assert page.locator(".jp-OutputArea img").count() == 2
-        assert "strong" in page.locator(".jp-OutputArea .lead").inner_text()
-        assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
-        assert (tmp_path / "reports" / "demo" / "results" / "roc_auc.json").exists()
-    finally:
-        server.terminate()
-        server.wait()

@@ -171,6 +171,26 @@ def test_errors_do_not_mislead():
     assert "Age" in study.feature("Age").answer().text
 
 
+def test_a_column_that_is_no_feature_says_why():
+    study = Study(small_table().assign(Name=[f"guest {row}" for row in range(300)], Age=1), drop=["d"])
+    for name, reason in (("Name", "as an identifier"), ("d", "named in `drop`"), ("label", "named as `target`")):
+        for ask in (study.feature, study.effects):
+            with pytest.raises(InputError, match=reason):
+                ask(name)
+
+
+def test_with_params_lays_a_file_over_the_study_and_keys_over_the_file(tmp_path):
+    (tmp_path / "more.yaml").write_text("drop: [c]\nseed: 5")
+    params = Study(small_table(), fdr=0.2, drop=["d"]).with_params(params="more.yaml", seed=6).params
+    assert (params.drop, params.seed, params.fdr) == (["c"], 6, 0.2)
+
+
+def test_shap_values_are_those_of_every_explained_row():
+    view = Study(small_table(800), shap_rows=700, **QUICK).shap()
+    assert len(view.values()) == 700
+    np.testing.assert_allclose(view.values().abs().mean()[view.table.index], view.table["shap"], rtol=1e-4)
+
+
 def test_save_writes_the_commands_folder_and_computes_nothing_again(tmp_path, warm):
     short_workspace(tmp_path)
     study = Study(small_table(), name="mine", methods=["roc_auc", "xgboost"], **QUICK)

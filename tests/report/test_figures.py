@@ -1,11 +1,16 @@
 """What figures draw, and how they write names."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from featrank import Study
-from featrank.report.canvas import label
+from featrank.report.canvas import label, plain_numbers
+from tests.support import small_table
 
 
 @pytest.mark.parametrize(("step", "count"), [(1, 24), (1, 72), (0.02, 50), (500, 90)])
@@ -18,3 +23,38 @@ def test_values_that_are_equally_common_get_bars_of_one_height(step, count):
 
 def test_a_name_is_wrapped_at_a_hyphen():
     assert label("Month-to-month", 15) == "Month-to-\nmonth"
+
+
+def test_a_word_stays_whole():
+    assert label("Clutch Completion", 15) == "Clutch\nCompletion"
+    assert label("PaperlessBilling", 15) == "PaperlessBilling"
+    assert label("每月的平均收入", 8) == "每月的平\n均收入"
+
+
+@pytest.mark.parametrize("inches", [0.9, 1.4, 3])
+def test_the_ticks_of_a_short_axis_stay_apart(inches):
+    ax = Figure(figsize=(inches, 1)).add_axes((0, 0.3, 1, 0.7), xlim=(0, 6500))
+    ax.tick_params(labelsize=9)
+    plain_numbers(ax.xaxis, 4)
+    boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
+    assert len(boxes) > 1 and all(left.x1 + 2 < right.x0 for left, right in pairwise(boxes))
+
+
+def texts_in(figure):
+    return [" ".join(text.get_text().split()) for text in figure.findobj(Text)]
+
+
+def test_every_colour_of_a_bar_is_in_the_key():
+    table = small_table()
+    study = Study(table.assign(copy=table["label"]), xgboost_params={"n_estimators": 5})
+    for figure in (study.roc_auc().plot(), study.explain(0)):
+        keyed = {patch.get_facecolor() for patch in figure.legends[0].get_patches()}
+        assert len(keyed) > 1 and {bar.get_facecolor() for bar in figure.axes[0].patches if bar.get_width()} <= keyed
+
+
+def test_a_figure_counts_all_levels_of_a_column():
+    states = np.repeat(np.arange(51), [*[30] * 20, *[2] * 31])
+    table = pd.DataFrame({"state": [f"state {code}" for code in states], "label": np.sin(np.arange(len(states)))})
+    figure = Study(table, methods="roc_auc").feature("state").plot_distribution()
+    shown = sum(text.startswith("state ") for text in set(texts_in(figure)))
+    assert f"rows {shown} commonest of 51 levels" in texts_in(figure)

@@ -188,3 +188,24 @@ def test_on_a_laptop_no_figure_hides_a_part_of_itself(tab, awkward_run):
     tab.set_viewport_size({"width": 1280, "height": 800})
     tab.goto((awkward_run / "report.html").as_uri())
     assert tab.evaluate(SCROLLING_FIGURES) == []
+
+
+BROKEN_IN_PRINT = """() => [...document.querySelectorAll("th")].flatMap((head) => {
+  const small = parseFloat(getComputedStyle(head).fontSize) < 11 ? [`small: ${head.textContent}`] : [];
+  const texts = document.createTreeWalker(head, NodeFilter.SHOW_TEXT), broken = [];
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[a-z]+/gi)) {
+    const range = new Range();
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    if (range.getClientRects().length > 1) broken.push(word[0]);
+  }
+  const table = head.closest(".table"), room = getComputedStyle(table).page == "wide" ? 960 : innerWidth;
+  return [...small, ...broken, ...(head.getBoundingClientRect().right > room ? [`cut: ${head.textContent}`] : [])];
+})"""
+
+
+def test_in_print_tables_can_be_read_and_no_heading_breaks_within_a_word(browser, demo_run):
+    page = browser.new_page(viewport={"width": 718, "height": 1000})  # A4, less margins of a centimetre
+    page.emulate_media(media="print")
+    page.goto((demo_run / "report.html").as_uri())
+    assert page.evaluate(BROKEN_IN_PRINT) == []

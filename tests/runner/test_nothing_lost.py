@@ -86,11 +86,13 @@ def test_another_language_computes_nothing_again(tmp_path, folder, command):
         return {path: path.stat().st_mtime_ns for place in places for path in place.rglob("*")}
 
     executed(command(*RUN))
-    before, tables = computed(), {path: path.read_bytes() for path in folder.glob("*.csv")}
+    before, ranking = computed(), (folder / "feature_importances.csv").read_bytes()
     done = command(*RUN, "--set", "language=zh")
     assert done.stdout.splitlines()[-1] == f"报告：{folder / 'index.html'}"
     assert len(before) > 5 and computed() == before and not (folder / "history").exists()
-    assert len(tables) == 2 and all(path.read_bytes() == content for path, content in tables.items())
+    assert (folder / "feature_importances.csv").read_bytes() == ranking
+    notes = pd.read_csv(folder / "columns.csv")["note"]
+    assert notes.str.contains("[一-鿿]").all() and list(pd.read_excel(folder / "report.xlsx", 2)["note"]) == list(notes)
     assert all('lang="zh' in page.read_text(encoding="utf-8") for page in folder.parent.rglob("*.html"))
 
 

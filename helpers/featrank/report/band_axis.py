@@ -110,8 +110,13 @@ class BandAxis:
     @property
     def left_out(self) -> str:
         """A line that says how many levels are not shown."""
-        shown = len(self.bands)
-        return f"\n{label(self._say('effects.commonest', shown=shown, total=self._count), 22)}" * (shown < self._count)
+        if len(self.bands) == self._count:
+            return ""
+        # Rare levels share a band, and the rarest a code, so neither counts them.
+        notes = self._data.reading.column_notes[self._feature.name]
+        total = next((note["levels"] for note in notes if note.kind == "columns.pooled"), len(self._feature.levels))
+        shown = (self.bands["kind"] == "level").sum()
+        return f"\n{label(self._say('effects.commonest', shown=shown, total=total), 22)}"
 
     def finish(self, ax: Axes, output: int, against: int = -1) -> None:
         """Label both axes, the other one as the target's mean."""

@@ -102,7 +102,7 @@ class _Run:
         return notebook_path(STAGES[stage].notebook, self._job.workspace)
 
     def _stamp(self, stage: str) -> str:
-        """Changes with anything that the stage's page shows. Every page marks the leaks, and names levels by the verdicts."""
+        """Changes with anything that the stage's page shows. Leaks and verdicts decide what it marks and names."""
         params = self._params
         shown = self._fingerprints.depending_on([*STAGES[stage].keys, *EVIDENCE_KEYS, "keep"])
         others = stage == "merge" and [(self._results.state(name) == "ok", name in params.methods) for name in METHODS]

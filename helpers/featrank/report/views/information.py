@@ -131,8 +131,9 @@ class InformationView(View[InformationResult]):
         return bin_charts.woe_bars(bins, heading, self._sheet, ax)
 
     def gallery(self, top: int = _DRAWN) -> Html:
-        """The bins of the leading features, or of the first few if none leads."""
-        names = self._found.index[:top] if len(self._found) else self.table.index[:2]
+        """The bins of the leading features, or of the first few if none leads. One bin alone has no WoE to draw."""
+        found, every = (table.index[table["bins"] > 1] for table in (self._found, self.table))
+        names = found[:top] if len(found) else every[:2]
         return gallery(map(self.plot_bins, names)) + html.download("bins.csv")
 
     def stability(self) -> Html:

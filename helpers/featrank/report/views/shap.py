@@ -158,7 +158,7 @@ class ShapView(View[ShapResult]):
         return feature_charts.dependence(data.features[column], own, values[column], title, ax, say=self._say)
 
     def dependence_plots(self, top: int = 6) -> Html:
-        """The dependence plots of the `top` features, side by side, but for categories that were not shown to matter."""
+        """The dependence plots of the `top` features, but for categories that were not shown to matter."""
         names = [name for name in self.table.index[:top] if not is_withheld(self._context, name)]
         return canvas.gallery(map(self.plot_dependence, names))
 
