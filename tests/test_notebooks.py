@@ -54,7 +54,8 @@ def lab(tmp_path, table_file, kernel):
         error = first_error(executed)
         assert bool(error) == fails, error and "\n".join(error.traceback)
         outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
-        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        streams = [output for output in outputs if output.output_type == "stream"]
+        assert not [output.text for output in streams if output.name == "stderr" or "\x1b" in output.text]
         return error.evalue if fails else "".join(output.get("data", {}).get("text/html", "") for output in outputs)
 
     return run_all

@@ -12,6 +12,8 @@ from featrank.stages import STAGES
 
 # The order of the columns in feature_importances.csv. A new method's columns follow the known ones.
 _ORDER = ("roc_auc", "shap", "xgboost", "impurity", "permutation")
+# The verdict alone would mislead for a feature with one of these flags, which takes its place.
+_FOR_VERDICT = ("leak", "control", "constant", "untestable")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,15 @@ class Merged:
     def flagged(self, flag: str) -> pd.Series:
         """Whether each feature has this flag."""
         return self.table["flags"].str.split().map(lambda flags: flag in flags).astype(bool)
+
+    @property
+    def verdicts(self) -> pd.Series:
+        """Each feature's verdict as pages give it. Without the evidence, only a flag gives one."""
+        verdicts = self.table.get("verdict", pd.Series("", self.table.index)).astype(object)
+        for flag in _FOR_VERDICT[::-1]:
+            flagged = self.flagged(flag)
+            verdicts = verdicts.mask(flagged & (verdicts == "no_evidence") if flag == "untestable" else flagged, flag)
+        return verdicts
 
     @property
     def ranks(self) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any
 
 from featrank.errors import InputError, unknown
 from featrank.facts import fact
-from featrank.params.files import read_file
+from featrank.params.files import read_file, unfolded
 from featrank.params.model import KEYS, is_built_in
 from featrank.params.workspace import bundled, workspace_of
 
@@ -21,14 +21,15 @@ RUN_EARLY = "FEATRANK_RUN_EARLY"
 # And this one to the address of the cluster that reads all rows of the run's table, if one does.
 RUN_SCHEDULER = "FEATRANK_RUN_SCHEDULER"
 # A cell may have run `import time`, or `from time import time`.
-_NO_VALUE = NoneType | ModuleType | FunctionType | BuiltinFunctionType | type
+_IMPORTED = ModuleType | FunctionType | BuiltinFunctionType | type
 
 
 def clear_keys() -> None:
     """Delete the notebook's variables that are named as keys, so that those of the next cell are the only ones."""
     variables = sys._getframe(1).f_globals
-    for key in KEYS:
-        variables.pop(key, None)
+    for key in variables.keys() & KEYS:
+        if not isinstance(variables[key], _IMPORTED):
+            del variables[key]
 
 
 watch_parameters = clear_keys  # as the notebooks of 0.2 call it
@@ -48,26 +49,28 @@ def run_scheduler() -> str | None:
     return os.environ.get(RUN_SCHEDULER) or None
 
 
-def keys_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: namespace[key] for key in KEYS if not isinstance(namespace.get(key), _NO_VALUE)}
+def _keys_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    if under_runner():
+        return {"params": os.environ[RUN_PARAMS]}
+    values = {key: namespace[key] for key in KEYS if not isinstance(namespace.get(key), NoneType | _IMPORTED)}
+    for key in values.keys() & {"params", "data", "model"}:
+        if isinstance(values[key], str | Path) and not is_built_in(str(values[key])):
+            values[key] = _located(Path(values[key]).expanduser(), key)
+    return values
 
 
 def key_marks(namespace: Mapping[str, Any]) -> dict[str, object]:
-    """For each key, something that differs once it is set to another value."""
+    """For each key, something that differs once the notebook or its params file sets another value."""
+    values, _ = unfolded(_keys_in(namespace), workspace_of(Path.cwd()))
     plain = str | int | float | list | tuple | dict | Path
-    return {key: repr(value) if isinstance(value, plain) else id(value) for key, value in keys_in(namespace).items()}
+    return {key: repr(value) if isinstance(value, plain) else id(value) for key, value in values.items()}
 
 
 def notebook_values(namespace: Mapping[str, Any], example: str) -> dict[str, Any]:
     """The runner's parameters, or else the notebook's. With no table, they lie over those of an example."""
-    if under_runner():
-        return {"params": os.environ[RUN_PARAMS]}
-    if "In" in namespace:
+    if "In" in namespace and not under_runner():
         _check_cell_before(namespace["In"])
-    values = keys_in(namespace)
-    for key in values.keys() & {"params", "data", "model"}:
-        if isinstance(values[key], str | Path) and not is_built_in(str(values[key])):
-            values[key] = _located(Path(values[key]).expanduser(), key)
+    values = _keys_in(namespace)
     if values.keys() & {"params", "data"}:
         return values
     if "In" in namespace and "data" not in namespace:  # not even as None, so its cell did not get that far

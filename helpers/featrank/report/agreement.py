@@ -23,7 +23,7 @@ def plot_ranks(merged: Merged, sheet: Sheet, top: int, ax: Axes | None) -> Figur
     shades = 1 - np.log(ranks) / np.log(max(min(count, 3 * top), 2))
     footnote = charts.shown_of(len(ranks), count, say=say)
     texts = ranks.map("{:,}".format)
-    return charts.grid(shades, texts, say("summary.ranks_axis"), sheet=sheet, footnote=footnote, ax=ax)
+    return charts.grid(shades, texts, say("summary.ranks_axis"), sheet=sheet, footnote=footnote, key=None, ax=ax)
 
 
 def plot_agreement(merged: Merged, sheet: Sheet, ax: Axes | None) -> Figure:

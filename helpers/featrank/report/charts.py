@@ -122,15 +122,16 @@ def grid(
     sheet: Sheet = PLAIN,
     ax: Axes | None = None,
     footnote: str = "",
+    key: str | None = "charts.darker",
 ) -> Figure:
-    """A table of `texts` whose cells are darker for higher `shades`, which run from 0 to 1."""
+    """A table of `texts` whose cells are darker for higher `shades`, which run from 0 to 1, as `key` says."""
     rows = [sheet.label(name) for name in shades.index]
     tilted = max(canvas.width_of(str(name)) for name in shades.columns) > 30 // shades.shape[1]
     columns = [label(name, 20, 2) if tilted else str(name).replace("$", r"\$") for name in shades.columns]
     description = f"{title}. " + "; ".join(f"{name}: {', '.join(row)}" for name, row in texts.iloc[:6].iterrows())
     # Many columns make the figure wider, and never its text smaller.
     width = max(canvas.WIDTH, 1.7 + shades.shape[1] * max(0.34, 0.085 * texts.map(len).to_numpy().max(initial=0)))
-    with drawing(ax, description, sheet=sheet, width=width, height=rows_height(rows, around=0.8 + 1.1 * tilted)) as ax:
+    with drawing(ax, description, sheet=sheet, width=width, height=rows_height(rows, around=1.0 + 1.1 * tilted)) as ax:
         sns.heatmap(
             shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=1,
             annot=texts.to_numpy(), fmt="", annot_kws={"color": INK},
@@ -140,5 +141,5 @@ def grid(
         ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted)
         ax.tick_params(length=0)
         ax.xaxis.tick_top()
-        canvas.axis_title(ax, title, *footnote.split("\n"))
+        canvas.axis_title(ax, title, sheet.say(key) if key else "", *footnote.split("\n"))
     return figure_of(ax)

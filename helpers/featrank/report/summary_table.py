@@ -13,15 +13,13 @@ from featrank.report.html import Html, paragraphs
 from featrank.store.folder import RANKING
 from featrank.wording import Wording, wording
 
-# The verdict alone would mislead for a feature with one of these flags, which takes its place.
-_FOR_VERDICT = ("leak", "control", "constant", "untestable")
 
 
 def summary_table(findings: Findings) -> Html:
     say, merged = wording(findings.context.params.language), findings.merged
     table, key = merged.table[["rank"]].copy(), []
     if findings.evidence:
-        table["verdict"] = _verdicts(findings)
+        table["verdict"] = merged.verdicts
         if findings.best:
             table["adds"] = merged.table["adds"]
     if "effects" in merged.results and (effects := dict(_effects(findings))):
@@ -49,14 +47,6 @@ def summary_table(findings: Findings) -> Html:
         download=RANKING,
     )
     return listing + paragraphs(say.paragraph(*key), style="note")
-
-
-def _verdicts(findings: Findings) -> pd.Series:
-    verdicts = findings.merged.table["verdict"].astype(object)
-    for flag in _FOR_VERDICT[::-1]:
-        flagged = findings.merged.flagged(flag)
-        verdicts = verdicts.mask(flagged & (verdicts == "no_evidence") if flag == "untestable" else flagged, flag)
-    return verdicts
 
 
 def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:

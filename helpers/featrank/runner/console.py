@@ -1,5 +1,6 @@
 """Progress in the terminal: a line for each stage that ends, and a live line for each that runs."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,15 @@ from featrank.runner.single import Listener
 
 @contextmanager
 def showing_progress(runs: int) -> Iterator[Listener]:
-    # Never as a widget: in a notebook, plain lines are what stays readable.
-    console = Console(force_jupyter=False, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    # Never as a widget: in a notebook, plain lines are what stays readable. Its kernel asks for colours too.
+    console = Console(
+        force_jupyter=False,
+        force_terminal=sys.stdout.isatty(),
+        markup=False,
+        emoji=False,
+        highlight=False,
+        soft_wrap=True,
+    )
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     live = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     running: dict[str, TaskID] = {}

@@ -69,8 +69,11 @@ def compute(context: Context) -> FactorsResult:
     changes, faded = _changes(judged, panel, fdr)
     table = table.join(changes)
     table.insert(0, "status", _statuses(table, faded, context))
-    # A category of two levels is ranked as 0 and 1, so the sign of its IC needs this.
-    table["high_level"] = [feature.levels[1] if len(feature.levels) == 2 else None for feature in data.features]
+    # A category of two levels is ranked as 0 and 1, so the sign of its IC needs this. That of noise means nothing.
+    table["high_level"] = [
+        feature.levels[1] if len(feature.levels) == 2 and status in (*STATUSES[:3], "leak", "control") else None
+        for feature, status in zip(data.features, table["status"], strict=True)
+    ]
 
     def by_period(series: dict[str, np.ndarray]) -> pd.DataFrame:
         return pd.DataFrame(series, pd.Index(panel.times, name="time"), dtype=np.float32)

@@ -30,6 +30,10 @@ class EvidenceView(View[EvidenceResult]):
         table = self.result.table.sort_values("place", kind="stable")
         return table[[*(name for name in STAGES["evidence"].columns if name in table), "p_value"]]
 
+    @property
+    def _constants(self) -> list[str]:
+        return [feature.name for feature in self._data.features if feature.constant]
+
     @cached_property
     def refits(self) -> pd.DataFrame:
         """For the top findings: what each tells alone, and what is lost without it and without its cluster.
@@ -85,7 +89,7 @@ class EvidenceView(View[EvidenceResult]):
     def plot_heldout(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Held-out importance with its 95% interval, coloured by verdict. Leaks are left out, to keep the scale."""
         assert self.result.score
-        table = self.table.drop(index=list(self.result.leaks))
+        table = self.table.drop(index=[*self.result.leaks, *self._constants])
         table, say, score = table if len(table) else self.table, self._say, self.result.score
         kinds = table["verdict"].replace("", "control").map(say.term)
         colours = {str(say.term(kind.replace(" ", "_"))): colour for kind, colour in VERDICT_COLOURS.items()}
@@ -130,7 +134,7 @@ class EvidenceView(View[EvidenceResult]):
         title = self._say("evidence.over_time_axis", loss=self.result.score.loss_name)
         footnote = charts.shown_of(len(rises), len(self.table), say=self._say)
         texts = rises.round(1).map(lambda value: number(value, 2))
-        return charts.grid(shades, texts, title, sheet=self._sheet, footnote=footnote, ax=ax)
+        return charts.grid(shades, texts, title, sheet=self._sheet, footnote=footnote, key="charts.darker_by_row", ax=ax)
 
     def plot_rank_ic(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Each feature's mean rank correlation with the target within periods."""
@@ -161,6 +165,7 @@ class EvidenceView(View[EvidenceResult]):
         say, table = self._say, self.table[list(_LISTED_COLUMNS)]
         titles = {name: say("method.heading", words=say.term(name, "evidence"), column=name) for name in table}
         verdicts = table["verdict"].replace("", "control").mask(table.index.isin(self.result.untestable), "untestable")
+        verdicts = verdicts.mask(table.index.isin(self._constants), "constant")
         verdicts = verdicts.mask(table.index.isin(self.result.leaks), "leak").map(say.term)
         formats = dict.fromkeys(["q_own", "q_value"], chance_format)
         return self._listing(table.assign(verdict=verdicts), titles, percents=["adds"], formats=formats)

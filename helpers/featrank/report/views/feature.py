@@ -80,7 +80,7 @@ class FeatureView:
     def _standing(self) -> list[Fact]:
         """What the evidence says of it: how sure it is, and which others know the same."""
         evidence, name = self._result("evidence"), self.name
-        if not evidence or name in self._context.controls:
+        if not evidence or self._merged.verdicts[name] in ("control", "constant"):
             return []
         table = evidence.table
         row = table.loc[name]
@@ -119,7 +119,6 @@ class FeatureView:
         say, row = self._say, self._merged.table.loc[self.name]
         sentences = [say("charts.withheld") if withheld else self.direction(), *map(say, self._standing())]
         figures = [] if withheld else self._figures()
-        flags = [flag for flag in ("leak", "control") if flag in row["flags"].split()]
         ranks = self._merged.ranks.loc[self.name]
         return piece(
             "card",
@@ -127,7 +126,7 @@ class FeatureView:
             say=say,
             name=self.name,
             rank=row.get("rank"),
-            verdict=flags[0] if flags else row.get("verdict"),
+            verdict=self._merged.verdicts[self.name],
             sentences=sentences,
             figures=[figure.svg() for figure in figures],
             ranks={say.measure(method): f"{place:,}" for method, place in ranks.items()},

@@ -157,8 +157,8 @@ class InformationView(View[InformationResult]):
         values = table[[f"{figure} {period}" for period in periods]].set_axis(range(1, len(periods) + 1), axis=1)
         darkest = 2.5 * SHIFTED_PSI if figure == "psi" else max(values.max(axis=None), USEFUL_IV)
         texts = values.map(lambda value: "–" if pd.isna(value) else f"{value:.2f}")
-        title, key = self._say(f"information.{figure}_by_period"), self._say("charts.darker")
-        return charts.grid((values.fillna(0) / darkest).clip(0, 1), texts, title, sheet=self._sheet, footnote=key)
+        title = self._say(f"information.{figure}_by_period")
+        return charts.grid((values.fillna(0) / darkest).clip(0, 1), texts, title, sheet=self._sheet)
 
     def plot_periods(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """The WoE of each bin of a feature, by default the first, in each period. It needs `time` or `fold`."""
