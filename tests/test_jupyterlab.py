@@ -5,6 +5,7 @@ import secrets
 import socket
 import subprocess
 import sys
+from urllib.parse import urljoin
 
 import pandas as pd
 import pytest
@@ -15,7 +16,7 @@ from tests.support import ENVIRONMENT, ROOT, manifest_of, small_table, wait_unti
 
 @pytest.fixture
 def lab(browser, tmp_path):
-    """A page with `90_merge` open."""
+    """A page that lists the notebooks."""
     create_workspace(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port, token = probe.getsockname()[1], secrets.token_hex()
@@ -34,10 +35,9 @@ def lab(browser, tmp_path):
     try:
         wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
         page = browser.new_page(viewport={"width": 1300, "height": 7000})
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.goto(f"http://127.0.0.1:{port}/lab?token={token}")
-        page.locator(".jp-DirListing-item", has_text="90_merge.ipynb").dblclick()
-        page.get_by_text(re.compile(r"\| Idle")).wait_for()
+        page.locator(".jp-DirListing-item", has_text="90_merge.ipynb").wait_for()
         yield page
     finally:
         server.terminate()
@@ -59,6 +59,9 @@ def test_from_an_uploaded_file_to_the_report(lab, tmp_path):
         lab.locator('[data-jp-item-name="uploader"] jp-button').click()
     chooser.value.set_files(upload)
     wait_until((tmp_path / "notebooks" / "shop.csv").exists)
+    # Afresh, since some releases open what was uploaded, over any notebook.
+    lab.goto(urljoin(lab.url, "/lab/tree/notebooks/90_merge.ipynb?reset"))
+    lab.get_by_text(re.compile(r"\| Idle")).wait_for()
 
     run_cell(lab, 0)
     run_cell(lab, 1, 'data = "demo"\ndrop = ["strong"]')
