@@ -149,6 +149,13 @@ def test_the_last_cell_alone_follows_the_file_and_names_a_key_that_changed(lab, 
     assert manifest_of(folder)["rows"] == 200 and "roc_auc" in ranking_of(folder) and (folder / "report.html").exists()
 
 
+def test_the_last_cell_names_a_key_that_changed_in_the_params_file(tmp_path, lab):
+    (tmp_path / "params" / "small.yaml").write_text("data: small.csv\nmethods: [roc_auc]\n")
+    edit = "with open('../params/small.yaml', 'a') as file:\n    file.write('drop: [a]')"
+    shown = lab("90_merge.ipynb", "params = 'params/small.yaml'", after=[edit, "study.write_report()"])
+    assert "<code>drop</code> changed after" in shown
+
+
 def test_a_notebooks_study_follows_its_dataframe(tmp_path):
     frame = small_table()
     study = featrank.Study.from_notebook({"data": frame})

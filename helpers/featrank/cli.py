@@ -161,7 +161,7 @@ def init(
     if aside:
         typer.echo(_said(fact("runner.updated", count=len(aside), example=aside[0].relative_to(folder).as_posix())))
     tell_of_old_notebooks({folder}, "en")
-    typer.echo(_said(fact("runner.workspace", folder=str(folder), kept=len(kept))))
+    typer.echo(_said(fact("runner.workspace", folder=str(folder.absolute()), kept=len(kept))))
 
 
 @app.command()

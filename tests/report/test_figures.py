@@ -1,5 +1,6 @@
 """What figures draw, and how they write names."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +29,7 @@ def test_a_name_is_wrapped_at_a_hyphen():
 def test_a_word_stays_whole():
     assert label("Clutch Completion", 15) == "Clutch\nCompletion"
     assert label("PaperlessBilling", 15) == "PaperlessBilling"
+    assert label("Delta 13 C (o/oo)", 16) == "Delta 13 C\n(o/oo)"
     assert label("每月的平均收入", 8) == "每月的平\n均收入"
 
 
@@ -58,3 +60,23 @@ def test_a_figure_counts_all_levels_of_a_column():
     figure = Study(table, methods="roc_auc").feature("state").plot_distribution()
     shown = sum(text.startswith("state ") for text in set(texts_in(figure)))
     assert f"rows {shown} commonest of 51 levels" in texts_in(figure)
+
+
+def test_a_category_of_rare_levels_gets_no_chart_of_one_band():
+    table = small_table().assign(ticket=[f"no. {row // 4}" for row in range(300)])
+    study = Study(table, keep=["ticket"], methods="roc_auc")
+    assert len(study.feature("ticket").table) == 1
+    assert [study.feature(name).card().markup.count("<svg") for name in ("ticket", "a")] == [0, 2]
+
+
+def test_a_constant_is_called_so_in_every_table_and_card():
+    study = Study(small_table().assign(region="north"), methods="evidence")
+    for shown in (study.merge().listing(), study.evidence().listing()):
+        assert "constant" in re.search(r">region</th>.*?</tr>", shown.markup)[0]
+    card = study.feature("region").card().markup
+    assert "constant" in card and "no evidence" not in card and "q-value" not in card
+
+
+def test_a_grid_says_what_its_shades_mean():
+    table = small_table().assign(day=np.arange(300))
+    assert any("darker is higher" in text for text in texts_in(Study(table, time="day").evidence().plot_over_time()))

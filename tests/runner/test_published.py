@@ -86,6 +86,13 @@ def test_no_file_of_a_run_shows_a_value_that_the_manual_says_it_does_not(marked,
     assert {mark: files for mark in marks if (files := files_with(mark, folder))} == {}
 
 
+def test_the_factors_name_the_high_level_only_of_a_category_that_ranks_the_target(marked):
+    pairs = marked[["label"]].assign(day=marked.index // 20, sign=np.where(marked["a"] > 0, "up", "down"))
+    pairs["ward"] = marked["ward"]
+    levels = featrank.Study(pairs, target="label", time="day", fdr=0.01).factors().result.table["high_level"]
+    assert list(levels.dropna().index) == ["sign"]
+
+
 def test_python_still_names_the_levels_that_a_run_withholds(marked):
     study = featrank.Study(marked[["a", "mail", "label"]], fdr=0.01)
     bins = study.information().bins("mail")

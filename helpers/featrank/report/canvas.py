@@ -32,8 +32,9 @@ LINE = 0.16  # the height of a line of text, in inches
 SMALL = {"width": 3.1, "height": 2.4}
 LABEL_COLUMNS = 20
 _COLUMNS_PER_INCH = 12.4
-# A line may end after a space or a mark, and after any letter of Chinese or Japanese.
-_WORD = re.compile(r"[^ _/,\-\u3000-\u9fff]*(?:[\u3000-\u9fff]|[ _/,-]+)|.+")
+# A line may end after a space, and after any letter of Chinese or Japanese. A long word may break after a mark.
+_WORD = re.compile(r"[^ \u3000-\u9fff]*(?:[\u3000-\u9fff]| +)|.+")
+_PART = re.compile(r"[^_/,-]*[_/,-]+ *|.+")
 
 _STYLE = {
     **sns.axes_style("ticks"),
@@ -172,16 +173,21 @@ def columns_in(inches: float) -> int:
     return int(inches * _COLUMNS_PER_INCH)
 
 
+def _parts(text: str, columns: int) -> Iterator[str]:
+    """What no line's end may cut. A word may be a little wider than a narrow label."""
+    for word in _WORD.findall(text):
+        for part in _PART.findall(word) if width_of(word.rstrip()) > columns else [word]:
+            yield from part if width_of(part.rstrip()) > max(columns, LABEL_COLUMNS) else [part]
+
+
 def label(text: object, columns: int = LABEL_COLUMNS, most_lines: int = 7) -> str:
     """The user's text for a figure: wrapped between words, and never read as a formula."""
     rest = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in str(text)[:1000])
     lines = [""]
-    for word in _WORD.findall(rest):
-        # A word may be a little wider than a narrow label. One that fits no label is cut at the lines' ends.
-        for part in word if width_of(word.rstrip()) > max(columns, LABEL_COLUMNS) else [word]:
-            if lines[-1] and width_of((lines[-1] + part).rstrip()) > columns:
-                lines.append("")
-            lines[-1] += part
+    for part in _parts(rest, columns):
+        if lines[-1] and width_of((lines[-1] + part).rstrip()) > columns:
+            lines.append("")
+        lines[-1] += part
     lines = [line.rstrip() for line in lines]
     if len(lines) > most_lines:  # names that share a long start differ at the end
         lines = [*lines[: most_lines - 2], lines[most_lines - 2][:-1] + "…", lines[-1]]

@@ -14,7 +14,6 @@ from featrank.store.folder import RANKING
 from featrank.wording import Wording, wording
 
 
-
 def summary_table(findings: Findings) -> Html:
     say, merged = wording(findings.context.params.language), findings.merged
     table, key = merged.table[["rank"]].copy(), []

@@ -164,7 +164,7 @@ class EffectsView(View[EffectsResult]):
         for name in self.features:
             told = self._told(name)
             moved = told.curves.groupby("output")["seen"].var().nlargest(_CLASSES_SHOWN if room > 0 else 0)
-            outputs = dict.fromkeys([told.effect.output, *moved.index])
+            outputs = dict.fromkeys([told.effect.output, *moved.index] if len(told.bands()) > 1 else [])
             room -= len(outputs)
             figures = [feature_charts.target_against(told, self._say, output).svg() for output in outputs]
             said = self.sentence(name)

@@ -134,7 +134,9 @@ class EvidenceView(View[EvidenceResult]):
         title = self._say("evidence.over_time_axis", loss=self.result.score.loss_name)
         footnote = charts.shown_of(len(rises), len(self.table), say=self._say)
         texts = rises.round(1).map(lambda value: number(value, 2))
-        return charts.grid(shades, texts, title, sheet=self._sheet, footnote=footnote, key="charts.darker_by_row", ax=ax)
+        return charts.grid(
+            shades, texts, title, sheet=self._sheet, footnote=footnote, key="charts.darker_by_row", ax=ax
+        )
 
     def plot_rank_ic(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Each feature's mean rank correlation with the target within periods."""

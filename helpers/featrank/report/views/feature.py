@@ -109,7 +109,9 @@ class FeatureView:
         return self._card(withheld=is_withheld(self._context, self.name))
 
     def _figures(self) -> list[Figure]:
-        figures, classes = [self.plot_distribution(), self.plot()], self._data.target.classes
+        # Where every level is rare, all rows lie in one band, and there is nothing to set side by side.
+        figures = [self.plot_distribution(), self.plot()] if len(self._told.bands()) > 1 else []
+        classes = self._data.target.classes
         if self._shap:
             of_class = classes[self._told.effect.output] if len(classes) > 2 else None
             figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
