@@ -24,7 +24,7 @@ def write_comparison(before: Path, after: Path, file: Path) -> None:
     language = compare(before, after).language
     if file.suffix.lower() not in (".html", ".htm"):
         raise InputError(fact("runner.not_html", file=str(file)))
-    notebook = published(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())))
+    notebook = published(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), ["before", "after"])
     kernel = Kernel(cores())
     try:
         notebook = kernel.execute(
