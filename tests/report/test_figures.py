@@ -33,7 +33,7 @@ def test_a_word_stays_whole():
     assert label("每月的平均收入", 8) == "每月的平\n均收入"
 
 
-@pytest.mark.parametrize("inches", [0.9, 1.4, 3])
+@pytest.mark.parametrize("inches", [0.4, 0.9, 1.4, 3])
 def test_the_ticks_of_a_short_axis_stay_apart(inches):
     ax = Figure(figsize=(inches, 1)).add_axes((0, 0.3, 1, 0.7), xlim=(0, 6500))
     ax.tick_params(labelsize=9)
@@ -52,6 +52,8 @@ def test_every_colour_of_a_bar_is_in_the_key():
     for figure in (study.roc_auc().plot(), study.explain(0)):
         keyed = {patch.get_facecolor() for patch in figure.legends[0].get_patches()}
         assert len(keyed) > 1 and {bar.get_facecolor() for bar in figure.axes[0].patches if bar.get_width()} <= keyed
+    gain = study.xgboost().plot()
+    assert gain.legends[0].get_patches()[0].get_facecolor() == gain.axes[0].patches[0].get_facecolor()
 
 
 def test_a_figure_counts_all_levels_of_a_column():

@@ -222,7 +222,8 @@ class _Apart(MaxNLocator):
         room = columns_in(axis.axes.bbox.width / axis.figure.dpi) * (ticks[1] - ticks[0]) / (high - low)
         needed = max(width_of(axis.get_major_formatter()(tick)) for tick in inside) + 1
         every = math.ceil(needed / max(room, 1))
-        return inside[abs(inside).argmin() % every :: every]  # 0 stays
+        kept = inside[abs(inside).argmin() % every :: every]  # 0 stays
+        return kept if len(kept) > 1 else inside[[0, -1]]  # one tick alone gives no scale
 
 
 def plain_numbers(axis: Any, most: int = 6, *, integer: bool = False) -> None:

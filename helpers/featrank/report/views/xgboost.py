@@ -1,12 +1,24 @@
 """The XGBoost page, which shows the user's own model instead when there is one."""
 
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.methods.xgboost import XGBoostResult
 from featrank.report import charts
-from featrank.report.canvas import BLUE, GREY, RED, Figure, embedded, figure_of, label, panels, rows_height
+from featrank.report.canvas import (
+    BLUE,
+    GREY,
+    RED,
+    Figure,
+    embedded,
+    figure_of,
+    label,
+    legend_above,
+    panels,
+    rows_height,
+)
 from featrank.report.html import Html, paragraphs
 from featrank.report.sentences import main_quality, on_sample, rescaled_fact
 from featrank.report.views.base import View
@@ -64,13 +76,15 @@ class XGBoostView(View[XGBoostResult]):
         shown = table.assign(total_gain=table["total_gain"] / (table["total_gain"].sum() or 1)).iloc[:top]
         labels = [sheet.label(name, 16) for name in shown.index]
         description = charts.in_words(titles["xgb"], shown["xgb"], say=say)
+        lead = [RED if name in sheet.leaks else BLUE for name in shown.index]
         with panels(ax, description, len(titles), sheet=sheet, height=rows_height(labels, around=1.2)) as axes:
             for panel, (measure, title) in zip(axes, titles.items(), strict=True):
-                lead = [RED if name in sheet.leaks else BLUE for name in shown.index]
                 panel.barh(range(len(shown)), shown[measure], 0.68, color=lead if measure == "xgb" else GREY)
                 charts.name_rows(panel, labels if measure == "xgb" else [""] * len(labels))
                 charts.value_axis(panel, "", 1)
                 panel.set_xlabel(label(title, 8))
+            if RED in lead:
+                legend_above(axes[-1], [Patch(color=RED)], [say("charts.leak_key")])
             if ax is None and len(table) > top:
                 figure_of(axes[0]).supxlabel(charts.shown_of(top, len(table), say=say).strip())
         return figure_of(axes[0])
