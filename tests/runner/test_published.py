@@ -101,6 +101,14 @@ def test_python_still_names_the_levels_that_a_run_withholds(marked):
     assert "QZidle" in study.feature("mail")._repr_html_() and "QZidle" not in study.feature("mail").card().markup
 
 
+def test_without_the_evidence_stage_no_sentence_names_a_level_that_was_not_shown_to_matter(marked):
+    weak = np.where((marked.index % 3 == 0) & (marked["label"] == "yes"), "QZdropped1", marked["ward"])
+    study = featrank.Study(marked[["a", "label"]].assign(ward=weak), methods="roc_auc", fdr=1e-9)
+    assert "QZ" in str(study.feature("ward").direction())
+    summary = study.merge()
+    assert "QZ" not in summary.brief_page().decode() + summary.answer().markup + summary.cards().markup
+
+
 def scribble(notebook):
     """Leave in a notebook what an afternoon in JupyterLab does."""
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):

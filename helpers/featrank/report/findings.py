@@ -120,7 +120,7 @@ class Findings:
     def effect(self, name: str) -> Sentence:
         """How much and which way a feature goes with the target; without the effects, only which way."""
         say, effects = wording(self.context.params.language), self.views.get("effects")
-        told = (effects and effects.sentence(name, plain=True)) or self.feature(name).direction()
+        told = (effects and effects.sentence(name, plain=True)) or self.feature(name).reported_direction()
         rivals = self.stand_ins(name)
         one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
         faded = fact("brief.since_faded") if effects and name in self.flagged("faded") else None

@@ -68,6 +68,12 @@ class FeatureView:
         found = _directions(self._told) or self._together() or _directions(self._alone)
         return self._say.paragraph(*found or [fact("effects.unclear", feature=self.name)])
 
+    def reported_direction(self) -> Sentence:
+        """The same as a report may say it, since a category's direction names its levels."""
+        if is_withheld(self._context, self.name):
+            return self._say("charts.withheld", feature=self.name)
+        return self.direction()
+
     def _together(self) -> list[Fact]:
         if (effects := self._result("effects")) and (found := effect_facts.together(effects, self.name)):
             return [found]
@@ -119,7 +125,7 @@ class FeatureView:
 
     def _card(self, *, withheld: bool) -> Html:
         say, row = self._say, self._merged.table.loc[self.name]
-        sentences = [say("charts.withheld") if withheld else self.direction(), *map(say, self._standing())]
+        sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
         figures = [] if withheld else self._figures()
         ranks = self._merged.ranks.loc[self.name]
         return piece(
