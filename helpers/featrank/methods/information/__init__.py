@@ -31,6 +31,7 @@ class InformationResult(Result):
     bins: pd.DataFrame  # bins.csv, with each bin's `low`, `high` and the codes of its `levels`
     periods: list[str]
     development: list[str]  # those of the periods that the PSI compares with
+    withheld: list[str]  # the categories whose levels a run does not name
 
     @property
     def ranked(self) -> pd.DataFrame:
@@ -75,20 +76,22 @@ def compute(context: Context) -> InformationResult:
     table = table[[name for name in dict.fromkeys([*_FIRST_COLUMNS, *table]) if name in table]]
 
     order = _best_first(table).index
-    bins = pd.DataFrame([{"feature": name, **row} for name in order for row in _stored(context, name, examined[name])])
+    # A category whose order flips matters within periods, though that may cancel over all rows.
+    flipped = table.index[table["flip_period"] != ""] if "flip_period" in table else []
+    withheld = [name for name in order if name not in flipped and is_withheld(context, name)]
+    bins = pd.DataFrame([row for name in order for row in _stored(context, name, examined[name], name in withheld)])
     labels, inside = (samples.periods.labels, samples.periods.in_development) if samples.periods else ([], [])
     development = [label for label, chosen in zip(labels, inside, strict=True) if chosen]
     # It has no `lead`: these figures stand beside the verdicts, and cast no vote among the methods.
-    return InformationResult(table, None, len(data), None, bins, labels, development)
+    return InformationResult(table, None, len(data), None, bins, labels, development, withheld)
 
 
-def _stored(context: Context, name: str, examined: Examined) -> Iterator[dict[str, Any]]:
+def _stored(context: Context, name: str, examined: Examined, withheld: bool) -> Iterator[dict[str, Any]]:
     """A feature's bins as a run's folder may hold them: a withheld category's are numbered."""
     codes = {level: code for code, level in enumerate(context.data.features[context.data.position(name)].levels)}
-    withheld = is_withheld(context, name)
     for number, row in enumerate(examined.bins, 1):
         label = f"#{number}" if withheld and row["kind"] == "levels" else row["bin"]
-        yield row | {"bin": label, "levels": [codes[level] for level in row["levels"]]}
+        yield {"feature": name, **row} | {"bin": label, "levels": [codes[level] for level in row["levels"]]}
 
 
 def _best_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,6 @@ from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.methods.information import InformationResult
 from featrank.methods.information.stability import SHIFTED_PSI
-from featrank.methods.naming import is_withheld
 from featrank.report import bin_charts, canvas, charts, html
 from featrank.report.canvas import Figure, embedded, gallery
 from featrank.report.html import Html, paragraphs
@@ -210,7 +209,7 @@ class InformationView(View[InformationResult]):
         return bins.set_axis([str(self._say(name)) for name in self._bin_names(bins)])
 
     def _bin_names(self, bins: pd.DataFrame) -> list[Fact]:
-        withheld = is_withheld(self._context, bins["feature"].iloc[0])
+        withheld = bins["feature"].iloc[0] in self.result.withheld
         return [
             fact("information.numbered_bin", number=place + 1, levels=len(row["levels"]))
             if withheld and row["kind"] == "levels"
