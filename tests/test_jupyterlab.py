@@ -75,7 +75,7 @@ def test_from_an_uploaded_file_to_the_report(lab, tmp_path):
     with lab.expect_download(timeout=240_000) as download:
         lab.get_by_role("link", name="Download report.xlsx").click(timeout=240_000)
     download.value.save_as(tmp_path / "got.xlsx")
-    assert pd.read_excel(tmp_path / "got.xlsx")["feature"][0] == "a"
+    assert pd.read_excel(tmp_path / "got.xlsx", engine="openpyxl")["feature"][0] == "a"
     assert manifest_of(tmp_path / "reports" / "shop")["parameters"]["drop"] == []
     assert "Table “shop.csv”, 300 rows. Target “spend”." in lab.locator(".jp-OutputArea .note").first.inner_text()
     assert lab.locator(".jp-OutputArea img").count()

@@ -92,7 +92,8 @@ def test_another_language_computes_nothing_again(tmp_path, folder, command):
     assert len(before) > 5 and computed() == before and not (folder / "history").exists()
     assert (folder / "feature_importances.csv").read_bytes() == ranking
     notes = pd.read_csv(folder / "columns.csv")["note"]
-    assert notes.str.contains("[一-鿿]").all() and list(pd.read_excel(folder / "report.xlsx", 2)["note"]) == list(notes)
+    assert notes.str.contains("[一-鿿]").all()
+    assert list(pd.read_excel(folder / "report.xlsx", 2, engine="openpyxl")["note"]) == list(notes)
     assert all('lang="zh' in page.read_text(encoding="utf-8") for page in folder.parent.rglob("*.html"))
 
 

@@ -1,5 +1,6 @@
 """Figures of single rows' SHAP values."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Sheet, drawing, figure_of, rows_height
 from featrank.words import number
 
+_STEP_COLUMNS = 24
 _LOW_TO_HIGH = sns.blend_palette([BLUE, "#cfc7b8", RED], as_cmap=True)
 
 
@@ -40,10 +42,16 @@ def beeswarm(
     return figure_of(ax)
 
 
+def _step_label(text: str) -> str:
+    """Where a name and its value need more than one line, the value starts a new one."""
+    parts = [text] if canvas.width_of(text) <= _STEP_COLUMNS else re.split(" (?== )", text, maxsplit=1)
+    return "\n".join(canvas.label(part, _STEP_COLUMNS) for part in parts)
+
+
 def waterfall(steps: pd.Series, prediction: float, title: str, name: str, sheet: Sheet, ax: Axes | None) -> Figure:
     """Bars that lead from the mean prediction, at the bottom, to one row's."""
     say, starts, base = sheet.say, prediction - steps.cumsum(), prediction - steps.sum()
-    labels = [canvas.label(text, 24) for text in steps.index]
+    labels = [_step_label(text) for text in steps.index]
     with drawing(ax, charts.in_words(name, steps, say=say), sheet=sheet, height=rows_height(labels, around=1.4)) as ax:
         ax.barh(range(len(steps)), steps, 0.68, left=starts, color=np.where(steps > 0, ORANGE, BLUE))
         # The numbers stand in a column of their own, where no line crosses them.
