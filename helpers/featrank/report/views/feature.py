@@ -10,10 +10,12 @@ from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.methods.effects import by_itself
+from featrank.methods.naming import is_withheld
 from featrank.report import effect_facts, feature_charts
 from featrank.report.canvas import Figure
 from featrank.report.effect_facts import Told
 from featrank.report.html import Html, paragraphs, piece
+from featrank.report.views.base import sheet_of
 from featrank.report.views.effects import output_of
 from featrank.report.views.shap import ShapView
 from featrank.wording import Sentence, wording
@@ -66,6 +68,12 @@ class FeatureView:
         found = _directions(self._told) or self._together() or _directions(self._alone)
         return self._say.paragraph(*found or [fact("effects.unclear", feature=self.name)])
 
+    def reported_direction(self) -> Sentence:
+        """The same as a report may say it, since a category's direction names its levels."""
+        if is_withheld(self._context, self.name):
+            return self._say("charts.withheld", feature=self.name)
+        return self.direction()
+
     def _together(self) -> list[Fact]:
         if (effects := self._result("effects")) and (found := effect_facts.together(effects, self.name)):
             return [found]
@@ -78,7 +86,7 @@ class FeatureView:
     def _standing(self) -> list[Fact]:
         """What the evidence says of it: how sure it is, and which others know the same."""
         evidence, name = self._result("evidence"), self.name
-        if not evidence or name in self._context.controls:
+        if not evidence or self._merged.verdicts[name] in ("control", "constant"):
             return []
         table = evidence.table
         row = table.loc[name]
@@ -103,14 +111,22 @@ class FeatureView:
         return paragraphs(self.direction(), style="lead") + paragraphs(size, say.paragraph(*self._standing()))
 
     def card(self) -> Html:
-        """Its direction, verdict, figures and ranks."""
-        say, row, classes = self._say, self._merged.table.loc[self.name], self._data.target.classes
-        sentences = [self.direction(), *map(say, self._standing())]
-        figures = [self.plot_distribution(), self.plot()]
+        """Its direction, verdict, figures and ranks, as a report shows them."""
+        return self._card(withheld=is_withheld(self._context, self.name))
+
+    def _figures(self) -> list[Figure]:
+        # Where every level is rare, all rows lie in one band, and there is nothing to set side by side.
+        figures = [self.plot_distribution(), self.plot()] if len(self._told.bands()) > 1 else []
+        classes = self._data.target.classes
         if self._shap:
             of_class = classes[self._told.effect.output] if len(classes) > 2 else None
             figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
-        flags = [flag for flag in ("leak", "control") if flag in row["flags"].split()]
+        return figures
+
+    def _card(self, *, withheld: bool) -> Html:
+        say, row = self._say, self._merged.table.loc[self.name]
+        sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
+        figures = [] if withheld else self._figures()
         ranks = self._merged.ranks.loc[self.name]
         return piece(
             "card",
@@ -118,7 +134,7 @@ class FeatureView:
             say=say,
             name=self.name,
             rank=row.get("rank"),
-            verdict=flags[0] if flags else row.get("verdict"),
+            verdict=self._merged.verdicts[self.name],
             sentences=sentences,
             figures=[figure.svg() for figure in figures],
             ranks={say.measure(method): f"{place:,}" for method, place in ranks.items()},
@@ -128,7 +144,8 @@ class FeatureView:
         return self.answer().text
 
     def _repr_html_(self) -> str:
-        return self.card()._repr_html_()
+        title = paragraphs(sheet_of(self._context, mark_leaks=False).title, style="note")
+        return (title + self._card(withheld=False))._repr_html_()
 
 
 def _directions(told: Told) -> list[Fact]:

@@ -34,11 +34,17 @@ class InformationView(View[InformationResult]):
         return self.result.ranked
 
     def bins(self, feature: str | None = None) -> pd.DataFrame:
-        """The bins of one feature, or of all. A number's bin holds the values above `low`, up to `high`."""
+        """The bins of one feature, or of all. A number's bin holds the values above `low`, up to `high`.
+
+        These name every level, whereas pages and files name only those of a category that was shown to matter.
+        """
         bins = self.result.bins
         if feature is not None:
             bins = bins[bins["feature"] == self._data.names[self._data.position(feature)]]
-        return bins.reset_index(drop=True)
+        known = {each.name: each.levels for each in self._data.features}
+        levels = [[known[name][code] for code in codes] for name, codes in bins[["feature", "levels"]].to_numpy()]
+        names = [" | ".join(each) or text for each, text in zip(levels, bins["bin"], strict=True)]
+        return bins.reset_index(drop=True).assign(bin=names, levels=levels)
 
     @cached_property
     def _found(self) -> pd.DataFrame:
@@ -91,8 +97,9 @@ class InformationView(View[InformationResult]):
     def _flips(self) -> list[Fact]:
         found = []
         for name in self._flipped():
-            bins = self.bins(name).set_index("flip")
-            rises, falls = (self._bin_name(bins.loc[move]) for move in ("rises", "falls"))
+            bins = self.bins(name)
+            names = dict(zip(bins["flip"], self._bin_names(bins), strict=True))
+            rises, falls = names["rises"], names["falls"]
             period = self.table.loc[name, "flip_period"]
             found.append(fact("information.flip", feature=name, period=period, rises=rises, falls=falls))
         return found
@@ -123,8 +130,9 @@ class InformationView(View[InformationResult]):
         return bin_charts.woe_bars(bins, heading, self._sheet, ax)
 
     def gallery(self, top: int = _DRAWN) -> Html:
-        """The bins of the leading features, or of the first few if none leads."""
-        names = self._found.index[:top] if len(self._found) else self.table.index[:2]
+        """The bins of the leading features, or of the first few if none leads. One bin alone has no WoE to draw."""
+        found, every = (table.index[table["bins"] > 1] for table in (self._found, self.table))
+        names = found[:top] if len(found) else every[:2]
         return gallery(map(self.plot_bins, names)) + html.download("bins.csv")
 
     def stability(self) -> Html:
@@ -198,7 +206,16 @@ class InformationView(View[InformationResult]):
 
     def _named_bins(self, feature: str | None) -> pd.DataFrame:
         bins = self.bins(self.table.index[0] if feature is None else feature)
-        return bins.set_axis([str(self._say(self._bin_name(row))) for _, row in bins.iterrows()])
+        return bins.set_axis([str(self._say(name)) for name in self._bin_names(bins)])
+
+    def _bin_names(self, bins: pd.DataFrame) -> list[Fact]:
+        withheld = bins["feature"].iloc[0] in self.result.withheld
+        return [
+            fact("information.numbered_bin", number=place + 1, levels=len(row["levels"]))
+            if withheld and row["kind"] == "levels"
+            else self._bin_name(row)
+            for place, row in bins.iterrows()
+        ]
 
     def _bin_name(self, row: Any) -> Fact:
         """A bin as a page names it. A long list of levels is cut short."""
