@@ -1,9 +1,9 @@
 """The decorator for compiled kernels."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from functools import cache
-from getpass import getuser
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _private_folder() -> str:
-    folder = Path(tempfile.gettempdir(), f"featrank-kernels-{getuser()}")
+    # By number, since a container's user may have no name. On Windows the temporary folder is the user's own.
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    folder = Path(tempfile.gettempdir(), f"featrank-kernels-{user}")
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
-        if not folder.is_symlink() and folder.owner() == getuser():
+        if not folder.is_symlink() and folder.stat().st_uid == user:
             return str(folder)
-    except (OSError, NotImplementedError):
+    except OSError:
         pass
     # Cached kernels are code, so they are never read from a folder that belongs to someone else.
     return tempfile.mkdtemp(prefix="featrank-kernels-")

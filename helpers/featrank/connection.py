@@ -44,5 +44,6 @@ def need_a_worker(client: Any, address: str) -> None:
 async def _greet(address: str) -> None:
     """Dask's own timeout does not cover a server that accepts a connection and then says nothing."""
     from distributed.comm import connect
+    from distributed.security import Security
 
-    await (await connect(address, timeout=CONNECT_SECONDS)).close()
+    await (await connect(address, timeout=CONNECT_SECONDS, **Security().get_connection_args("client"))).close()

@@ -1,5 +1,6 @@
 """How numbers are written in messages and reports."""
 
+import decimal
 import math
 
 from babel import Locale
@@ -7,6 +8,8 @@ from babel.numbers import format_decimal
 
 # English and Chinese write digits alike.
 _DIGITS = Locale("en")
+# Babel would round as the caller's program has set `decimal` to.
+_ROUNDING = decimal.Context(prec=28, rounding=decimal.ROUND_HALF_EVEN, traps=[])
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -15,10 +18,11 @@ def number(value: float, digits: int = 3) -> str:
         return "–"
     size = abs(value)
     if value == round(value) and size < 1e9:
-        text = format_decimal(round(value), locale=_DIGITS)
+        text = f"{round(value):,}"
     elif 1e-4 <= size < 1e7:
         decimals = max(0, digits - 1 - math.floor(math.log10(size)))
-        text = format_decimal(float(value), f"#,##0.{'0' * decimals}".rstrip("."), _DIGITS)
+        with decimal.localcontext(_ROUNDING):
+            text = format_decimal(float(value), f"#,##0.{'0' * decimals}".rstrip("."), _DIGITS)
     else:
         text = f"{value:.{digits - 1}e}"
     return text.replace("-", "−")

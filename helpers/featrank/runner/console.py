@@ -21,6 +21,10 @@ def showing_progress(runs: int) -> Iterator[Listener]:
     finished: set[str] = set()
     lock = threading.Lock()
 
+    def show(line: str) -> None:
+        """A log that is not UTF-8 gets escapes for the characters that it lacks."""
+        console.print(line.encode(console.encoding, "backslashreplace").decode(console.encoding))
+
     def listen(event: Event) -> None:
         with lock:
             line = f"{event.run}: {event.stage:<11}"
@@ -32,13 +36,13 @@ def showing_progress(runs: int) -> Iterator[Listener]:
             if event.run in running:
                 live.remove_task(running.pop(event.run))
             if event.state == "early":
-                console.print(f"{event.run}: {event.text}")
+                show(f"{event.run}: {event.text}")
                 return
             line += f" {event.state}" + f" in {event.seconds:.1f} s" * (event.state != "unchanged")
             if event.stage == "merge" and runs > 1:
                 finished.add(event.run)
                 line += f" ({len(finished)} of {runs} runs)"
-            console.print(line)
+            show(line)
 
     if console.is_terminal:
         live.start()

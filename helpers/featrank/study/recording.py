@@ -112,7 +112,8 @@ class Recorder:
 
     def _describe(self, manifest: Manifest) -> None:
         data = self._context.data
-        manifest["task"], manifest["rows"], manifest["features"] = data.target.task, len(data), len(data.features)
+        rows = self._context.spread.rows if self._context.spread else len(data)
+        manifest["task"], manifest["rows"], manifest["features"] = data.target.task, rows, len(data.features)
         manifest["unsuited"] = list(unsuited(self._context))
         if manifest["stages"].get("data", skipped())["status"] == "skipped":
             manifest["stages"]["data"] = {
