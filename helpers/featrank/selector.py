@@ -8,9 +8,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from featrank.data.load import MIN_ROWS
+from featrank.data.reading.frames import as_frame, open_frame
 from featrank.data.roles import matching
 from featrank.study import Study
 
@@ -88,7 +90,7 @@ class Selector(SelectorMixin, BaseEstimator):
         Parameters
         ----------
         X
-            A DataFrame, which may hold categories, dates and missing values, or an array.
+            A pandas or Polars DataFrame, which may hold categories, dates and missing values, or an array.
         y
             The target, in the order of X's rows.
         """
@@ -100,20 +102,29 @@ class Selector(SelectorMixin, BaseEstimator):
         kept = {*verdicts.index[(verdicts["verdict"] == "signal") & ~is_leak]}
         kept |= {*matching([*study.params.controls, *study.params.keep], list(verdicts.index), "keep")}
         # Reading may tidy a name, so columns are told by position. A named index comes first, and the target last.
-        self.support_ = study.data().table.index[-1 - self.n_features_in_ : -1].isin(kept)
+        self.support_ = pd.Index(open_frame(table).header.names[-1 - self.n_features_in_ : -1]).isin(kept)
         return self
 
     def transform(self, X: Any) -> Any:
         """The columns of `X` that stay."""
-        try:
+        if not _is_table(X):
             return super().transform(X)
-        except np.exceptions.DTypePromotionError:  # scikit-learn makes one array of all columns, dates included
-            return X.loc[:, self.support_].to_numpy()
+        # scikit-learn would first make one array of all columns, which fails on many mixtures of types.
+        places = self.get_support(indices=True).tolist()
+        validate_data(self, X, skip_check_array=True, reset=False)
+        kept = X.iloc[:, places] if isinstance(X, pd.DataFrame) else X.select(self.feature_names_in_[places].tolist())
+        wanted = _get_output_config("transform", self)["dense"]
+        if wanted == "pandas":
+            return as_frame(kept)
+        if wanted == type(X).__module__.partition(".")[0]:
+            return kept
+        return _as_array(as_frame(kept))
 
     def _table(self, X: Any, y: Any) -> tuple[pd.DataFrame, str]:
         """X with y as one more column, and that column's name."""
-        if isinstance(X, pd.DataFrame):
+        if _is_table(X):
             validate_data(self, X, y, skip_check_array=True)
+            X = as_frame(X)
             check_consistent_length(X, y)
         else:
             options = {"dtype": None, "ensure_all_finite": "allow-nan", "ensure_min_samples": MIN_ROWS}
@@ -139,3 +150,17 @@ class Selector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _is_table(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def _as_array(table: pd.DataFrame) -> np.ndarray:
+    """Floats for numbers and flags of mixed or nullable types, and NaN for a gap, as the next step expects."""
+    kinds = set(table.dtypes)
+    if len(kinds) == 1 and isinstance(next(iter(kinds)), np.dtype):
+        return table.to_numpy()
+    if all(kind.kind in "biuf" for kind in kinds):
+        return table.to_numpy(float, na_value=np.nan)
+    return table.astype(object).to_numpy(na_value=np.nan)
