@@ -15,7 +15,7 @@ from featrank.data.load import load
 from featrank.data.reading.frames import as_file, as_frame
 from featrank.data.roles import matching, units
 from featrank.data.target import auc_cut
-from featrank.data.user_table import with_inputs
+from featrank.data.user_table import as_written, with_inputs
 from featrank.design import PANEL_ROWS
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
@@ -87,13 +87,12 @@ def own_model(params: Params) -> Any:
 
 def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: Any) -> Dataset:
     """Read the table, or recall it."""
-    columns = None
-    if model is not None:
-        from featrank.models.own import input_names
+    if model is None:
+        return remember("table", [], lambda: load(params, frame))
+    from featrank.models.own import input_names, with_known_levels
 
-        columns = input_names(model)
-    data = remember("table", [], lambda: load(params, frame, columns))
-    return data if model is None else with_inputs(params, frame, data)
+    data = with_inputs(params, frame, remember("table", [], lambda: load(params, frame, input_names(model))))
+    return data if frame is not None else with_known_levels(model, data, as_written(params, data))
 
 
 def checked_context(

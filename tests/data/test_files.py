@@ -123,7 +123,7 @@ def test_a_folder_with_partitions_and_a_pattern(suffix):
 
     path = next(Path("t/year=2024/city=北京").iterdir())
     alone = with_partition(open_file(path, ReadOptions()), path.relative_to("t"), ["year", "city"])
-    columns = typed_columns(pa.concat_tables(alone.batches()), ReadOptions(), alone.separator)
+    columns = typed_columns(pa.concat_tables(alone.batches()), ReadOptions(), alone)
     assert columns["a"].values.tolist() == table.a[30:].tolist()
     assert (set(columns["year"].values), columns["city"].levels) == ({2024}, ["北京"])
 

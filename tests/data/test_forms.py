@@ -217,7 +217,7 @@ def test_xls():
         lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
         lambda t: t.astype({"city": "category", "member": pd.ArrowDtype(pa.large_string())}),
         lambda t: t.astype(object),
-        lambda t: t.assign(joined=t.joined.dt.tz_localize("UTC").dt.tz_convert("Asia/Shanghai")),
+        lambda t: t.assign(joined=t.joined.dt.tz_localize("Asia/Shanghai")),
         lambda t: t.assign(joined=t.joined.dt.to_period("D"), weight=t.weight.astype("Sparse[float]")),
         lambda t: t.assign(weight=[value if k % 2 else str(value) for k, value in enumerate(t.weight)]),
         lambda t: t.set_index("收入"),

@@ -10,7 +10,7 @@ from featrank.data.columns import Column
 from featrank.data.missing import likely_sentinel
 from featrank.facts import Fact, fact
 
-_PROSE = ("columns.free_text", "columns.identifier", "columns.named_identifier")
+_PROSE = ("columns.free_text", "columns.nested", "columns.identifier", "columns.named_identifier")
 # With this share of Chinese names, the table's readers are likely to read Chinese.
 _MIN_CHINESE_SHARE = 0.3
 _HAN, _KANA_OR_HANGUL = re.compile("[\u4e00-\u9fff]"), re.compile("[\u3040-\u30ff\uac00-\ud7af]")

@@ -1,5 +1,6 @@
 """Reading dates from text, as days since 1970."""
 
+import datetime
 import re
 import warnings
 
@@ -14,8 +15,13 @@ _MONTH_NAMED = (
     rf"(?i)^(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[ \-/]?{_MONTH},?[ \-/]?(?:\d{{4}}|\d\d)"
     rf"|{_MONTH}[ \-/](?:\d\d?(?:st|nd|rd|th)?,?[ \-/](?:\d{{4}}|\d\d)|\d{{4}})){_CLOCK}$"
 )
+_AROUND_YEAR = rf"^(?P<start>.*?)(?P<year>\d{{4}}|\d\d){_CLOCK}$"
+_COMPACT = rf"^(?P<year>19\d\d|20\d\d|9999)(?P<a>\d\d)(?P<b>\d\d)(?:\.0)?{_CLOCK}$"
+_OFFSET = r":\d\d(?:\.\d+)? ?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?$"
 _QUARTER = r"^(?P<year>\d{4})[- ]?[Qq](?P<quarter>[1-4])$"
 _TRIAL = 200
+# Tables hold more of the past than of the future, so a year ahead counts as far off as four years back.
+_FUTURE_WEIGHT = 4
 _REAL_DATES = ("1001-01-01", "2998-12-31")
 _COMPACT_NEVER = (10101, 29991231, 30000101, 30001231, 47121231, 99990101, 99991231)
 
@@ -35,23 +41,52 @@ def parse_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray | None:
     readers = {
         _YEAR_FIRST: lambda rest: _assembled(rest.str.extract(_YEAR_FIRST), "a", "b"),
         _YEAR_LAST: lambda rest: _year_last(rest, day_first),
-        _MONTH_NAMED: lambda rest: _parsed(rest.where(rest.str.match(_MONTH_NAMED)), "mixed"),
+        _MONTH_NAMED: _month_named,
+        _COMPACT: lambda rest: _assembled(rest.str.extract(_COMPACT), "a", "b"),
         _QUARTER: _quarters,
     }
-    matches = {pattern: sum(bool(re.match(pattern, text)) for text in trial) for pattern in readers}
-    if sum(matches.values()) < len(trial) / 2:
+    if sum(any(re.match(pattern, text) for pattern in readers) for text in trial) < len(trial) / 2:
         return None
     days = np.full(len(texts), np.nan)
-    for pattern in (pattern for pattern in readers if matches[pattern]):
-        days = np.where(np.isnan(days), readers[pattern](texts), days)
-    return days
+    for pattern, read in readers.items():
+        rest = np.flatnonzero(np.isnan(days))
+        if len(rest := rest[texts.iloc[rest].str.match(pattern).to_numpy(bool)]):
+            days[rest] = read(texts.iloc[rest])
+    return _local(days, texts) if any(re.search(_OFFSET, text) for text in trial) else days
+
+
+def _local(days: np.ndarray, texts: pd.Series) -> np.ndarray:
+    """The clocks of one place stay as they were written, summer time included. Those of several stay in UTC."""
+    parts = texts.str.extract(_OFFSET).fillna("")
+    minutes = 60 * _whole(parts["hours"].replace("", "0")) + _whole(parts["minutes"].replace("", "0"))
+    minutes = np.where((parts["sign"] == "-").to_numpy(bool), -minutes, minutes)
+    read = minutes[~np.isnan(days) & ~stand_for_none(days)]
+    return np.round(days * 86_400 + 60 * minutes, 6) / 86_400 if len(read) and np.ptp(read) <= 60 else days
+
+
+def _with_century(years: pd.Series) -> pd.Series:
+    """Years of two digits get the centuries that keep them closest to each other and to today."""
+    is_short = (years.str.len() == 2).to_numpy(bool)
+    if not is_short.any():
+        return years
+    now, short = datetime.date.today().year, np.unique(_whole(years[is_short]))
+
+    def remoteness(full: np.ndarray) -> float:
+        return float(np.ptp(full) + max(now - full.min(), 0) + _FUTURE_WEIGHT * max(full.max() - now, 0))
+
+    full = min((last - (last - short) % 100 for last in range(now, now + 100)), key=remoteness)
+    spelled = {f"{year % 100:02}": str(year) for year in full}
+    return years.map(lambda year: spelled.get(year, year)).astype(years.dtype)
+
+
+def _month_named(texts: pd.Series) -> np.ndarray:
+    parts = texts.str.extract(_AROUND_YEAR).fillna("")
+    return _parsed(parts["start"] + _with_century(parts["year"]) + parts["clock"], "mixed")
 
 
 def _year_last(texts: pd.Series, day_first: bool | None) -> np.ndarray:
     parts = texts.str.extract(_YEAR_LAST)
-    # Two-digit years turn at 69, as POSIX has them.
-    years = parts["year"].str.replace(r"^([0-5]\d|6[0-8])$", r"20\1", regex=True)
-    parts["year"] = years.str.replace(r"^(\d\d)$", r"19\1", regex=True)
+    parts["year"] = _with_century(parts["year"])
     by_day, by_month = _assembled(parts, "b", "a"), _assembled(parts, "a", "b")
     if day_first is not None:
         return by_day if day_first else by_month

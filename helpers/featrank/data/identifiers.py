@@ -7,7 +7,8 @@ import numpy as np
 from featrank.data.columns import Column
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z])|[a-z]Id$|^[A-Za-z]?ID$|[a-z]ID$|编号|序号|代码|单号"
+    r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^id[^a-z])|[a-z]I[Dd]$|编号|序号|代码|单号"
+    r"|^[^ABKLM]ID$"  # PID and UID, and no word such as BID or MID
 )
 _SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 # In a shorter column any values may be all different, or count up, by chance.
@@ -40,6 +41,8 @@ def _why_not_words(column: Column) -> str | None:
     if filled < MIN_ROWS:
         return None
     distinct = len(column.levels) / filled
+    if distinct > 0.5 and all(level[0] + level[-1] in ("[]", "{}") for level in column.levels[:1000]):
+        return "columns.nested"
     if distinct > 0.5 and np.mean([len(level) for level in column.levels[:1000]]) > MAX_LABEL_LENGTH:
         return "columns.free_text"
     if distinct > MAX_DISTINCT_SHARE:

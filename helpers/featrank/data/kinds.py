@@ -12,35 +12,66 @@ from featrank.data.clocks import parse_clocks
 from featrank.data.columns import Column
 from featrank.data.numbers import Numerals
 from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.raw import Source, ValueLabels
 from featrank.data.words import MAX_STRAY_SHARE, Words
 from featrank.facts import Fact, fact
 from featrank.threads import in_parallel
 
+# A small number with marks between its parts, as in 12w+3, 5'11" and 120/80. Longer ones, or led by 0, are codes.
+_NUMBER_IN_PARTS = r"[<>~≈+-]?(?:0|[1-9]\d{0,2})(?:[.,]\d+)?(?: ?[^\d ]{1,6} ?\d{0,3}){0,3}"
+# With no more values than this, such a column is a list of bands, and a category serves.
+_MOST_BANDS = 12
 
-def typed_columns(cells: pa.Table, options: ReadOptions, separator: str | None) -> dict[str, Column]:
+
+def typed_columns(cells: pa.Table, options: ReadOptions, source: Source) -> dict[str, Column]:
     """The columns of a table, or of one of its files."""
-    prepared = in_parallel(lambda name: _prepare(name, cells[name], options), cells.column_names)
+
+    def prepare(name: str) -> Column | Words:
+        missing = options.missing_in(name)
+        missing = missing + [code for code, word in source.words_for(name).items() if word in missing]
+        return _prepare(name, cells[name], options, missing)
+
+    prepared = in_parallel(prepare, cells.column_names)
     decimal = _proven_decimal(prepared)
-    return {
-        column.name: _interpret(column, options, decimal, separator) if isinstance(column, Words) else column
+    columns = {
+        column.name: _interpret(column, options, decimal, source.separator) if isinstance(column, Words) else column
         for column in prepared
     }
+    for name in source.value_labels.keys() & columns.keys():
+        columns[name] = _labelled(columns[name], source.value_labels[name], name in options.quantities)
+    return columns
 
 
-def _prepare(name: str, cells: pa.ChunkedArray, options: ReadOptions) -> Column | Words:
+def _prepare(name: str, cells: pa.ChunkedArray, options: ReadOptions, missing: list[str]) -> Column | Words:
     """Read a typed column outright, and take a column of text as far as needs no other column."""
-    missing, is_group = options.missing_in(name), name == options.group
-    if pa.types.is_dictionary(cells.type):
-        # A pandas categorical says that its values are levels, even if they look like numbers.
-        return Words.of(name, cells.cast(cells.type.value_type), missing, may_be_numbers=False).as_category()
+    if pa.types.is_dictionary(cells.type) and name in options.quantities - options.targets:
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        cells = pc.local_timestamp(cells)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _as_dates(name, dates.as_days(cells.to_numpy()))
     if pa.types.is_duration(cells.type):
         return Column(name, "number", cells.to_numpy() / np.timedelta64(1, "s"), unit="s")
-    numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
-    if numeric and not ((is_group or name in options.categorical) and pa.types.is_integer(cells.type)):
-        return _as_numbers(name, pc.cast(cells, pa.float64(), safe=False).to_numpy(), missing)
-    return Words.of(name, cells, missing, may_be_numbers=not is_group)
+    # A pandas categorical says that its values are levels, even if they look like numbers.
+    if pa.types.is_dictionary(cells.type) or options.holds_labels(name):
+        column = Words.of(name, cells, missing, may_be_numbers=False).as_category()
+        return column if column.levels else replace(column, kind="number")
+    is_exact = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
+    if pa.types.is_floating(cells.type) or (is_exact and name not in options.classes):
+        values = pc.cast(cells, pa.float64(), safe=False).to_numpy()
+        if not (is_exact and np.fmax.reduce(np.abs(values)) > 2**53):  # else a float has rounded them, as it does codes
+            return _as_numbers(name, values, missing)
+    return Words.of(name, cells, missing, may_be_numbers=True)
+
+
+def _labelled(column: Column, labels: ValueLabels, is_quantity: bool) -> Column:
+    column = replace(column, names=labels.words, has_kinds=labels.are_levels)
+    if column.kind != "number" or column.missing == len(column.values):
+        return column
+    if labels.are_levels:
+        return column if is_quantity else column.as_category()
+    codes = [f"{code} = {word}" for code, word in labels.words.items()]
+    return replace(column, notes=(*column.notes, fact("columns.partly_labelled", column=column.name, codes=codes)))
 
 
 def _proven_decimal(columns: list[Column | Words]) -> str | None:
@@ -73,9 +104,17 @@ def _interpret(words: Words, options: ReadOptions, table_decimal: str | None, se
         fits, warnings = words.judge_strays(values, "numbers")
         if numerals.unit and np.isfinite(values).sum() <= 2 and warnings:
             return words.as_category()  # “1Story” and “2Story” beside “Split” are names of levels
-        if fits:
+        # A float makes one value of the classes 1.1 and 1.10, and of the months 2024.1 and 2024.10.
+        merges = name in options.spelled and _merges(words, values)
+        if fits and name in options.classes and (merges or warnings):
+            return words.as_category()
+        if fits and not ((merges or warnings) and _are_all_dates(words)):
             column = _as_numbers(name, words.spread(values), options.missing_in(name))
             notes += (fact("columns.unit", column=name, unit=numerals.unit),) * bool(numerals.unit)
+            if len(bounds := words.texts[(numerals.beyond != 0) & ~np.isnan(values)]):
+                notes += (fact("columns.bounds", column=name, example=bounds.iloc[0]),)
+            if name in options.classes and column.kind == "number":
+                column = replace(column, names=dict(zip(map(column.code, values), words.labels, strict=True)))
             notes, warnings = (*column.notes, *notes), (*column.warnings, *warnings)
             return replace(column, unit=numerals.unit, notes=notes, warnings=warnings, doubt=doubt)
         if options.decimal and numerals.fits[".,".replace(decimal, "")].all():
@@ -93,12 +132,29 @@ def _interpret(words: Words, options: ReadOptions, table_decimal: str | None, se
         if fits:
             column = _as_dates(name, words.spread(days))
             return replace(column, warnings=(*column.warnings, *warnings))
-    elif name != options.group and (hours := parse_clocks(words.texts)) is not None:
+    elif (hours := parse_clocks(words.texts)) is not None:
         fits, warnings = words.judge_strays(hours, "times")
         if fits:
             notes = (fact("columns.clock", column=name),)
             return Column(name, "number", words.spread(hours), notes=notes, warnings=warnings)
+    if not warnings and len(words.texts) > _MOST_BANDS:
+        are_numbers = words.texts.str.fullmatch(_NUMBER_IN_PARTS).to_numpy(bool)
+        if np.average(are_numbers, weights=words.counts) > 1 - MAX_STRAY_SHARE:
+            examples = words.texts[are_numbers & ~words.texts.str.isdigit().to_numpy(bool)].iloc[:3].tolist()
+            warnings = (fact("columns.unread_numbers", columns=[name], examples=examples),)
     return replace(words.as_category(), warnings=warnings)
+
+
+def _merges(words: Words, values: np.ndarray) -> bool:
+    read = ~np.isnan(values)
+    return bool(len(np.unique(values[read])) < words.labels[read].nunique())
+
+
+def _are_all_dates(words: Words) -> bool:
+    with suppress(dates.DayOrMonthFirst):
+        days = dates.parse_dates(words.texts, None)
+        return days is not None and words.judge_strays(days, "dates") == (True, ())
+    return False
 
 
 def _mixes_units(words: Words, unread: np.ndarray) -> bool:

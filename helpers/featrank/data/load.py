@@ -37,7 +37,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     cells, is_data, clutter = without_clutter(raw.cells)
     if not len(cells):
         raise InputError(fact("reading.no_rows"))
-    every_row = typed_columns(cells, options, source.separator)
+    every_row = typed_columns(cells, options, source)
     rows, left_out = _usable_rows(every_row, special)
     columns = dict(every_row) if rows.all() else {name: column.take(rows) for name, column in every_row.items()}
     roles = {name: role for role, name in reversed(special.items())}
@@ -59,7 +59,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         order = dict.fromkeys(name for each in params.features for name in matching([each], header.names, "features"))
         places = {name: place for place, name in enumerate(order)}
         used.sort(key=lambda column: places.get(column.name, len(places)))
-    features, X, encoding_notes = encode_features(used)
+    features, X, encoding_notes = encode_features([column.named() for column in used])
     if all(feature.constant for feature in features):
         raise InputError(fact("data.nothing_varies", names=[column.name for column in used]))
     target, y, hint = encode_target(columns[special["target"]], params.task, params.positive)
@@ -70,8 +70,9 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     listed = [c for c in columns.values() if c.name not in header.unnamed or c.missing < len(c.values)]
     column_notes = {}
     for column, name in ((column, column.name) for column in listed):
-        notes = [header.notes.get(name), dropped.get(name), *column.notes, *encoding_notes.get(name, [])]
-        notes += remarks.get(name, [])
+        # Notes on the reading quote values, which a column that is left out must not show.
+        notes = [header.notes.get(name), *([dropped[name]] if name in dropped else column.notes)]
+        notes += [*encoding_notes.get(name, []), *remarks.get(name, [])]
         column_notes[name] = [note for note in notes if note] or [account.plain_note(column, roles.get(name))]
     reading = account.Reading(
         # A column with a role has lost the rows in which it is missing, so its gaps are counted before that.

@@ -25,6 +25,9 @@ _LETTERS = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "bn": 1e9}
 _CODE_DIGITS = 6
 # Postal and stock codes. With fewer digits, as in 07 and 0930, they are months and times; with more, dates.
 BARE_CODE = r"[0-9]{5,7}"
+_BOUND = r"^(?:[<>＜＞]=?|[≤≥≦≧]) ?"
+# <0.8 is read as this share below 0.8: apart from it in float32, and too little to change a sum.
+_BEYOND = 1e-3
 # How many values are tried before a long column of words is given up.
 _TRIAL = 500
 
@@ -44,6 +47,7 @@ class Numerals:
     factors: np.ndarray  # the sign, times a magnitude such as 万
     unit: str
     fits: dict[str, np.ndarray]  # decimal mark → which values are numbers with it
+    beyond: np.ndarray  # −1 for a value such as <0.8, 1 for >10, and else 0
     other_units: tuple[str, ...] = ()
 
     @property
@@ -74,7 +78,8 @@ class Numerals:
         plain = self.digits[fits].str.replace("[,' ]" if decimal == "." else "[.' ]", "", regex=True)
         values = np.full(len(fits), np.nan)
         values[fits] = plain.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float)
-        return values * self.factors
+        values *= self.factors
+        return values + self.beyond * _BEYOND * np.clip(np.abs(values), _BEYOND**2, 1e300)
 
 
 def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
@@ -85,14 +90,18 @@ def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
         trial = split_numerals(texts.iloc[:_TRIAL], counts[:_TRIAL])
         if trial is None or (trial.fits["."] | trial.fits[","]).mean() < 0.2:
             return None
-    unit = ""
+    unit, beyond = "", np.zeros(len(texts))
+    # Where most values have a bound, as <=50K and >50K do, they name bands.
+    if 0 < texts.str.contains(_BOUND).mean() < 1 / 3:
+        below, above = (texts.str.contains(rf"^[{signs}][^=]").to_numpy(float) for signs in ("<＜", ">＞"))
+        texts, beyond = texts.str.replace(_BOUND, "", regex=True), above - below
     others: tuple[str, ...] = ()
     if texts.str.fullmatch(_PLAIN).all():
         digits, factors = texts.str.lstrip("+-"), np.where(texts.str.startswith("-").to_numpy(bool), -1.0, 1.0)
     else:
         digits, factors, unit, others = _split_decorated(texts, counts)
     fits = {mark: digits.str.fullmatch(_spelling(mark)).to_numpy(bool) for mark in ".,"}
-    return Numerals(digits, factors, unit, fits, others)
+    return Numerals(digits, factors, unit, fits, beyond, others)
 
 
 def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, np.ndarray, str, tuple[str, ...]]:

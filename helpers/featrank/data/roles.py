@@ -1,10 +1,10 @@
 """Giving each column its role, from what the user said and from what the column holds."""
 
-import re
 from collections.abc import Sequence
 
 from featrank.data.columns import Column
 from featrank.data.identifiers import why_not_a_feature
+from featrank.data.reading.options import wildcard
 from featrank.data.reading.raw import Header
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
@@ -21,8 +21,7 @@ def matching(patterns: Sequence[str], names: Sequence[str], key: str) -> list[st
         if pattern in known:
             found.add(pattern)
             continue
-        wildcard = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL)
-        if not (matches := set(filter(wildcard.fullmatch, names))):
+        if not (matches := set(filter(wildcard(pattern).fullmatch, names))):
             raise unknown("column", pattern, names, key=key)
         found |= matches
     return [name for name in names if name in found]

@@ -25,6 +25,7 @@ class Target:
     classes: list[str] = field(default_factory=list)  # binary: the negative, then the positive
     unit: str = ""
     is_year: bool = False
+    codes: list[str] = field(default_factory=list)  # of the classes, which differ where a file has value labels
 
 
 def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Target, np.ndarray, Fact | None]:
@@ -35,7 +36,7 @@ def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Tar
         raise InputError(fact("data.target_constant", target=name, value=column.label(distinct[0])))
     task = asked
     if task == "auto":
-        task = "binary" if len(distinct) == 2 else "multiclass" if column.levels else "regression"
+        task = "binary" if len(distinct) == 2 else "multiclass" if column.levels or column.has_kinds else "regression"
     if task == "regression":
         if column.levels:
             raise InputError(fact("data.target_words", target=name, examples=column.levels[:3]))
@@ -53,15 +54,19 @@ def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Tar
         raise InputError(fact("data.too_many_classes", target=name, why=next(iter(column.warnings), None), **counts))
     if task == "binary" and len(distinct) > 2 and positive is None:
         raise InputError(fact("data.not_binary", target=name, count=len(distinct)))
-    labels = {value: column.label(value) for value in distinct}
+    labels, codes = ({value: text(value) for value in distinct} for text in (column.label, column.code))
     if len(distinct) == 2 or positive is not None:
-        chosen = _positive(labels, values, positive)
-        rest = [label for value, label in labels.items() if value != chosen]
-        negative = rest[0] if len(rest) == 1 else f"≠ {labels[chosen]}"
-        return Target(name, "binary", [negative, labels[chosen]]), (values == chosen).astype(float), None
-    order = sorted(distinct, key=lambda value: labels[value].casefold()) if column.levels else list(distinct)
+        is_label = positive is not None and class_meaning(positive) in map(class_meaning, labels.values())
+        chosen = _positive(labels if is_label else codes, values, positive)
+        other = next(value for value in distinct if value != chosen)
+        classes, coded = (
+            [texts[other] if len(distinct) == 2 else f"≠ {texts[chosen]}", texts[chosen]] for texts in (labels, codes)
+        )
+        return Target(name, "binary", classes, codes=coded), (values == chosen).astype(float), None
+    order = sorted(distinct, key=lambda value: codes[value].casefold()) if column.levels else list(distinct)
     positions = np.argsort(order)[np.searchsorted(distinct, values)]
-    return Target(name, "multiclass", [labels[value] for value in order]), positions.astype(float), None
+    classes, coded = ([texts[value] for value in order] for texts in (labels, codes))
+    return Target(name, "multiclass", classes, codes=coded), positions.astype(float), None
 
 
 def class_meaning(label: str) -> str:

@@ -12,7 +12,7 @@ from featrank.data.dates import as_moments
 from featrank.data.kinds import typed_columns
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.options import ReadOptions
-from featrank.data.reading.raw import Source, as_text
+from featrank.data.reading.raw import Source, as_text, is_text
 from featrank.data.reading.source import opened
 from featrank.data.reading.spellings import distinct_values
 from featrank.data.rows import without_clutter
@@ -20,11 +20,15 @@ from featrank.errors import InputError, unknown
 from featrank.facts import fact
 from featrank.params.model import Params
 
+# A column with more values than this is no category to a model.
+_MOST_LEVELS = 10_000
+
 
 def user_table(params: Params, frame: pd.DataFrame | None, data: Dataset, *, as_read: bool = False) -> pd.DataFrame:
     """The rows of `data` with every column, and with the labels, the types and the index that pandas gives them.
 
-    With `as_read`, columns in which pandas sees text such as “$1,200” hold the numbers or dates that featrank reads.
+    With `as_read`, columns in which pandas sees text such as “$1,200” hold the numbers or dates that featrank reads,
+    and labelled columns their codes.
     """
     options = ReadOptions.of(params)
     with opened(params.data, frame, options) as source:
@@ -34,8 +38,10 @@ def user_table(params: Params, frame: pd.DataFrame | None, data: Dataset, *, as_
             raw = gather(source, params.where, params.max_rows, params.seed)
             texts = [name for name, dtype in table.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
             cells = raw.cells.take(raw.positions.searchsorted(data.rows))
-            for name, column in typed_columns(cells, options, source.separator).items():
-                if name in texts and not column.levels and not column.doubt:
+            for name, column in typed_columns(cells, options, source).items():
+                if name in source.value_labels:
+                    table[name] = cells[name].to_numpy()
+                elif name in texts and not column.levels and not column.doubt:
                     table[name] = as_moments(column.values) if column.kind == "date" else column.values
     return table.set_axis(pd.Index([source.header.labels[name] for name in table], tupleize_cols=False), axis=1)
 
@@ -44,6 +50,30 @@ def with_inputs(params: Params, frame: pd.DataFrame | None, data: Dataset) -> Da
     """`data` with its features as the user's model knows them. No cache holds these, since none keeps every type."""
     with opened(params.data, frame, ReadOptions.of(params)) as source:
         return replace(data, inputs=_rows_of(data, source, data.names))
+
+
+def as_written(params: Params, data: Dataset) -> pd.DataFrame:
+    """The features that may be levels and that pandas changes, as the file has them: text such as 01, or codes."""
+    assert data.inputs is not None and data.rows is not None
+    names = [
+        name
+        for name, column in data.inputs.items()
+        if len(set(map(str, column.iloc[: 10 * _MOST_LEVELS]))) <= _MOST_LEVELS
+    ]
+    options = ReadOptions.of(params)
+    with opened(params.data, None, replace(options, spelled=options.spelled | set(names))) as source:
+        needed = list({*names, *map(str.strip, params.where), data.target.name})
+        chosen = replace(source, batches=lambda: (batch.select(needed) for batch in source.batches()))
+        raw = gather(chosen, params.where, params.max_rows, params.seed)
+    cells, columns = raw.cells.take(raw.positions.searchsorted(data.rows)), {}
+    for name in names:
+        if name in source.value_labels:
+            columns[name] = cells[name].to_numpy()
+        elif is_text(cells[name].type):
+            texts = as_text(cells[name]).to_pandas().replace("", None)
+            if texts.count() != data.inputs[name].count() or data.inputs[name].dtype.kind != "O":
+                columns[name] = pd.Categorical(texts)
+    return pd.DataFrame(columns, data.inputs.index)
 
 
 def by_values(params: Params, column: str) -> list[str]:
@@ -63,7 +93,7 @@ def by_values(params: Params, column: str) -> list[str]:
                 )
 
         found = gather(replace(source, batches=distinct_rows), params.where, sys.maxsize, params.seed)
-        return distinct_values(found.cells[name], source)
+        return [source.words_for(name).get(value, value) for value in distinct_values(found.cells[name], source)]
 
 
 def _rows_of(data: Dataset, source: Source, names: list[str]) -> pd.DataFrame:

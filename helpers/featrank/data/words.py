@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from featrank.data.columns import TRUE_WORDS, Column
 from featrank.data.missing import MISSING_WORDS, PLACEHOLDERS
 from featrank.data.numbers import BARE_CODE, Numerals, split_numerals
-from featrank.data.reading.raw import as_labels
+from featrank.data.reading.raw import as_labels, is_text
 from featrank.facts import Fact, fact
 
 # Up to this share of a column may be words, and it is still a column of numbers or dates.
@@ -23,6 +23,8 @@ _TEXTS_PER_PIECE = 100_000
 _OTHER_SPACES = "[\u00a0\u2007\u2009\u202f\u3000]"
 # Card and account numbers, whose last digits a float would round away.
 _LONG_CODE = r"[0-9]{16,}"
+# pandas writes whole numbers so wherever a column has a gap.
+_WHOLE = r"^(-?[0-9]+)\.0+$"
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,13 @@ class Words:
     codes: np.ndarray  # each row's position in `texts`; −1 for missing
     counts: np.ndarray
     numerals: Numerals | None
+    is_declared: bool  # whether the texts are the categories of a typed column, which stay as they are
 
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray, missing: list[str], *, may_be_numbers: bool) -> "Words":
+        if is_declared := pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        is_written = is_text(cells.type) and not is_declared
         encoded = pc.dictionary_encode(pc.cast(as_labels(cells), pa.large_string()).combine_chunks())
         distinct = encoded.dictionary
         starts = range(0, len(distinct), _TEXTS_PER_PIECE)
@@ -45,11 +51,19 @@ class Words:
             merged, tidy = pd.factorize(texts.str.replace(_OTHER_SPACES, " ", regex=True))
             texts, positions = pd.Series(tidy), merged[positions]
             missing = [re.sub(_OTHER_SPACES, " ", text) for text in missing]
-        present = ~(texts.str.lower().isin(MISSING_WORDS) | texts.isin(missing)).to_numpy(bool)
+        blanks = MISSING_WORDS if is_written or pa.types.is_floating(cells.type) else {""}
+        is_listed = _whole(texts).isin([re.sub(_WHOLE, r"\1", text) for text in missing]) if missing else False
+        present = ~(texts.str.lower().isin(blanks) | is_listed).to_numpy(bool)
         codes = np.where(present, np.cumsum(present) - 1, -1)[positions]
         texts = texts[present].reset_index(drop=True)
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-        return cls(name, texts, codes, counts, split_numerals(texts, counts) if may_be_numbers and len(texts) else None)
+        numerals = split_numerals(texts, counts) if may_be_numbers and len(texts) else None
+        return cls(name, texts, codes, counts, numerals, is_declared)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each text as the name of something: it keeps its spelling, except that 1.0 is 1."""
+        return self.texts if self.is_declared else _whole(self.texts)
 
     @staticmethod
     def are_flags(labels: list[str]) -> bool:
@@ -61,16 +75,16 @@ class Words:
     @property
     def are_codes(self) -> bool:
         """Whether the texts are digits that a number would spoil, and repeat as amounts and timestamps would not."""
-        texts = self.texts
-        if len(texts) > self.counts.sum() / 2:
+        if len(self.texts) > self.counts.sum() / 2:
             return False
+        texts = self.labels
         is_padded = texts.str.startswith("0").any() and texts.str.len().nunique() == 1
         return bool(texts.str.fullmatch(BARE_CODE if is_padded else _LONG_CODE).all())
 
     def as_category(self) -> Column:
-        labels = self.texts.tolist()
-        codes = np.arange(len(labels))
-        if self.are_flags(labels):
+        codes, distinct = pd.factorize(self.labels)
+        labels = distinct.tolist()
+        if self.are_flags(labels) and not self.is_declared:
             folded = [label.lower() for label in labels]
             # Each spelling becomes the commonest one of its word.
             commonest = {folded[code]: code for code in np.argsort(self.counts, kind="stable")}
@@ -94,3 +108,7 @@ class Words:
         if stray.sum() > 10 or (good < 3 * bad and read.sum() <= 10) or is_scale:
             return False, ()  # codes, of which some happen to be digits
         return False, (fact("columns.mixed", **about),)
+
+
+def _whole(texts: pd.Series) -> pd.Series:
+    return texts.str.replace(_WHOLE, r"\1", regex=True)

@@ -32,6 +32,7 @@ class XGBoostResult(Result):
     rescaled: bool = False
     gives_scores: bool = False  # the user's model has an output of unknown scale, and its score assumes one
     coded_classes: list[str] = field(default_factory=list)  # by the codes of the user's model, if those were inferred
+    means: list[float] = field(default_factory=list)  # of the user's predictions and of the target, if far apart
 
 
 def compute(context: Context) -> XGBoostResult:
@@ -71,6 +72,7 @@ def _of_own_model(context: Context, own: OwnModel) -> XGBoostResult:
         *(table, table.columns[0], len(data), context.model_score, own.name, measure, len(context.sample)),
         gives_scores=own.gives_scores,
         coded_classes=own.coded_classes,
+        means=own.means,
     )
 
 

@@ -1,13 +1,14 @@
 """What the outputs of the user's model stand for, where the model does not say: which classes, and which scale."""
 
 import math
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from featrank.data.target import class_meaning
+from featrank.data.target import Target, class_meaning
 from featrank.errors import InputError
 from featrank.facts import fact
 
@@ -15,15 +16,18 @@ from featrank.facts import fact
 _MOST_SLOPE = 2
 # Predictions vary less than the target, or a few times more among rows that were chosen by the target.
 _MOST_SPREAD = 5
+# A model that is off by less than this share of the target's size has merely drifted.
+_MOST_BIAS = 0.2
 
 
 def class_columns(
-    labels: list[Any] | None, classes: list[str], outputs: np.ndarray, y: np.ndarray
+    labels: list[Any] | None, target: Target, outputs: np.ndarray, y: np.ndarray
 ) -> tuple[list[int], bool]:
-    """The model's column for each of `classes`, and whether it took its `outputs` on rows of classes `y` to tell."""
+    """The model's column for each class, and whether it took its `outputs` on rows of classes `y` to tell."""
+    classes = target.classes
     texts = [str(label) for label in labels or range(len(classes))]
-    for meaning in (str, class_meaning):
-        known, wanted = [meaning(text) for text in texts], [meaning(label) for label in classes]
+    for meaning, spelled in product((str, class_meaning), (classes, target.codes)):
+        known, wanted = [meaning(text) for text in texts], [meaning(label) for label in spelled]
         if sorted(known) == sorted(wanted) and len(set(known)) == len(known):
             return [known.index(label) for label in wanted], False
     if known != [class_meaning(str(code)) for code in range(len(classes))]:
@@ -45,6 +49,14 @@ def _fitting_codes(usual: np.ndarray, outputs: np.ndarray, y: np.ndarray) -> np.
     gains = outputs[rows, best[y]] - outputs[rows, usual[y]]
     errors = 2 + math.sqrt(2 * math.lgamma(len(usual) + 1))
     return best if gains.mean() > errors * gains.std() / math.sqrt(len(y)) else usual
+
+
+def unequal_means(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[float]:
+    """The means of both, if the predictions are clearly too small or too large, as without an offset of the fit."""
+    bias = np.average(predicted - y, weights=weights)
+    error = np.std(weights * (predicted - y - bias)) / math.sqrt(len(y))
+    is_off = abs(bias) > max(4 * error, _MOST_BIAS * np.average(np.abs(y), weights=weights))
+    return [float(np.average(each, weights=weights)) for each in (predicted, y)] if is_off else []
 
 
 def is_on_other_scale(predicted: np.ndarray, y: np.ndarray) -> bool:

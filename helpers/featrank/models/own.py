@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from featrank.data.dataset import Dataset, even_sample
 from featrank.design.partitions import Split
@@ -14,13 +16,16 @@ from featrank.facts import fact
 from featrank.models.guard import telling_rows
 from featrank.models.libraries import adapt
 from featrank.models.main import MainModel
-from featrank.models.matching import class_columns, is_on_other_scale
+from featrank.models.matching import class_columns, is_on_other_scale, unequal_means
 from featrank.models.protocol import Model, Rows
 from featrank.models.score import Score, score
 from featrank.models.settings import first_line
+from featrank.models.spelling import known_as_written
 
 # Enough rows to tell what even a weak model's outputs stand for.
 _TRIED_ROWS = 2000
+# And to tell the mean of rare events.
+_MEAN_ROWS = 30_000
 
 
 def check_fitted(model: Any) -> Any:
@@ -34,10 +39,33 @@ def input_names(model: Any) -> list[str] | None:
     return adapt(model).inputs
 
 
+def with_known_levels(fitted: Any, data: Dataset, written: pd.DataFrame) -> Dataset:
+    """`data` with those of its inputs as they were `written` in the file that the model knows in that spelling."""
+    if written.empty:
+        return data
+    model, rows = _adapted(fitted, data), np.union1d(telling_rows(written), telling_rows(data.inputs))
+    tried = data.take(rows)
+
+    def predict(inputs: pd.DataFrame) -> np.ndarray | None:
+        try:
+            return _usable_rows(model, replace(tried, inputs=inputs))[1]
+        except InputError:
+            return None
+
+    assert data.inputs is not None
+    names = known_as_written(predict, *(each.iloc[rows].reset_index(drop=True) for each in (data.inputs, written)))
+    return replace(data, inputs=data.inputs.assign(**{name: written[name].array for name in names}))
+
+
+def _adapted(fitted: Any, data: Dataset) -> Model:
+    model = adapt(fitted)
+    model.table_levels = [feature.levels for feature in data.features]
+    return model
+
+
 class OwnModel(MainModel):
     def __init__(self, fitted: Any, data: Dataset) -> None:
-        model = adapt(fitted)
-        model.table_levels = [feature.levels for feature in data.features]
+        model = _adapted(fitted, data)
         if model.width not in (None, len(data.features)):
             raise InputError(fact("models.unnamed_inputs", inputs=model.width, features=len(data.features)))
         if model.is_classifier not in (None, bool(data.target.classes)):
@@ -48,12 +76,18 @@ class OwnModel(MainModel):
         classes = data.target.classes
         if outputs.shape[1] not in (data.objective.outputs, len(classes)):
             raise InputError(fact("models.other_outputs", outputs=outputs.shape[1], target=data.target.name))
-        columns, is_inferred = class_columns(model.labels, classes, outputs, tried.y) if classes else (None, False)
+        columns, is_inferred = class_columns(model.labels, data.target, outputs, tried.y) if classes else (None, False)
         gives_scores = gives_scores or (not classes and is_on_other_scale(outputs[:, 0], tried.y))
         super().__init__(model, data, rows, columns, gives_scores)
         self.name = model.name
+        # Of the predictions and of the target, if they are far apart.
+        self.means = [] if classes or gives_scores else unequal_means(*self._on_even_sample())
         # The classes by the model's codes, if its predictions showed those not to be in sorted order.
         self.coded_classes = [classes[k] for k in np.argsort(columns)] if columns and is_inferred else []
+
+    def _on_even_sample(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        data = self.data.sample(_MEAN_ROWS, 0)
+        return self.margins(self.rows(data))[:, 0], data.y, data.weights
 
     def score(self, data: Dataset) -> Score:
         everything = np.arange(len(data))

@@ -11,7 +11,7 @@ from typing import Any
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.params.model import Params, is_built_in
-from featrank.params.table_files import table_files, table_root
+from featrank.params.table_files import sas_catalog, table_files, table_root
 from featrank.stages import STAGES
 from featrank.version import __version__
 
@@ -35,10 +35,12 @@ def table_hash(data: str | None) -> str:
     if is_built_in(data):
         return hashlib.sha256(data.encode()).hexdigest()
     files = table_files(data)
+    files += filter(None, [*map(sas_catalog, files)])
     if files == [Path(data)]:
         return content_hash(data)
+    root = Path(data).parent if Path(data).is_file() else table_root(data)
     # A file's folders may hold the values of partition columns.
-    parts = [(file.relative_to(table_root(data)).as_posix(), content_hash(str(file))) for file in files]
+    parts = [(file.relative_to(root).as_posix(), content_hash(str(file))) for file in files]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

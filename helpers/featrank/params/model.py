@@ -43,6 +43,15 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def on_one_line(name: Any) -> Any:
+    """A column's name, or the names in a list or a mapping, with a space for each line break."""
+    if isinstance(name, dict):
+        return {on_one_line(key): value for key, value in name.items()}
+    if isinstance(name, list):
+        return list(map(on_one_line, name))
+    return re.sub(r"[^\S\r\n]*[\r\n]\s*", " ", name) if isinstance(name, str) else name
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | dict) else [value]
 
@@ -96,6 +105,14 @@ class Params(BaseModel):
     max_rows: int = Field(default=10_000_000, ge=20)
     fdr: float = Field(default=0.1, gt=0, lt=1)
     seed: int = Field(default=0, ge=0, lt=2**31)
+
+    @field_validator(
+        *("target", "features", "drop", "categorical", "time", "group", "weight", "fold", "trusted", "controls"),
+        *("keep", "by", "where", "na_values", "special_values"),
+    )
+    @classmethod
+    def _as_columns_are_named(cls, names: Any) -> Any:
+        return on_one_line(names)
 
     @field_validator("name")
     @classmethod

@@ -55,14 +55,15 @@ def write_pieces(
     seen, matching, unseen, groups = 0, 0, Counter[str](), np.empty(0, np.uint64)
     with refusing(str(file), schema.options):
         source = open_file(root / file, schema.options)
-        keys = [name for name in schema.empty.reading.names if name not in source.header.names]
-        batches: Iterable[Any] = chain(asked_batches(with_partition(source, file, keys), where), [None])
+        batches: Iterable[Any] = chain(
+            asked_batches(with_partition(source, file, schema.empty.reading.names), where), [None]
+        )
         for (batch, positions, seen), following in pairwise(batches):  # noqa: B007
             matching += len(batch)
             cells, is_data, _ = without_clutter(batch, is_end=file == last and following is None)
             if not len(cells):
                 continue
-            X, per_row = schema.encode(cells, positions[is_data], file.as_posix(), source.separator, unseen)
+            X, per_row = schema.encode(cells, positions[is_data], file.as_posix(), source, unseen)
             groups = np.union1d(groups, per_row["group"])
             order = np.argsort(per_row["time"], kind="stable")
             for rows in np.array_split(order, -(-len(order) // most_rows)) if len(order) else ():

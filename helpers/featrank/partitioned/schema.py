@@ -13,6 +13,7 @@ from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED
 from featrank.data.kinds import typed_columns
 from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.raw import Source
 from featrank.data.roles import ROLE_KEYS
 from featrank.data.words import Words
 from featrank.errors import InputError
@@ -46,10 +47,10 @@ class Schema:
         return cls(empty, roles, replace(options, max_rows=0, quantities=numbers), constants)
 
     def encode(
-        self, cells: pa.Table, positions: np.ndarray, file: str, separator: str | None, unseen: Counter[str]
+        self, cells: pa.Table, positions: np.ndarray, file: str, source: Source, unseen: Counter[str]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features and `PER_ROW` of the usable rows. `unseen` counts new levels, and a constant's new values."""
-        columns, roles, features = typed_columns(cells, self.options, separator), self.roles, self.empty.features
+        columns, roles, features = typed_columns(cells, self.options, source), self.roles, self.empty.features
         per_row = np.zeros(len(cells), PER_ROW)
         per_row["position"], per_row["y"] = positions, self._target(cells, columns[roles["target"]], file)
         per_row["weight"] = _numbers(columns[roles["weight"]], "number", file) if "weight" in roles else 1
@@ -105,7 +106,8 @@ class Schema:
 
         are_numbers = pd.to_numeric(pd.Series([each for each in levels if each != POOLED]), "coerce").notna().all()
         words = self._words(cells, column.name)
-        codes = words.spread(np.array([code(text) for text in words.texts.tolist()]))
+        codes = words.spread(np.array([code(column.names.get(text, text)) for text in words.labels.tolist()]))
+        codes[np.isnan(column.values) & bool(column.names)] = np.nan  # `na_values` may name a label
         if (left := codes == _UNSEEN).any() and not column.levels:
             places, values = pd.factorize(column.values[left])
             codes[left] = np.array([*(code_of.get(column.label(value), _UNSEEN) for value in values), np.nan])[places]
@@ -122,5 +124,5 @@ def _numbers(column: Column, kind: str, file: str) -> np.ndarray:
 
 def _hashes(words: Words, positions: np.ndarray, file: str) -> np.ndarray:
     """A row without a group is tied to no other."""
-    hashes = pd.util.hash_array(np.array([*words.texts.tolist(), file], object))[words.codes]
+    hashes = pd.util.hash_array(np.array([*words.labels.tolist(), file], object))[words.codes]
     return np.where(words.codes < 0, hashes ^ pd.util.hash_array(positions), hashes)

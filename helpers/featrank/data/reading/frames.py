@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import feather
 
 from featrank.data.reading.raw import Source, check_width, named
@@ -18,19 +19,37 @@ def as_frame(table: Any) -> pd.DataFrame:
     """A pandas, Polars or Arrow table as a DataFrame."""
     frame = table.collect() if hasattr(table, "collect_schema") and hasattr(table, "sink_parquet") else table
     if not isinstance(frame, pd.DataFrame | pd.Series):
-        if hasattr(frame, "to_pandas"):
-            check_width(len(getattr(frame, "columns", ())))
+        check_width(len(getattr(frame, "columns", ())))
+        if hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
+            frame = _with_all_digits(frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame))
+        elif hasattr(frame, "to_pandas"):
             frame = frame.to_pandas()
-        elif hasattr(frame, "__arrow_c_stream__"):
-            frame = pa.table(frame).to_pandas()
     if not isinstance(frame, pd.DataFrame):
         raise InputError(fact("reading.not_a_table", type=type(table).__name__))
     check_width(frame.shape[1])
     return frame
 
 
+def _with_all_digits(table: pa.Table) -> pd.DataFrame:
+    """pandas makes floats of whole numbers beside a gap. Those that a float would round stay integers."""
+    frame = table.to_pandas()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        has_gap = pa.types.is_integer(column.type) and column.null_count and name in frame
+        if has_gap and any(abs(end or 0) > 2**53 for end in pc.min_max(column).as_py().values()):
+            frame[name] = pd.array(column.to_pylist())
+    return frame
+
+
+def _with_distinct_levels(frame: pd.DataFrame) -> pd.DataFrame:
+    """`groupby(level=...).apply` repeats a level of the index. Only the first keeps its name."""
+    names = list(frame.index.names)
+    distinct = [None if name in names[:place] else name for place, name in enumerate(names)]
+    return frame if distinct == names else frame.rename_axis(index=distinct)
+
+
 def open_frame(frame: pd.DataFrame) -> Source:
     """A DataFrame's columns, after the levels of its index that have a name."""
+    frame = _with_distinct_levels(frame)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     header = named([*levels, *frame.columns])
     if not header.names:
@@ -43,7 +62,8 @@ def open_frame(frame: pd.DataFrame) -> Source:
         return frame.index.get_level_values(levels[places[name]]).to_series(index=frame.index)
 
     def columns(names: list[str]) -> pd.DataFrame:
-        return pd.DataFrame({name: column(name).reset_index(drop=True) for name in names}).set_axis(frame.index)
+        rows = pd.RangeIndex(len(frame))
+        return pd.DataFrame({name: column(name).reset_index(drop=True) for name in names}, rows).set_axis(frame.index)
 
     return Source(header, lambda: [pa.table({name: as_cells(column(name)) for name in places})], columns)
 
@@ -87,7 +107,7 @@ def as_file(frame: pd.DataFrame) -> tuple[bytes, str]:
     plain = frame.columns.is_unique and all(isinstance(label, str) for label in frame.columns)
     labels = list(frame.columns) if plain else named(list(frame.columns)).names
     columns = [_storable(column.reset_index(drop=True)) for _, column in frame.items()]
-    index = frame.index
+    index = _with_distinct_levels(frame).index
     if not isinstance(index, pd.RangeIndex):
         levels = [_storable(pd.Series(index.get_level_values(level))) for level in range(index.nlevels)]
         index = pd.MultiIndex.from_arrays(levels, names=index.names) if len(levels) > 1 else pd.Index(levels[0])

@@ -81,4 +81,5 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     try:
         return pa.concat_tables([pa.table({"": piece}) for piece in pieces], promote_options="permissive")[""]
     except (pa.ArrowInvalid, pa.ArrowTypeError):
-        return pa.chunked_array([chunk for piece in pieces for chunk in as_text(piece).chunks], pa.string())
+        text = pa.chunked_array([chunk for piece in pieces for chunk in as_text(piece).chunks], pa.string())
+        return text.dictionary_encode() if all(pa.types.is_dictionary(piece.type) for piece in pieces) else text

@@ -20,7 +20,7 @@ _MAX_SUBHEADINGS = 2
 # Fewer rows do not show what a column holds.
 _MIN_BODY_ROWS = 6
 _YEAR = re.compile(r"(19|20)\d\d")
-_VALUE = re.compile(r"[-+−(]?[$€£¥￥]?\s?[-+]?[.,]?\d[\d.,:/'\s\-+TeEZ]*[%)$€£]?")
+_VALUE = re.compile(r"[-+−(<>≤≥]?=?[$€£¥￥]?\s?[-+]?[.,]?\d[\d.,:/'\s\-+TeEZ]*[%)$€£]?")
 
 
 def find_header(head: list[list[str]], options: ReadOptions) -> tuple[Header, int, list[Fact]]:
@@ -130,4 +130,6 @@ def _counts_up(row: list[str]) -> bool:
 def _lacks_index_name(header: list[str], body: list[list[str]]) -> bool:
     """R writes row names with no field for them in the header."""
     one_wider = len(body) > 2 and all(len(row) == len(header) + 1 for row in body)
-    return one_wider and any(row[-1] for row in body) and [row[0] for row in body[:3]] == ["1", "2", "3"]
+    names = [row[0] for row in body]
+    is_index = all(map(str.isdigit, names)) or not any(map(_VALUE.fullmatch, names))
+    return one_wider and any(row[-1] for row in body) and is_index and len(set(names)) == len(names)

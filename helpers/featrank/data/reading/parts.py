@@ -18,12 +18,12 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 def joined(parts: dict[Path, Source]) -> Source:
     """`parts` go by their paths below the table's folder."""
     first_path, first = next(iter(parts.items()))
-    own = first.header.names
+    own = list(dict.fromkeys(name for part in parts.values() for name in part.header.names))
     for path, part in parts.items():
-        if odd := sorted(set(own) ^ set(part.header.names)):
+        if (odd := sorted(set(first.header.names) ^ set(part.header.names))) and not part.omits_blanks:
             raise InputError(fact("reading.parts_differ", first=str(first_path), other=str(path), columns=odd))
     keys = list(dict.fromkeys(key for path in parts for key in _partition(path) if key not in own))
-    sources = [with_partition(part, path, keys) for path, part in parts.items()]
+    sources = [with_partition(part, path, [*own, *keys]) for path, part in parts.items()]
     header = sources[0].header
 
     def batches() -> Iterator[pa.Table]:
@@ -38,16 +38,18 @@ def joined(parts: dict[Path, Source]) -> Source:
         return table
 
     notes = [fact("data.parts", count=len(parts), partitions=keys)]
-    return replace(first, header=header, batches=batches, frame=frame, notes=notes)
+    labels = {name: each for part in parts.values() for name, each in part.value_labels.items()}
+    return replace(first, header=header, batches=batches, frame=frame, notes=notes, value_labels=labels)
 
 
-def with_partition(part: Source, path: Path, keys: list[str]) -> Source:
-    """One file with a column for each of `keys`, from the folders in its `path`. It needs no other file."""
-    own, values = part.header.names, {key: _partition(path).get(key) for key in keys}
+def with_partition(part: Source, path: Path, names: list[str]) -> Source:
+    """One file with the columns of `names` that it lacks, from the folders in its `path`. It needs no other file."""
+    own, keys = part.header.names, [name for name in names if name not in part.header.labels]
+    values = {key: _partition(path).get(key) for key in keys}
 
     def batches() -> Iterator[pa.Table]:
         for batch in part.batches():
-            constants = [pa.repeat(pa.scalar(value, pa.string()), len(batch)) for value in values.values()]
+            constants = [pa.repeat(pa.scalar(value), len(batch)) for value in values.values()]
             yield pa.table([*batch.columns, *constants], names=[*own, *keys])
 
     def frame(names: list[str]) -> pd.DataFrame:

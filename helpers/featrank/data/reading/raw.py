@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
+from featrank.params.model import on_one_line
 
 # Seven times the width of a gene-expression table.
 MAX_COLUMNS = 50_000
@@ -27,6 +28,12 @@ class Header:
 
 
 @dataclass(frozen=True)
+class ValueLabels:
+    words: dict[str, str]  # a code, as text → its label
+    are_levels: bool  # whether the codes stand for kinds, and not for amounts
+
+
+@dataclass(frozen=True)
 class Source:
     header: Header
     batches: Callable[[], Iterable[pa.Table]]
@@ -36,6 +43,11 @@ class Source:
     typed: bool = True  # whether text is text by declaration, rather than all that the format has
     separator: str | None = None
     elsewhere: Fact | None = None  # where to look for a column that is not there
+    value_labels: dict[str, ValueLabels] = field(default_factory=dict)  # `batches` hold the codes
+    omits_blanks: bool = False  # whether a column without a value is absent
+
+    def words_for(self, name: str) -> dict[str, str]:
+        return self.value_labels[name].words if name in self.value_labels else {}
 
 
 def check_width(columns: int) -> None:
@@ -46,7 +58,7 @@ def check_width(columns: int) -> None:
 def named(cells: Sequence[Any]) -> Header:
     """Make distinct names of a header's cells or a DataFrame's labels."""
     check_width(len(cells))
-    written = [_text(cell).strip().lstrip("\ufeff") for cell in cells]
+    written = [on_one_line(_text(cell)).strip().lstrip("\ufeff") for cell in cells]
     reserved = set(written)
     labels: dict[str, Any] = {}
     repeats: dict[str, int] = {}
@@ -85,6 +97,10 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A column as text, in which a missing value is blank."""
     try:
         text = pc.cast(column, pa.string())
+        if pa.types.is_floating(column.type):  # Arrow writes 12345678901.0 with an exponent
+            column = column.cast(pa.float64())
+            is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+            text = pc.if_else(is_whole, pc.cast(column, pa.int64(), safe=False).cast(pa.string()), text)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and bytes
         text = pa.chunked_array([[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
     return pc.fill_null(text, "")

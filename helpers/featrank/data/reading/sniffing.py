@@ -27,7 +27,9 @@ def find_separator(lines: list[str]) -> str:
         # Decimal commas cut every row evenly too, but semicolons and tabs are seldom there by chance.
         return count, count > 0 and separator != ",", width
 
-    return max(SEPARATORS, key=regularity)
+    best = max(SEPARATORS, key=regularity)
+    # Spaces are in words too, so they separate only where nothing else does.
+    return " " if 2 * regularity(best)[0] < regularity(" ")[0] else best
 
 
 def plainly_numeric(names: list[str], rows: list[list[str]], separator: str, options: ReadOptions) -> set[str]:
@@ -45,7 +47,9 @@ def plainly_numeric(names: list[str], rows: list[list[str]], separator: str, opt
     ):
         # Here 1.234 may be a thousand and more, which only the text of the whole column can tell.
         numeric = {name for name in numeric if any(map(_SURE_POINT.fullmatch, cells[name]))}
-    return {name for name in numeric - options.spelled if not _may_be_codes(cells[name])}
+    return {
+        name for name in numeric - options.spelled if not (options.holds_labels(name) or _may_be_codes(cells[name]))
+    }
 
 
 def _may_be_codes(cells: list[str]) -> bool:

@@ -22,12 +22,13 @@ from featrank.data.reading.spreadsheet import open_spreadsheet
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.params.model import is_built_in
-from featrank.params.table_files import table_files, table_root
+from featrank.params.table_files import PARQUET_START, first_bytes, table_files, table_root
 
 _PARQUET = (".parquet", ".pq")
 _FEATHER = (".feather", ".ftr", ".arrow", ".arrows", ".ipc")
 _JSON = (".jsonl", ".ndjson", ".json")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _BINARY = (*_PARQUET, *_FEATHER, *_SPREADSHEETS, *statistical.READERS)
 # No `encoding` makes text of these.
 _UNREAD = {".pkl", ".pickle", ".joblib", ".rds", ".rda", ".rdata", ".h5", ".hdf5", ".npy", ".npz", ".mat", ".orc"}
@@ -75,16 +76,19 @@ def open_file(path: Path, options: ReadOptions) -> Source:
         raise InputError(fact("reading.empty_file", file=path.name))
     if suffix in _UNREAD:
         raise InputError(fact("reading.other_format", file=path.name))
-    if suffix in _PARQUET:
-        return open_parquet(path)
-    if suffix in _FEATHER:
+    # A file's first bytes say more than its name: programs save text as .xls, and Parquet under any name.
+    start = first_bytes(path)
+    if suffix in _PARQUET or start.startswith(PARQUET_START):
+        return open_parquet(path, options)
+    if suffix in _FEATHER or start.startswith(b"ARROW1\0"):
         return open_frame(as_frame(_arrow_table(path)))
-    if suffix in _SPREADSHEETS:
+    is_workbook = start.startswith(_WORKBOOK_STARTS) and suffix != ".zip"
+    if is_workbook or (suffix in _SPREADSHEETS and (suffix != ".xls" or b"<" in start)):
         return open_spreadsheet(path, options)
     if suffix in statistical.READERS:
         return statistical.open_statistical(path, options.encoding)
     name, size, open_bytes = archives.unpacked(path)
-    if Path(name).suffix.lower() in (*_BINARY, *_UNREAD):
+    if name != path.name and Path(name).suffix.lower() in (*_BINARY, *_UNREAD):
         raise InputError(fact("reading.packed_binary", file=path.name, member=name))
     if Path(name).suffix.lower() in _JSON:
         return open_records(open_bytes, path.name, options.encoding)

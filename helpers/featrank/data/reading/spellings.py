@@ -27,9 +27,11 @@ def spellings_of(where: Mapping[str, str], source: Source) -> dict[str, list[str
             found.update(as_text(batch[name]).unique().to_pylist())
             if _is_declared_text(batch[name], source):
                 declared.add(name)
-    return {
-        name.strip(): _matching(value, texts[name.strip()], name.strip() in declared) for name, value in where.items()
-    }
+    wanted = {}
+    for name, value in ((name.strip(), value) for name, value in where.items()):
+        code = next((code for code, word in source.words_for(name).items() if word == value), value)
+        wanted[name] = _matching(code, texts[name], name in declared)
+    return wanted
 
 
 def distinct_values(column: pa.ChunkedArray, source: Source) -> list[str]:

@@ -1,33 +1,26 @@
 """Reading a sheet of an Excel workbook."""
 
 import datetime
+import io
 import re
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from featrank.data.reading.archives import check_unpacked
 from featrank.data.reading.header import HEAD_ROWS, find_header
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.raw import Source, text_batches
+from featrank.data.reading.sparse_sheets import compact_workbook
 from featrank.errors import InputError, unknown
 from featrank.facts import fact
 
-# A sheet is unpacked whole into memory, so it has a lower limit than a stream of text.
-MAX_WORKBOOK_BYTES = 4_000_000_000
-# The reader lays out the whole rectangle that the cells span, at 32 bytes each, however few are filled.
-MAX_SHEET_CELLS = 200_000_000
-
 
 def open_spreadsheet(path: Path, options: ReadOptions) -> Source:
-    if zipfile.is_zipfile(path):
-        _check_size(path)
+    content = compact_workbook(path)
     try:
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         name = _sheet_name(workbook, options)
         sheet = workbook.get_sheet_by_name(name)
         rows = _rows(sheet, options)
@@ -47,7 +40,9 @@ def open_spreadsheet(path: Path, options: ReadOptions) -> Source:
 
     def frame(names: list[str]) -> pd.DataFrame:
         missing = {header.names.index(column): options.missing_in(column) for column in names}
-        table = pd.read_excel(path, name, header=None, skiprows=start, na_values=missing, engine="calamine")
+        table = pd.read_excel(
+            io.BytesIO(content), name, header=None, skiprows=start, na_values=missing, engine="calamine"
+        )
         return table.reindex(index=range(len(rows) - start), columns=list(missing)).set_axis(names, axis=1)
 
     return Source(header, lambda: text_batches(rows[start:], header.names), frame, notes, False, elsewhere=elsewhere)
@@ -55,20 +50,7 @@ def open_spreadsheet(path: Path, options: ReadOptions) -> Source:
 
 def _rows(sheet: CalamineSheet, options: ReadOptions, most: int | None = None) -> list[list[str]]:
     cells = sheet.to_python(skip_empty_area=False, nrows=most)
-    return [[_as_text(cell, options.decimal) for cell in row] for row in cells]
-
-
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        check_unpacked(sum(member.file_size for member in members), path.stat().st_size, path.name, MAX_WORKBOOK_BYTES)
-        for member in (member for member in members if "worksheets/" in member.filename):
-            with archive.open(member) as sheet:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
-            if corner:
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                if columns * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise InputError(fact("reading.sheet_too_large", file=path.name, limit=MAX_SHEET_CELLS))
+    return [["" if cell == "" else _as_text(cell, options.decimal) for cell in row] for row in cells]
 
 
 def _worksheets(workbook: CalamineWorkbook) -> list[str]:

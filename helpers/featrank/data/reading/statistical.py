@@ -1,30 +1,35 @@
 """Reading Stata, SPSS and SAS files, with their value labels."""
 
+import codecs
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from featrank.data.reading.display_formats import as_displayed
 from featrank.data.reading.frames import open_frame
-from featrank.data.reading.raw import Source
+from featrank.data.reading.raw import Source, ValueLabels
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.params.table_files import sas_catalog
 
+# Suffix → pyreadstat's reader, and the program whose display formats the file has.
 READERS = {
-    ".dta": "read_dta",
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".por": "read_por",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
+    ".dta": ("read_dta", "Stata"),
+    ".sav": ("read_sav", "SPSS"),
+    ".zsav": ("read_sav", "SPSS"),
+    ".por": ("read_por", "SPSS"),
+    ".sas7bdat": ("read_sas7bdat", "SAS"),
+    ".xpt": ("read_xport", "SAS"),
 }
 # Where no more of a column's values than this have labels, they mark its ends or its gaps, and it is a number.
 _MAX_LABELLED_SHARE = 0.5
-# Stata counts months, quarters and half-years from 1960, and pyreadstat leaves them as counts.
-_STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
+_TRIAL_ROWS = 10_000
 
 
 def open_statistical(path: Path, encoding: str) -> Source:
@@ -32,39 +37,45 @@ def open_statistical(path: Path, encoding: str) -> Source:
         raise InputError(fact("reading.needs_formats", file=path.name))
     import pyreadstat
 
-    # These files say their encoding, though old ones may say it wrongly.
-    given = {} if encoding == "utf-8" or path.suffix.lower() == ".por" else {"encoding": encoding}
+    reader, program = READERS[path.suffix.lower()]
+    # pyreadstat knows only some formats of dates, and wraps a duration at 24 hours.
+    read = partial(getattr(pyreadstat, reader), str(path), disable_datetime_conversion=True)
     try:
-        frame, described = getattr(pyreadstat, READERS[path.suffix.lower()])(str(path), **given)
+        given = {} if reader == "read_por" else {"encoding": _iconv_name(encoding, read)}
+        frame, described = read(**given)
         labels = dict(described.variable_value_labels)
-        if catalog := _catalog(path):
-            formats = pyreadstat.read_sas7bcat(str(catalog), given.get("encoding"))[1].value_labels
+        if catalog := sas_catalog(path):
+            formats = pyreadstat.read_sas7bcat(str(catalog), **given)[1].value_labels
             formats = {_format_name(key): meanings for key, meanings in formats.items()}
             keys = {name: _format_name(key) for name, key in described.variable_to_label.items()}
             labels |= {name: formats[key] for name, key in keys.items() if key in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(fact("reading.unreadable", file=path.name, cause=str(error).rstrip("."))) from None
     for name, shown_as in described.original_variable_types.items():
-        if (months := _STATA_MONTHS.get(str(shown_as)[:3])) and frame[name].dtype.kind in "iuf":
-            starts = np.datetime64("1960-01") + (frame[name].to_numpy(float) * months).astype("timedelta64[M]")
-            frame[name] = starts.astype("datetime64[s]")
-    notes = {}
-    for name, meanings in labels.items():
-        values = sorted(frame[name].dropna().unique()) if name in frame else []
-        labelled = [value for value in values if value in meanings]
-        if len(labelled) > _MAX_LABELLED_SHARE * len(values):
-            frame[name] = _as_category(frame[name], values, meanings)
-        elif labelled and frame[name].dtype.kind in "if":
-            codes = [f"{_plain(value)} = {meanings[value]}" for value in labelled]
-            notes[name] = fact("columns.partly_labelled", column=name, codes=codes)
-    source = open_frame(frame)
-    return replace(source, header=replace(source.header, notes=source.header.notes | notes))
+        frame[name] = as_displayed(frame[name], str(shown_as), program)
+    value_labels, shown = {}, frame.copy(deep=False)
+    for name in labels.keys() & set(frame):
+        codes = sorted(frame[name].dropna().unique())
+        if not (words := _distinct({code: labels[name][code] for code in codes if labels[name].get(code)})):
+            continue
+        is_mostly = len(words) > _MAX_LABELLED_SHARE * len(codes)
+        is_measured = described.variable_measure.get(name) in ("ordinal", "scale")
+        value_labels[name] = ValueLabels({_plain(code): words[code] for code in words}, is_mostly and not is_measured)
+        if is_mostly:
+            levels = {code: words.get(code, _plain(code)) for code in codes}
+            shown[name] = pd.Categorical(frame[name].map(levels), list(dict.fromkeys(levels.values())), ordered=True)
+    return replace(open_frame(frame), frame=open_frame(shown).frame, value_labels=value_labels)
 
 
-def _catalog(path: Path) -> Path | None:
-    """SAS keeps value labels in a file beside the table."""
-    beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-    return next(filter(Path.exists, beside), None) if path.suffix.lower() == ".sas7bdat" else None
+def _iconv_name(encoding: str, read: Callable[..., Any]) -> str | None:
+    """None for the encoding that the file names. Old files name none or a wrong one, so text in UTF-8 overrules it."""
+    if not (codec := codecs.lookup(encoding).name).startswith("utf-8"):
+        return codec.replace("_", "-").upper()
+    frame, described = read(encoding="ISO-8859-1", row_limit=_TRIAL_ROWS)  # which keeps every byte
+    labels = (label for meanings in described.value_labels.values() for label in meanings.values())
+    cells = frame.select_dtypes(exclude="number").to_numpy().ravel()
+    content = "\n".join(map(str, [*frame, *labels, *cells])).encode("latin-1", "replace")
+    return None if content.isascii() or content.decode(errors="ignore").encode() != content else "UTF-8"
 
 
 def _format_name(key: str) -> str:
@@ -72,10 +83,11 @@ def _format_name(key: str) -> str:
     return key.upper().rstrip("0123456789.")
 
 
-def _as_category(column: pd.Series, values: list[Any], meanings: dict[Any, str]) -> pd.Categorical:
-    words = {value: meanings.get(value) or _plain(value) for value in values}
-    return pd.Categorical(column.map(words), list(dict.fromkeys(words.values())), ordered=True)
+def _distinct(words: dict[Any, str]) -> dict[Any, str]:
+    """Two codes with one label stay two values."""
+    uses = Counter(words.values())
+    return {code: word if uses[word] == 1 else f"{word} ({_plain(code)})" for code, word in words.items()}
 
 
 def _plain(value: Any) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return f"{value:.15g}" if isinstance(value, float) else str(value).strip()

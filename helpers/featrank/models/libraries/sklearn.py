@@ -20,6 +20,8 @@ from featrank.models.protocol import LIBRARY_ROWS, Explainer, Model, Rows, as_co
 SIGNATURE = b"PK"
 # A skops file may hold these, and types of the libraries that have an adapter. Anything else could be its own code.
 _TRUSTED_PREFIXES = ("numpy.dtype", "scipy.sparse.", "collections.OrderedDict", "collections.defaultdict")
+# HistGradientBoosting keeps one. The function in it is checked by itself.
+_TRUSTED_PREFIXES += ("functools.partial",)
 # Under these losses the trees add up to the logarithm of the prediction.
 _LOG_LOSSES = ("poisson", "gamma")
 
@@ -86,7 +88,20 @@ def load(path: Path) -> Any:
         types = skops.get_untrusted_types(file=path)
     except (KeyError, ValueError):
         raise InputError(fact("models.not_skops", file=path.name)) from None
+    _check_types(types, path.name)
+    return skops.load(path, trusted=types)
+
+
+def as_skops(model: Any) -> tuple[bytes, str]:
+    """The content and the suffix of a file that `load` opens. Raises if there can be none."""
+    skops = extra("skops.io")
+    content = skops.dumps(model)
+    _check_types(types := skops.get_untrusted_types(data=content), type(model).__name__)
+    skops.loads(content, trusted=types)
+    return content, ".skops"
+
+
+def _check_types(types: list[str], file: str) -> None:
     trusted = (*_TRUSTED_PREFIXES, *(f"{name}." for name in names()))
     if foreign := [name for name in types if not name.startswith(trusted)]:
-        raise InputError(fact("models.foreign_types", file=path.name, types=foreign))
-    return skops.load(path, trusted=types)
+        raise InputError(fact("models.foreign_types", file=file, types=foreign))

@@ -29,12 +29,16 @@ class XGBoostView(View[XGBoostResult]):
             self._leak_warning()
             + paragraphs(say(self._lead()), style="lead")
             + main_quality(say, result.score, result.own_model, result.twin_rows, data)
-            + paragraphs(scores, style="warning")
+            + paragraphs(scores, *map(say, self.warnings()), style="warning")
             + paragraphs(say("xgboost.codes", classes=result.coded_classes) if result.coded_classes else None)
             + paragraphs(say("xgboost.own_scope" if result.own_model else fitted))
             + paragraphs(say(rescaled_fact(data)) if result.rescaled else None)
             + self._rows_note("fitted" if result.rows > len(data) else "sample_only")
         )
+
+    def warnings(self) -> list[Fact]:
+        means = self.result.means
+        return [fact("xgboost.wrong_size", predicted=means[0], observed=means[1])] if means else []
 
     def _lead(self) -> Fact:
         if not self.result.measure:
