@@ -156,9 +156,9 @@ def test_weights_that_read_differently_alone_are_refused():
         on_cluster(as_folder(table, 2, "csv"), max_rows=200, weight="w")
 
 
-def test_only_the_end_of_the_table_can_be_a_footer_and_the_brief_tells_of_the_sample():
-    table = small_table(600)[["kind", "a", "label"]]
-    table.loc[[199, 399], "kind"], table.loc[599, "kind"] = "average", "Total"
+def test_the_total_of_all_files_is_no_record_and_the_brief_tells_of_the_sample():
+    table = small_table(600)[["kind", "a", "label"]].assign(a=lambda t: t.a + 9, label=lambda t: t.label + 20)
+    table.loc[[199, 399], "kind"], table.loc[599] = "average", ["Total", *table[["a", "label"]][:599].sum()]
     study = on_cluster(as_folder(table, 3), max_rows=60, methods=["roc_auc"])
     assert study.roc_auc().result.rows == 599
     assert "They are a random sample of 600." in study.merge().brief_page().decode()

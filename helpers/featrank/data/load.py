@@ -34,7 +34,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         header = source.header
         special = special_columns(params, header.names, source.elsewhere)
         raw = gather(source, params.where, params.max_rows, params.seed)
-    cells, is_data, clutter = without_clutter(raw.cells)
+    cells, is_data, clutter = without_clutter(raw.cells, is_whole=raw.rows_matching == len(raw.cells))
     if not len(cells):
         raise InputError(fact("reading.no_rows"))
     every_row = typed_columns(cells, options, source)

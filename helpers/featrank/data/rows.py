@@ -20,14 +20,17 @@ _COLUMNS_LOOKED_AT = 100
 _NUMBERS_LOOKED_AT = 12
 
 
-def without_clutter(cells: pa.Table, *, is_end: bool = True) -> tuple[pa.Table, np.ndarray, list[Fact]]:
-    """Leave out empty rows, repeats of the header, totals, and notes at the table's end. Say which rows stay."""
+def without_clutter(cells: pa.Table, *, is_whole: bool, is_end: bool = True) -> tuple[pa.Table, np.ndarray, list[Fact]]:
+    """Leave out empty rows, repeats of the header, totals, and notes at the table's end. Say which rows stay.
+
+    A sample or a batch is not `is_whole`.
+    """
     keep = ~_all_cells(cells, lambda name: "")
     repeated = _all_cells(cells, lambda name: name, first=2)
     keep &= ~repeated
     footer = _notes(cells, np.flatnonzero(keep)) if is_end else []
     keep[footer] = False
-    footer += _sums(cells, np.flatnonzero(keep)) if is_end else []
+    footer += _sums(cells, np.flatnonzero(keep), is_whole) if is_end else []
     keep[footer] = False
     notes = [fact("data.repeated_header", count=repeated.sum())] * bool(repeated.any())
     notes += [fact("data.footer", count=len(footer))] * bool(footer)
@@ -71,7 +74,7 @@ def _occurs_once(column: pa.ChunkedArray, text: str) -> bool:
     return bool(pc.sum(pc.equal(as_labels(column), text)).as_py() == 1)
 
 
-def _sums(cells: pa.Table, rows: np.ndarray) -> list[int]:
+def _sums(cells: pa.Table, rows: np.ndarray, is_whole: bool) -> list[int]:
     numbers: list[np.ndarray] = []
     stands_out = np.zeros(min(len(rows), _FOOTER_ROWS), bool)
     for column in cells.columns[:_COLUMNS_LOOKED_AT] if len(rows) > 4 else ():
@@ -87,7 +90,7 @@ def _sums(cells: pa.Table, rows: np.ndarray) -> list[int]:
         return []
     values = np.array(numbers).T
     stands_out |= (np.isnan(values[-_FOOTER_ROWS:]) & ~np.isnan(values[:-3]).any(axis=0)).any(axis=1)
-    return rows[summary_rows(values, stands_out)].tolist()
+    return rows[summary_rows(values, stands_out, is_whole=is_whole)].tolist()
 
 
 def _as_numbers(column: pa.ChunkedArray, last: list[str]) -> np.ndarray | None:

@@ -12,21 +12,24 @@ _LEAST_SHARE = 1 / 3
 _REACHES = (200, 50_000)
 # Such as a total, and under it the means.
 _MOST_AT_END = 3
+# The total of a table that is too long to hold is at least this many times its largest record.
+_FAR_BEYOND = 100
 
 
-def summary_rows(values: np.ndarray, stands_out: np.ndarray) -> list[int]:
+def summary_rows(values: np.ndarray, stands_out: np.ndarray, *, is_whole: bool) -> list[int]:
     """The rows of `values` (rows × columns) that hold totals, subtotals or means.
 
     `stands_out` says of the last rows whether each has a label or a blank that no record has.
+    Unless the table `is_whole`, a total covers rows that are not here too.
     """
     with np.errstate(all="ignore"):
         for end in range(max(len(values) - _MOST_AT_END, 4), len(values) + 1):
-            subtotals = _subtotals(values[:end])
-            records = np.delete(values[:end], subtotals, axis=0)
-            below = range(end, len(values))
-            if (subtotals or below) and all(_sums_up(values[r], records, stands_out[r - len(values)]) for r in below):
+            subtotals, below = _subtotals(values[:end]), range(end, len(values))
+            records = np.delete(values[:end], subtotals, axis=0) if subtotals else values[:end]
+            are_summaries = (_sums_up(values[row], records, stands_out[row - len(values)], is_whole) for row in below)
+            if (subtotals or below) and all(are_summaries):
                 return [*subtotals, *below]
-        return [0] if len(values) > 4 and _sums_up(values[0], values[1:], False) else []
+        return [0] if len(values) > 4 and _sums_up(values[0], values[1:], False, is_whole) else []
 
 
 def _are_enough(hits: np.ndarray, row: np.ndarray) -> bool:
@@ -34,29 +37,40 @@ def _are_enough(hits: np.ndarray, row: np.ndarray) -> bool:
     return bool(hits.any() and hits.sum() >= _LEAST_SHARE * np.count_nonzero(np.nan_to_num(row)))
 
 
-def _sums_up(row: np.ndarray, records: np.ndarray, stands_out: bool) -> bool:
-    total, count = np.nansum(records, axis=0), np.isfinite(records).sum(axis=0)
-    miss, mean = np.abs(total / row - 1), total / count
+def _sums_up(row: np.ndarray, records: np.ndarray, stands_out: bool, is_whole: bool) -> bool:
+    total, largest = np.nansum(records, axis=0), np.fmax.reduce(np.abs(records), axis=0)
+    miss = np.abs(total / row - 1)
     # Values of both signs come near their sum by chance, so there it must be exact.
-    is_beyond = np.abs(row) > np.fmax.reduce(np.abs(records), axis=0)
-    are_sums = np.where(is_beyond, miss < _TOLERANCE, (miss < 1e-9) & (row % 1 > 0))
+    are_sums = np.where(np.abs(row) > largest, miss < _TOLERANCE, (miss < 1e-9) & (row % 1 > 0))
+    if not is_whole:
+        are_sums |= np.abs(row) > np.maximum(np.abs(total), _FAR_BEYOND * largest)
     are_sums &= np.count_nonzero(np.nan_to_num(records), axis=0) > 2
     if not are_sums.any() and not stands_out:
         return False
-    are_means = np.abs(row - mean) < _MEAN_TOLERANCE * np.sqrt(np.nansum((records - mean) ** 2, axis=0) / count)
+    count = np.isfinite(records).sum(axis=0)
+    deviation = np.sqrt(np.nansum((records - total / count) ** 2, axis=0) / count)
+    # A value that records have too is no sign of a mean: the middle of a rating scale is often both.
+    are_means = (np.abs(row - total / count) < _MEAN_TOLERANCE * deviation) & ~((row % 1 == 0) & (records == row).any(0))
     if not are_sums.any():
         return bool(are_means.sum() > max(1, 0.75 * np.isfinite(row).sum()))
     return _are_enough(are_sums | are_means, row) and (stands_out or are_sums.sum() > 1)
 
 
 def _subtotals(values: np.ndarray) -> list[int]:
-    """The rows that each close a run of records, if two such runs or more make up the whole table."""
-    found, end = [], len(values) - 1
+    """The rows that each close a run of records, if such runs make up the whole table."""
+    runs, end = {}, len(values) - 1
     while end > 0 and (size := next(filter(None, (_run_above(values, end, reach) for reach in _REACHES)), 0)):
-        found.append(end)
+        runs[end] = values[end - size : end]
         end -= size + 1
     # A row that is merely written twice is a run of one.
-    return found if end == -1 and 1 < len(found) <= len(values) / 3 else []
+    if end != -1 or not 1 < len(runs) <= len(values) / 3:
+        return []
+    claimed = values[list(runs)]
+    add_up = ~(np.abs([np.nansum(run, axis=0) for run in runs.values()] / claimed - 1) >= _TOLERANCE).any(axis=0)
+    exceed = np.abs(claimed) > [np.fmax.reduce(np.abs(run), axis=0) for run in runs.values()]
+    # Flags, and waves that count 1, 2, 3 again and again, add up too. But their sums are all the same.
+    vary = [len(set(sums[large])) > 1 for sums, large in zip(claimed.T, exceed.T, strict=True)]
+    return list(runs) if (add_up & vary).any() and _are_enough(add_up & claimed.any(axis=0), claimed[0]) else []
 
 
 def _run_above(values: np.ndarray, end: int, reach: int) -> int:

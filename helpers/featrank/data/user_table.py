@@ -87,7 +87,7 @@ def by_values(params: Params, column: str) -> list[str]:
         def distinct_rows() -> Iterator[pa.Table]:
             """Of all rows, since a sample may lack a rare value."""
             for batch in source.batches():
-                cells = without_clutter(batch)[0].select(names)
+                cells = without_clutter(batch, is_whole=False)[0].select(names)
                 yield cells.filter(
                     ~pa.table(list(map(as_text, cells.columns)), names).to_pandas().duplicated().to_numpy()
                 )

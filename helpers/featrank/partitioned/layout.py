@@ -80,7 +80,7 @@ def _write(tasks: Tasks, schema: Schema, sample: Dataset, params: Params, folder
     assert params.data is not None and sample.rows is not None
     root = table_root(params.data)
     files = [path.relative_to(root) for path in table_files(params.data) if path.stat().st_size]
-    write = tasks.shared(partial(write_pieces, schema, root, params.where, folder, most, files[-1]))
+    write = tasks.shared(partial(write_pieces, schema, root, params.where, folder, most))
     written = tasks.results([tasks.start(write, *each) for each in enumerate(files)], "Encoding the files")
 
     # A file is read without the others, so the sample's rows in it must come out as the sample has them.

@@ -48,9 +48,9 @@ class Written:
 
 
 def write_pieces(
-    schema: Schema, root: Path, where: dict[str, str], folder: Path, most_rows: int, last: Path, number: int, file: Path
+    schema: Schema, root: Path, where: dict[str, str], folder: Path, most_rows: int, number: int, file: Path
 ) -> Written:
-    """Encode one file, whose path below `root` is `file`. The table ends with the file `last`."""
+    """Encode one file, whose path below `root` is `file`."""
     pieces: list[Piece] = []
     seen, matching, unseen, groups = 0, 0, Counter[str](), np.empty(0, np.uint64)
     with refusing(str(file), schema.options):
@@ -60,7 +60,7 @@ def write_pieces(
         )
         for (batch, positions, seen), following in pairwise(batches):  # noqa: B007
             matching += len(batch)
-            cells, is_data, _ = without_clutter(batch, is_end=file == last and following is None)
+            cells, is_data, _ = without_clutter(batch, is_whole=False, is_end=following is None)
             if not len(cells):
                 continue
             X, per_row = schema.encode(cells, positions[is_data], file.as_posix(), source, unseen)
