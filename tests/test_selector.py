@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -42,3 +43,22 @@ def test_categories_and_dates_pass_and_leaks_and_roles_do_not():
     np.testing.assert_array_equal(Selector(time="day").fit_transform(numbers, table["label"]), X[["a", "b"]])
     with pytest.raises(InputError, match="no column “days”"):
         Selector(time="days").fit(X, table["label"])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_transform_takes_every_table_that_fit_takes(convert):
+    table = small_table()
+    X = table[["a", "c"]].assign(
+        kind=table.kind.astype("category"),
+        flag=table.b > 0,
+        count=table.d.round().astype("Int64").mask(table.index == 3),
+        day=pd.Timestamp("2024-01-01"),
+        **{"": np.nan},
+    )
+    selector, kept = Selector(keep="count").fit(convert(X), table.label), ["a", "kind", "flag", "count"]
+    assert list(selector.get_feature_names_out()) == kept
+    assert selector.transform(convert(X))[:3].tolist() == X[kept][:3].to_numpy().tolist()
+    for output in ("pandas", "polars"):
+        found = selector.set_output(transform=output).transform(convert(X))
+        assert type(found).__module__.startswith(output) and list(found.columns) == kept
+        assert list(found["kind"]) == table.kind.tolist()

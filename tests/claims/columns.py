@@ -59,6 +59,19 @@ def _(case, column, example, is_decimal):
     assert abs(as_read(case, column)[row]) == pytest.approx(digits / 1000 if is_decimal else digits)
 
 
+@checks("columns.bounds")
+def _(case, column, example):
+    limit, read = float(example[1:]), as_read(case, column)[case.written[column].eq(example).argmax()]
+    assert (read < limit if example[0] == "<" else read > limit) and read == pytest.approx(limit, rel=0.01)
+
+
+@checks("columns.unread_numbers")
+def _(case, columns, examples):
+    for name in columns:
+        assert set(examples) <= set(unreadable(case.written[name], "numbers"))
+        assert case.written[name].str.contains(r"\d").mean() > 0.9 and as_read(case, name).dtype == "category"
+
+
 @checks("columns.clock")
 def _(case, column):
     hours = pd.to_timedelta(case.table[column] + ":00") / pd.Timedelta(hours=1)
@@ -132,6 +145,7 @@ each_column("columns.row_number")(
     lambda case, column: column.is_unique and pd.to_numeric(column).sort_values().diff().median() == 1
 )
 each_column("columns.free_text")(lambda case, column: column.drop_duplicates().str.len().mean() > 30)
+each_column("columns.nested")(lambda case, column: column.dropna().astype(str).str.match(r"[\[{]").all())
 each_column("columns.identifier")(lambda case, column: column.nunique() > 0.9 * column.count())
 each_column("columns.named_identifier")(lambda case, column: column.nunique() > 0.3 * column.count())
 
@@ -152,6 +166,9 @@ def columns_of_every_kind(seed):
         mixed=(amounts % 40).astype(str).mask(rows % 4 == 0, pd.Series(random.choice(["low", "high", "odd"], 300))),
         load=(amounts % 30).astype(str) + np.where(rows % 2, " kg", " lb"),
         score=amounts.mask(rows % 9 == 0, -999),
+        marker=(amounts / 1000).astype(str).mask(amounts < 9000, "<9").mask(amounts > 80000, ">80"),
+        term=[f"{12 + k % 9}w+{k % 4}" for k in amounts],
+        basket=[f"[{k}, {k % 7}]" for k in amounts],
         same=1,
         nothing=np.nan,
         n=rows,

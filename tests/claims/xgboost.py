@@ -85,6 +85,13 @@ def _(case, classes):
     assert classes == commonest.tolist()
 
 
+@checks("xgboost.wrong_size")
+def _(case, predicted, observed):
+    model = case.params.model
+    means = [model.predict(case.table[model.feature_names_in_]).mean(), case.y.mean()]
+    assert [predicted, observed] == pytest.approx(means, rel=1e-4) and abs(predicted / observed - 1) > 0.1
+
+
 @checks("xgboost.few_splits")
 def _(case, names, share, leading):
     splits, gain = measure(case, "weight"), measure(case, "gain")
@@ -117,6 +124,15 @@ def classes_coded_by_a_mapping(seed):
     table = with_task(small_table(seed=seed), "multiclass")
     codes = table["label"].map({"low": 0, "middle": 1, "high": 2})
     return _told(table, model=LogisticRegression().fit(table[["a", "b"]], codes))
+
+
+@scene
+def counts_that_were_fitted_with_an_exposure(seed):
+    random, table = np.random.default_rng(seed), small_table(1000, seed)
+    years = random.uniform(0.05, 1, 1000)
+    table["label"] = random.poisson(2 * years * np.exp(table.a / 2))
+    model = xgboost.XGBRegressor(objective="count:poisson", max_delta_step=2, **FEW_ROUNDS)
+    return _told(table, model=model.fit(table[["a", "b"]], table["label"], base_margin=np.log(years)))
 
 
 def _own(model, seed):

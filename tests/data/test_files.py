@@ -2,6 +2,9 @@
 
 import datetime
 import gzip
+import json
+import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 from openpyxl.chart import BarChart
@@ -20,6 +24,7 @@ from featrank.data.reading.frames import as_file
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.parts import with_partition
 from featrank.data.reading.source import open_file
+from featrank.params.fingerprint import table_hash
 from featrank.params.model import checked
 from tests.support import ROOT, small_table
 
@@ -44,6 +49,8 @@ def assert_holds(data, table=TABLE):
 
 WRITERS = {
     "t.feather": TABLE.to_feather,
+    "t.parquet.gzip": TABLE.to_parquet,
+    "000000_0": TABLE.to_parquet,
     "t.arrows": pl.from_pandas(TABLE).write_ipc_stream,
     "t.dta": lambda path: TABLE.to_stata(path, write_index=False),
     "t.sav": lambda path: pyreadstat.write_sav(TABLE, path),
@@ -95,6 +102,99 @@ def test_a_sas_table_gets_its_labels_from_the_catalog_beside_it():
         "label": (rows % 2).astype(str),
     }
     assert_holds(read(path), pd.DataFrame(written))
+
+
+def test_a_sas_catalog_is_part_of_the_fingerprint():
+    shutil.copytree(ROOT / "tests" / "fixtures" / "sas", "sas")
+    with_labels = table_hash("sas/survey.sas7bdat")
+    Path("sas/formats.sas7bcat").unlink()
+    assert table_hash("sas/survey.sas7bdat") != with_labels
+
+
+DAYS = pd.date_range("1955-03-01", periods=40, freq="400D")
+SINCE_1960 = (DAYS - pd.Timestamp("1960-01-01")).days.to_numpy(float)
+HOURS = np.resize([2, 26, 50, -1.5], 40)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "shown_as", "stored", "seen"),
+    [
+        ("dta", "%tdDD/NN/CCYY", SINCE_1960, DAYS),
+        ("dta", "%dD_m_Y", SINCE_1960, DAYS),
+        ("dta", "%tcCCYY-NN-DD_HH:MM:SS", SINCE_1960 * 86_400_000, DAYS),
+        ("dta", "%tw", 52.0 * np.arange(40) + 1, pd.to_datetime([f"{year}-01-08" for year in range(1960, 2000)])),
+        ("sav", "MOYR8", (SINCE_1960 + 137_775) * 86_400, DAYS),
+        ("sav", "EDATE10", (SINCE_1960 + 137_775) * 86_400, DAYS),
+        ("sav", "DTIME11", HOURS * 3600, HOURS),
+        ("xpt", "MONYY7.", SINCE_1960, DAYS),
+        ("xpt", "E8601DT19.", SINCE_1960 * 86_400, DAYS),
+        ("xpt", "TIME10.", HOURS * 3600, HOURS),
+        ("xpt", "DOLLAR8.", SINCE_1960, SINCE_1960),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_display_format_makes_a_date_or_a_duration(suffix, shown_as, stored, seen):
+    write = {"dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav, "xpt": pyreadstat.write_xport}[suffix]
+    write(TABLE.assign(x=stored), f"t.{suffix}", variable_format={"x": shown_as})
+    assert_holds(read(f"t.{suffix}"), TABLE.assign(x=seen))
+
+
+@pytest.mark.parametrize(
+    ("stored", "named"), [("utf-8", "utf-8"), ("latin-1", "latin-1"), ("gbk", "gbk"), ("cp1251",) * 2]
+)
+def test_an_old_stata_file_takes_pythons_names_for_encodings(stored, named):
+    town = {"gbk": "北京", "cp1251": "Омск"}.get(stored, "Zürich")
+    TABLE.assign(x=[town.encode(stored).decode("latin-1"), "Bern"] * 20).to_stata(
+        "t.dta", write_index=False, version=114
+    )
+    assert_holds(read("t.dta", encoding=named), TABLE.assign(x=[town, "Bern"] * 20))
+
+
+def test_sparks_timestamps_and_arrows_string_views():
+    ends = np.array(["9999-12-31", "2024-01-05", "1500-02-01", "2300-01-01"] * 10, "datetime64[us]")
+    cells = pa.table(TABLE).append_column("x", pa.array(ends))
+    pq.write_table(cells, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    found = read("t.parquet").frame()["x"][:4].to_numpy().astype("datetime64[D]")
+    assert list(map(str, found)) == ["NaT", "2024-01-05", "1500-02-01", "2300-01-01"]
+    pl.from_pandas(TABLE).write_ipc("t.arrow")  # with string views
+    assert set(read("t.arrow", max_rows=30).frame()["kind"]) == set(TABLE.kind)
+
+
+def test_nested_json_is_flattened_and_other_nested_cells_are_named():
+    records = [{"label": t.label, "d": t.d, "f": {"g": {"a": t.a}}, "l": [t.b, t.c]} for t in TABLE.itertuples()]
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert_holds(read("t.jsonl"), pd.json_normalize(records).drop(columns="l"))
+    pq.write_table(pa.Table.from_pylist(records), "t.parquet")
+    for source, nested in (("t.jsonl", "l"), ("t.parquet", "fl"), (pd.DataFrame(records), "fl")):
+        dropped = read(source).reading.dropped
+        assert {name: why.kind for name, why in dropped.items()} == dict.fromkeys(nested, "columns.nested")
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "write"),
+    [
+        ("t.xls", {"encoding": "gbk"}, lambda t, path: t.to_csv(path, sep="\t", index=False, encoding="gbk")),
+        ("t.csv", {}, lambda t, path: (t.to_excel("t.xlsx", index=False), Path("t.xlsx").rename(path))),
+        ("t.txt", {}, lambda t, path: t.to_csv(path, sep=" ", index_label=False, quoting=2)),  # R's write.table
+        ("t.txt", {}, lambda t, path: Path(path).write_text(t.replace(" ", "_", regex=True).to_string(index=False))),
+    ],
+)
+def test_a_file_is_read_by_what_it_holds(name, keys, write):
+    write(table := TABLE.assign(kind=TABLE.kind + " 色"), name)
+    found = read(name, **keys).frame()
+    assert found["kind"].str.replace("_", " ").tolist() == table.kind.tolist() and list(found) == list(table)
+    np.testing.assert_allclose(found["label"], table.label)
+
+
+@pytest.mark.parametrize("written", ["净利\n[期间] 上年", "净利 [期间] 上年"])
+def test_a_name_with_line_breaks_is_named_with_them_or_with_spaces(written):
+    TABLE.rename(columns={"label": "净利\n[期间] 上年", "a": "a\r\n(%)"}).to_excel("t.xlsx", index=False)
+    assert_holds(read("t.xlsx", target=written), TABLE.rename(columns={"label": "净利 [期间] 上年", "a": "a (%)"}))
+
+
+def test_an_index_level_may_occur_twice():
+    table = TABLE.set_index("kind").groupby(level="kind").apply(lambda part: part)
+    assert_holds(read(table), table.droplevel(0).reset_index())
 
 
 def test_a_format_that_is_not_read_gets_no_advice_on_encoding():
@@ -182,6 +282,18 @@ def test_the_table_is_found_behind_a_chart_a_hidden_sheet_and_notes():
     assert_holds(read("t.xlsx", sheet="old"), small_table(40, seed=1))
     with pytest.raises(InputError, match=r"`sheet`.*“now”"):
         read("t.xlsx", target="price")
+
+
+@pytest.mark.parametrize("place", ["AZ1048576", "XFD3", "XFD1048576"])
+def test_a_stray_cell_costs_no_memory(place):
+    book = workbook(sheet=TABLE)
+    book["sheet"][place] = "x"
+    book.save("t.xlsx")
+    tracemalloc.start()
+    data, peak = read("t.xlsx", features=["a", "b", "c", "d", "kind"]), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_holds(data)
+    assert peak < 20_000_000
 
 
 def test_time_and_duration_cells_are_hours():

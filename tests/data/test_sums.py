@@ -14,7 +14,9 @@ from tests.data.test_files import assert_holds, read
 def sales(rows=60, seed=0):
     random = np.random.default_rng(seed)
     amounts = {name: random.gamma(4, 10, rows).round(2) for name in ("cost", "label")}
-    return pd.DataFrame({"region": np.sort(random.choice(list("NSEW"), rows)), "units": random.poisson(9, rows)} | amounts)
+    return pd.DataFrame(
+        {"region": np.sort(random.choice(list("NSEW"), rows)), "units": random.poisson(9, rows)} | amounts
+    )
 
 
 def summary(table, label, how="sum"):

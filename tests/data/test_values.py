@@ -1,6 +1,7 @@
 """What a column's text means, and how its values are written back."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,68 @@ def test_dates_that_mean_none_are_missing_and_old_ones_stay(cells):
     found = data.frame()["x"][:4].to_numpy().astype("datetime64[D]")
     assert list(map(str, found)) == ["2024-01-31", "1500-03-01", "NaT", "NaT"]
     assert [(warning.kind, warning["count"]) for warning in data.reading.warnings] == [("columns.far_dates", 20)]
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y", "%d.%m.%y", "%b %d, %y"])
+@pytest.mark.parametrize(("oldest", "youngest"), [(-85, -20), (-98, 0), (-3, 30)], ids=["members", "census", "bonds"])
+def test_years_of_two_digits_stay_together(spelling, oldest, youngest):
+    years = datetime.date.today().year + np.linspace(oldest, youngest, 24).astype(int)
+    days = pd.to_datetime([f"{year}-01-25" for year in years])
+    assert read_cells(days.strftime(spelling)).frame()["x"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "America/New_York", "Asia/Kolkata"])
+def test_a_date_is_that_of_its_own_zone(zone):
+    days = pd.date_range("2024-01-01", periods=40, freq="7D")
+    (table := TABLE.assign(x=days.tz_localize(zone))).to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+    for source in (table, "t.csv", "t.parquet"):
+        assert read(source).frame()["x"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize("as_digits", [2, 20, 38])
+def test_dates_that_are_partly_typed_as_digits(as_digits):
+    days = pd.date_range("2023-01-01", periods=40, freq="9D")
+    cells = [int(f"{day:%Y%m%d}") if row < as_digits else day for row, day in enumerate(days)]
+    TABLE.assign(x=pd.Series(cells, dtype=object)).to_excel("t.xlsx", index=False)
+    assert read("t.xlsx").frame()["x"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "unit"),
+    [("<0.8", ">10", ""), ("< 0.8", "> 10", " mg/L"), ("＜0.8", "＞10", ""), ("<0.8", "≥11", "")],
+)
+def test_values_beyond_a_limit_keep_their_order(low, high, unit):
+    cells = [cell + unit for cell in (low, "0.8", *map(str, range(1, 11)), high)]
+    found = read_cells(cells).frame()["x"][: len(cells)]
+    assert (np.diff(found) > 0).all() and found[1] == pytest.approx(0.8)
+
+
+def test_a_few_results_between_two_limits_are_numbers_and_bands_are_levels():
+    assert (np.diff(read_cells(["<5", "5", "6", "7.5", ">8"]).frame()["x"][:5]) > 0).all()
+    for bands in (["<=50K", ">50K"], ["<18", "18-30", "31-60", ">60"]):
+        assert sorted(read_cells(bands).features[0].levels) == sorted(bands)
+
+
+@pytest.mark.parametrize("spelling", ["{}w+{}", "{}'{}\"", "1{}/8{}", "{}周{}天", "{} years {} months"])
+def test_a_number_in_parts_is_named_unless_it_is_called_categorical(spelling):
+    table = TABLE.assign(x=[spelling.format(11 + row % 20, row % 5) for row in range(40)])
+    assert [(each.kind, each["columns"]) for each in read(table).reading.warnings] == [
+        ("columns.unread_numbers", ["x"])
+    ]
+    assert not read(table, categorical="x").reading.warnings
+
+
+@pytest.mark.parametrize(("name", "is_feature"), [("BID", True), ("PAID", True), ("PID", False), ("userID", False)])
+def test_a_word_that_ends_in_id_is_no_identifier(name, is_feature):
+    assert (name in read(TABLE.assign(**{name: 7 * np.arange(40) % 37 * 3})).names) == is_feature
+
+
+@pytest.mark.parametrize("keys", [{"drop": ["x"]}, {"features": ["a"]}])
+@pytest.mark.parametrize("first", ["$987,654", "<987654", "987654 kg", "987654 or so"])
+def test_no_note_quotes_a_column_that_is_left_out(first, keys):
+    table = TABLE.assign(x=[first, *(f"{40 + row},000" for row in range(39))])
+    assert not re.search("987|kg|,000", repr(read(table, **keys).reading))
 
 
 def test_a_compact_date_that_means_none():

@@ -2,16 +2,18 @@
 
 import pickle
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 import shap
 import skops.io
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
@@ -19,8 +21,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import featrank
-from featrank import InputError, Study
+from featrank import InputError, Selector, Study
+from featrank.data.target import Target
 from featrank.models.matching import class_columns
+from featrank.models.model_files import load_model, saved_model
 from tests.support import ranking_of, short_workspace, small_table, with_task
 
 TABLE = small_table().rename(columns={"b": "b b"})
@@ -64,6 +68,75 @@ def test_categories_reach_a_boosted_model_by_name(kind):
     assert study.xgboost().result.score.value > 0.9
     row = study.shap().row(int(np.argmax(table.kind == "red")))
     assert row.index[0] == "kind" and row["shap"].iloc[0] > 0
+
+
+def one_hot(unknown):
+    encode = make_column_transformer((OneHotEncoder(handle_unknown=unknown), ["code"]), remainder="passthrough")
+    return make_pipeline(encode, LinearRegression())
+
+
+WITH_LEVELS = {
+    "xgboost": lambda: xgboost.XGBRegressor(n_estimators=5, enable_categorical=True),
+    "lightgbm": lambda: lightgbm.LGBMRegressor(n_estimators=5, verbose=-1),
+    "catboost": lambda: catboost.CatBoostRegressor(20, cat_features=["code"], verbose=0, allow_writing_files=False),
+    "histogram": lambda: HistGradientBoostingRegressor(max_iter=5),
+    "strict": lambda: one_hot("error"),
+    "lenient": lambda: one_hot("ignore"),
+}
+
+
+@pytest.mark.parametrize("library", WITH_LEVELS)
+@pytest.mark.parametrize(
+    "levels", [["01", "02", "03"], ["NA", "EU", "None"], ["1.10", "1.1", "2"], ["1", "2", "3"], [1, 2, 3]], ids=str
+)
+def test_a_model_gets_a_files_levels_as_it_knows_them(library, levels):
+    X = TABLE[["a"]].assign(code=pd.Categorical(levels * 100), count=TABLE["b b"].round().astype(int))
+    table = X.assign(label=TABLE.label + [0, 9, 4] * 100)
+    model = WITH_LEVELS[library]().fit(X, table.label)
+    table.to_csv("t.csv", index=False)
+    assert Study("t.csv", model=model).xgboost().result.score.value == pytest.approx(model.score(X, table.label), 1e-4)
+
+
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_model_gets_codes_or_their_labels_as_it_was_fitted(as_labels):
+    table = TABLE[["a", "label"]].assign(code=[1.0, 2, 3] * 100, label=TABLE.label + [0, 9, 4] * 100)
+    pyreadstat.write_sav(table, "t.sav", variable_value_labels={"code": {1: "z", 2: "x", 3: "y"}})
+    X = pyreadstat.read_sav("t.sav", apply_value_formats=as_labels)[0][["a", "code"]]
+    for library in ("xgboost", "lightgbm", "lenient"):
+        model = WITH_LEVELS[library]().fit(X, table.label)
+        found = Study("t.sav", model=model).xgboost().result.score.value
+        assert found == pytest.approx(model.score(X, table.label), 1e-4), library
+
+
+@pytest.mark.parametrize("has_offset", [False, True])
+def test_predictions_of_the_wrong_size_are_caught(has_offset):
+    random, table = np.random.default_rng(0), small_table(2000)
+    years = random.uniform(0.05, 1, 2000)
+    table["label"] = random.poisson(years * np.exp(table.a / 2))
+    model = lightgbm.LGBMRegressor(objective="poisson", n_estimators=30, verbose=-1)
+    model.fit(table[["a", "b"]], table.label, init_score=np.log(years) if has_offset else None)
+    assert ("offset" in repr(Study(table, model=model).xgboost())) == has_offset
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(Selector(), FunctionTransformer(lambda X: X[:, :1].astype(float)), LinearRegression()),
+        HistGradientBoostingRegressor(max_iter=2),
+    ],
+    ids=["own code", "categories"],
+)
+def test_any_model_object_can_be_handed_to_the_notebooks(model, tmp_path):
+    X = TABLE[["a", "kind"]].astype({"kind": "category"})
+    content, suffix = saved_model(model.fit(X, TABLE.label))
+    (path := tmp_path / f"model{suffix}").write_bytes(content)
+    np.testing.assert_array_equal(load_model(path).predict(X), model.predict(X))
+
+
+def test_an_object_file_of_another_program_is_not_opened(tmp_path):
+    (tmp_path / "model.object").write_bytes(pickle.dumps(LinearRegression().fit(TABLE[INPUTS], TABLE.label)))
+    with pytest.raises(InputError, match="only the program that gave it"):
+        Study(TABLE, model="model.object")
 
 
 def test_a_pipelines_dummies_are_one_feature_and_its_classes_are_matched():
@@ -110,8 +183,9 @@ def test_classes_that_a_model_knows_as_codes_are_matched_in_any_order(task, code
 @pytest.mark.parametrize("count", [2, 3, 10])
 def test_a_useless_models_codes_stay_in_sorted_order(count):
     random, classes = np.random.default_rng(0), list("abcdefghij"[:count])
+    target = Target("label", "multiclass", classes, codes=classes)
     found = [
-        class_columns(None, classes, random.dirichlet(np.ones(count), 300), random.integers(0, count, 300))
+        class_columns(None, target, random.dirichlet(np.ones(count), 300), random.integers(0, count, 300))
         for _ in range(50)
     ]
     assert found == [(list(range(count)), False)] * 50
@@ -151,9 +225,9 @@ def test_keys_that_would_change_the_models_inputs_are_refused():
         study.with_params(relative="rank")
 
 
-def test_a_model_object_reaches_the_notebooks(tmp_path, warm):
+def test_a_model_object_reaches_the_notebooks(tmp_path):
     short_workspace(tmp_path)
-    model = xgboost.XGBRegressor(n_estimators=5).fit(TABLE[INPUTS], TABLE.label)
+    model = make_pipeline(FunctionTransformer(lambda X: X * 2), LinearRegression()).fit(TABLE[INPUTS], TABLE.label)
     folder = featrank.run(TABLE, model=model, methods=METHODS)
     np.testing.assert_allclose(ranking_of(folder)["shap"], importances(model)["shap"])
 

@@ -240,4 +240,4 @@ def test_the_command_spreads_a_large_folder_and_keeps_its_results_apart(tmp_path
 
     assert error() > 1e-3 > error("--scheduler", shared_cluster().scheduler_address)
     assert "The cluster counted all 3,000 rows" in (folder / "roc_auc.html").read_text(encoding="utf-8")
-    assert "127.0.0.1" not in str(manifest_of(folder))
+    assert "127.0.0.1" not in str(manifest_of(folder)) and manifest_of(folder)["rows"] == 3000

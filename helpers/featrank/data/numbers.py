@@ -92,7 +92,7 @@ def split_numerals(texts: pd.Series, counts: np.ndarray) -> Numerals | None:
             return None
     unit, beyond = "", np.zeros(len(texts))
     # Where most values have a bound, as <=50K and >50K do, they name bands.
-    if 0 < texts.str.contains(_BOUND).mean() < 1 / 3:
+    if 0 < texts.str.contains(_BOUND).mean() < 0.5:
         below, above = (texts.str.contains(rf"^[{signs}][^=]").to_numpy(float) for signs in ("<＜", ">＞"))
         texts, beyond = texts.str.replace(_BOUND, "", regex=True), above - below
     others: tuple[str, ...] = ()

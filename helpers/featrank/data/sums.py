@@ -50,7 +50,9 @@ def _sums_up(row: np.ndarray, records: np.ndarray, stands_out: bool, is_whole: b
     count = np.isfinite(records).sum(axis=0)
     deviation = np.sqrt(np.nansum((records - total / count) ** 2, axis=0) / count)
     # A value that records have too is no sign of a mean: the middle of a rating scale is often both.
-    are_means = (np.abs(row - total / count) < _MEAN_TOLERANCE * deviation) & ~((row % 1 == 0) & (records == row).any(0))
+    are_means = (np.abs(row - total / count) < _MEAN_TOLERANCE * deviation) & ~(
+        (row % 1 == 0) & (records == row).any(0)
+    )
     if not are_sums.any():
         return bool(are_means.sum() > max(1, 0.75 * np.isfinite(row).sum()))
     return _are_enough(are_sums | are_means, row) and (stands_out or are_sums.sum() > 1)

@@ -56,8 +56,7 @@ def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Tar
         raise InputError(fact("data.not_binary", target=name, count=len(distinct)))
     labels, codes = ({value: text(value) for value in distinct} for text in (column.label, column.code))
     if len(distinct) == 2 or positive is not None:
-        is_label = positive is not None and class_meaning(positive) in map(class_meaning, labels.values())
-        chosen = _positive(labels if is_label else codes, values, positive)
+        chosen = _positive(codes if positive is None or positive in codes.values() else labels, values, positive)
         other = next(value for value in distinct if value != chosen)
         classes, coded = (
             [texts[other] if len(distinct) == 2 else f"≠ {texts[chosen]}", texts[chosen]] for texts in (labels, codes)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -55,11 +56,10 @@ def with_inputs(params: Params, frame: pd.DataFrame | None, data: Dataset) -> Da
 def as_written(params: Params, data: Dataset) -> pd.DataFrame:
     """The features that may be levels and that pandas changes, as the file has them: text such as 01, or codes."""
     assert data.inputs is not None and data.rows is not None
-    names = [
-        name
-        for name, column in data.inputs.items()
-        if len(set(map(str, column.iloc[: 10 * _MOST_LEVELS]))) <= _MOST_LEVELS
-    ]
+    if not (
+        names := [name for name, column in data.inputs.items() if _may_be_levels(column.iloc[: 10 * _MOST_LEVELS])]
+    ):
+        return data.inputs[[]]
     options = ReadOptions.of(params)
     with opened(params.data, None, replace(options, spelled=options.spelled | set(names))) as source:
         needed = list({*names, *map(str.strip, params.where), data.target.name})
@@ -72,8 +72,14 @@ def as_written(params: Params, data: Dataset) -> pd.DataFrame:
         elif is_text(cells[name].type):
             texts = as_text(cells[name]).to_pandas().replace("", None)
             if texts.count() != data.inputs[name].count() or data.inputs[name].dtype.kind != "O":
-                columns[name] = pd.Categorical(texts)
+                columns[name] = texts.to_numpy(object, na_value=np.nan)
     return pd.DataFrame(columns, data.inputs.index)
+
+
+def _may_be_levels(column: pd.Series) -> bool:
+    """Floats that seldom repeat are measurements."""
+    distinct = (column.map(str) if column.dtype == object else column).nunique()
+    return bool(distinct <= (min(_MOST_LEVELS, len(column) / 2) if column.dtype.kind == "f" else _MOST_LEVELS))
 
 
 def by_values(params: Params, column: str) -> list[str]:

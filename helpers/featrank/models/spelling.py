@@ -36,7 +36,7 @@ def known_as_written(predict: Predict, theirs: pd.DataFrame, written: pd.DataFra
             continue
         takes_text = False
         if (rows := _differ(as_text, as_theirs)).any():
-            unseen = predict(inputs(others).assign(**{name: pd.Categorical([_UNSEEN] * len(theirs))}))
+            unseen = predict(inputs(others).assign(**{name: _UNSEEN}))
             # pandas' value is a stranger, or is another level's, as 01 is beside 1.
             is_lost = unseen is not None and not _differ(as_theirs, unseen)[rows].any()
             is_merged = written[name].nunique() > theirs[name].nunique()
