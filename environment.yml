@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - babel>=2.16
+  - cloudpickle>=3.0
   - filelock>=3.16
   - ipykernel>=6.29
   - jinja2>=3.1

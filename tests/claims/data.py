@@ -159,7 +159,12 @@ def _(case, count):
 def _(case, count, partitions):
     files = list(Path(case.params.data).rglob("*.parquet"))
     assert count == len(files)
-    assert set(partitions) == set(pd.read_parquet(case.params.data)) - set(pd.read_parquet(files[0]))
+    assert set(partitions) == set(case.table) - set(pd.read_parquet(files[0]))
+
+
+@checks("data.passed_over")
+def _(case, files):
+    assert files == [path.name for path in Path(case.params.data).glob("*.*")]
 
 
 @checks("data.target_codes")
@@ -269,4 +274,5 @@ def a_workbook_with_merged_cells(seed):
 def a_partitioned_folder(seed):
     table = small_table(60, seed).sort_values("kind", kind="stable")
     table.to_parquet(path := scratch("parts"), partition_cols=["kind"], index=False)
+    Path(path, "README.md").write_text("Sales by colour")
     return told(Case(table, Study(path)))

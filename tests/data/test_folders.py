@@ -24,10 +24,18 @@ def test_tables_of_two_formats_are_refused_with_a_pattern_that_works(other):
     assert_holds(read(refusal.value.fact["pattern"]))
 
 
-def test_what_is_no_table_is_passed_over():
+def test_what_is_no_table_is_passed_over_and_named():
     TABLE.to_parquet("t/000000_0")
     for name in ("README.md", "schema.json", "_SUCCESS", ".000000_0.crc"):
         Path("t", name).write_text("{}")
+    assert_holds(data := read("t"))
+    assert data.reading.notes[-1]["files"] == ["README.md", "schema.json"]
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_only_some_text_files_may_have_an_index(first):
+    TABLE[:20].to_csv("t/0.csv", index=first)
+    TABLE[20:].to_csv("t/1.csv", index=not first)
     assert_holds(read("t"))
 
 

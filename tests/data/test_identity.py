@@ -118,3 +118,5 @@ def test_a_key_may_name_a_code_by_its_label():
     assert data.target.classes == ["stayed", "left"] and data.y.tolist() == [0, 1, 1] * 10
     assert len(read("t.sav", target="a", where={"label": "left"})) == 20
     assert len(Study("t.sav", target="a").subset("label == 'left'").data().frame()) == 20
+    for query in ("label == 2", "label not in [1, 9]", "1 < label < 9"):
+        assert len(Study("t.sav", target="a").subset(query).data().frame()) == 20

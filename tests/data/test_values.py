@@ -149,7 +149,7 @@ def test_a_few_results_between_two_limits_are_numbers_and_bands_are_levels():
         assert sorted(read_cells(bands).features[0].levels) == sorted(bands)
 
 
-@pytest.mark.parametrize("spelling", ["{}w+{}", "{}'{}\"", "1{}/8{}", "{}周{}天", "{} years {} months"])
+@pytest.mark.parametrize("spelling", ["{}w+{}", "{}'{}\"", "1{}/8{}", "{} {}/8", "{}周{}天", "{} years {} months"])
 def test_a_number_in_parts_is_named_unless_it_is_called_categorical(spelling):
     table = TABLE.assign(x=[spelling.format(11 + row % 20, row % 5) for row in range(40)])
     assert [(each.kind, each["columns"]) for each in read(table).reading.warnings] == [

@@ -18,7 +18,7 @@ from featrank.facts import Fact, fact
 from featrank.threads import in_parallel
 
 # A small number with marks between its parts, as in 12w+3, 5'11" and 120/80. Longer ones, or led by 0, are codes.
-_NUMBER_IN_PARTS = r"[<>~≈+-]?(?:0|[1-9]\d{0,2})(?:[.,]\d+)?(?: ?[^\d ]{1,6} ?\d{0,3}){0,3}"
+_NUMBER_IN_PARTS = r"[<>~≈+-]?(?:0|[1-9]\d{0,2})(?:[.,]\d+)?(?:(?: ?[^\d ]{1,6} ?| )\d{0,3}){0,3}"
 # With no more values than this, such a column is a list of bands, and a category serves.
 _MOST_BANDS = 12
 

@@ -51,6 +51,12 @@ def table_files(data: str) -> list[Path]:
     return sorted(set(files), key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()))
 
 
+def passed_over(data: str, files: list[Path]) -> list[str]:
+    """The names of a folder's other files, in case one was meant to be a part."""
+    others = set(_files_below(Path(data))) - set(files) if Path(data).is_dir() else set()
+    return sorted({path.name for path in others})
+
+
 def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(8)
@@ -68,9 +74,9 @@ def _parts_in(folders: list[Path], data: str) -> list[Path]:
     try:
         for path in (path for folder in folders for path in _files_below(folder)):
             kind = next((kind for kind in _PARTS if re.search(kind, path.name, re.IGNORECASE)), None)
-            kinds.setdefault(kind or (_PARTS[0] if first_bytes(path).startswith(PARQUET_START) else None), []).append(
-                path
-            )
+            if kind is None and first_bytes(path).startswith(PARQUET_START):
+                kind = _PARTS[0]
+            kinds.setdefault(kind, []).append(path)
     except OSError as error:
         raise InputError(fact("reading.unreadable", file=error.filename, cause=error.strerror)) from None
     rest = kinds.pop(None, [])

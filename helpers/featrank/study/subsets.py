@@ -72,6 +72,8 @@ class Choice:
         errors = []
         for as_read in (orders_dates, not orders_dates):
             table = user_table(params, frame, data, as_read=as_read)
+            if frame is None and (coded := _compared_with_numbers(table, query)):
+                table[coded] = user_table(params, frame, data, as_read=True)[coded]
             # Pages show names without the spaces around them, so a query may too.
             stripped = {name.strip(): table[name] for name in table if isinstance(name, str) and name != name.strip()}
             resolvers = [{name: column for name, column in stripped.items() if name not in table}]
@@ -80,6 +82,12 @@ class Choice:
             except _QUERY_ERRORS as error:
                 errors.append(error)
         raise InputError(fact("study.bad_query", query=query, cause=str(errors[0])))
+
+
+def _compared_with_numbers(table: pd.DataFrame, query: str) -> list[str]:
+    """The categories that a query asks for by a number, as it does for the codes behind value labels."""
+    names = table.select_dtypes("category").columns
+    return [name for name in names if re.search(rf"{re.escape(str(name))}`? *([=!]=|(not )?in)[ \[(-]*\d", query)]
 
 
 def narrowed(data: Dataset, positions: np.ndarray) -> Dataset:

@@ -18,13 +18,16 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 def joined(parts: dict[Path, Source]) -> Source:
     """`parts` go by their paths below the table's folder."""
     first_path, first = next(iter(parts.items()))
-    own = list(dict.fromkeys(name for part in parts.values() for name in part.header.names))
+    # A saved index has no name, and only some parts may have one.
+    unnamed = [part.header.unnamed for part in parts.values()]
+    indexes = frozenset.union(*unnamed) - frozenset.intersection(*unnamed)
+    own = list(dict.fromkeys(name for part in parts.values() for name in part.header.names if name not in indexes))
     for path, part in parts.items():
-        if (odd := sorted(set(first.header.names) ^ set(part.header.names))) and not part.omits_blanks:
+        if (odd := sorted((set(first.header.names) ^ set(part.header.names)) - indexes)) and not part.omits_blanks:
             raise InputError(fact("reading.parts_differ", first=str(first_path), other=str(path), columns=odd))
     keys = list(dict.fromkeys(key for path in parts for key in _partition(path) if key not in own))
     sources = [with_partition(part, path, [*own, *keys]) for path, part in parts.items()]
-    header = sources[0].header
+    header = replace(sources[0].header, names=[*own, *keys])
 
     def batches() -> Iterator[pa.Table]:
         return (batch.select(header.names) for source in sources for batch in source.batches())

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,7 @@ from featrank.data.reading.spreadsheet import open_spreadsheet
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.params.model import is_built_in
-from featrank.params.table_files import PARQUET_START, first_bytes, table_files, table_root
+from featrank.params.table_files import PARQUET_START, first_bytes, passed_over, table_files, table_root
 
 _PARQUET = (".parquet", ".pq")
 _FEATHER = (".feather", ".ftr", ".arrow", ".arrows", ".ipc")
@@ -66,7 +67,9 @@ def _open_files(data: str, options: ReadOptions) -> Source:
     if files == [Path(data)]:
         return open_file(files[0], options)
     filled = [path for path in files if path.stat().st_size] or files
-    return parts.joined({path.relative_to(table_root(data)): open_file(path, options) for path in filled})
+    source = parts.joined({path.relative_to(table_root(data)): open_file(path, options) for path in filled})
+    others = passed_over(data, files)
+    return replace(source, notes=source.notes + [fact("data.passed_over", files=others)] * bool(others))
 
 
 def open_file(path: Path, options: ReadOptions) -> Source:
