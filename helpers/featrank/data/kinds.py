@@ -1,5 +1,6 @@
 """Deciding what each column holds (numbers, dates or categories) and reading its values."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -119,7 +120,8 @@ def _interpret(words: Words, options: ReadOptions, table_decimal: str | None, se
             return replace(column, unit=numerals.unit, notes=notes, warnings=warnings, doubt=doubt)
         if options.decimal and numerals.fits[".,".replace(decimal, "")].all():
             return replace(words.as_category(), doubt=fact("columns.other_decimal", column=name, mark=decimal))
-        if numerals.other_units and _mixes_units(words, np.isnan(values)) and not warnings:
+        are_units = numerals.other_units and not re.search(r"\W\d", numerals.other_units[0])  # as w+3 is not
+        if are_units and _mixes_units(words, np.isnan(values)) and not warnings:
             units = [unit for unit in (numerals.unit, *numerals.other_units) if unit][:3]
             warnings = (fact("columns.several_units", columns=[name], units=units),)
     try:
