@@ -1,6 +1,7 @@
 """What the outputs of the user's model stand for, where the model does not say: which classes, and which scale."""
 
 import math
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -26,7 +27,8 @@ def class_columns(
     """The model's column for each class, and whether it took its `outputs` on rows of classes `y` to tell."""
     classes = target.classes
     texts = [str(label) for label in labels or range(len(classes))]
-    for meaning, spelled in product((str, class_meaning), (classes, target.codes)):
+    meanings: list[Callable[[str], str]] = [str, class_meaning]
+    for meaning, spelled in product(meanings, (classes, target.codes)):
         known, wanted = [meaning(text) for text in texts], [meaning(label) for label in spelled]
         if sorted(known) == sorted(wanted) and len(set(known)) == len(known):
             return [known.index(label) for label in wanted], False

@@ -28,10 +28,8 @@ def known_as_written(predict: Predict, theirs: pd.DataFrame, written: pd.DataFra
         return []
     for name in names:
         others = [other for other in chosen if other != name]
-        if name in chosen:
-            as_theirs, as_text = predict(inputs(others)), current
-        else:
-            as_theirs, as_text = current, predict(inputs([*others, name]))
+        as_theirs = predict(inputs(others)) if name in chosen else current
+        as_text = current if name in chosen else predict(inputs([*others, name]))
         if as_text is None or as_theirs is None:
             continue
         takes_text = False

@@ -53,7 +53,7 @@ def _are_columns(records: list[dict[str, Any]]) -> bool:
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"f": {"a": 1}} has the column f.a."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -45,7 +45,7 @@ def open_statistical(path: Path, encoding: str) -> Source:
         frame, described = read(**given)
         labels = dict(described.variable_value_labels)
         if catalog := sas_catalog(path):
-            formats = pyreadstat.read_sas7bcat(str(catalog), **given)[1].value_labels
+            formats = pyreadstat.read_sas7bcat(str(catalog), given["encoding"])[1].value_labels
             formats = {_format_name(key): meanings for key, meanings in formats.items()}
             keys = {name: _format_name(key) for name, key in described.variable_to_label.items()}
             labels |= {name: formats[key] for name, key in keys.items() if key in formats}

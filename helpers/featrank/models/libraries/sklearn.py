@@ -19,9 +19,10 @@ from featrank.models.protocol import LIBRARY_ROWS, Explainer, Model, Rows, as_co
 
 SIGNATURE = b"PK"
 # A skops file may hold these, and types of the libraries that have an adapter. Anything else could be its own code.
-_TRUSTED_PREFIXES = ("numpy.dtype", "scipy.sparse.", "collections.OrderedDict", "collections.defaultdict")
-# HistGradientBoosting keeps one. The function in it is checked by itself.
-_TRUSTED_PREFIXES += ("functools.partial",)
+_TRUSTED_PREFIXES = (
+    *("numpy.dtype", "scipy.sparse.", "collections.OrderedDict", "collections.defaultdict"),
+    "functools.partial",  # HistGradientBoosting keeps one. The function in it is checked by itself.
+)
 # Under these losses the trees add up to the logarithm of the prediction.
 _LOG_LOSSES = ("poisson", "gamma")
 
