@@ -37,6 +37,8 @@ class Selector(SelectorMixin, BaseEstimator):
         Columns that you vouch are no leaks.
     categorical
         Number-coded columns to treat as categories.
+    special_values
+        Codes such as -999 that are no amounts: a list, or column → list. Plain ones are found without it.
     feature_groups
         Name → columns to judge as one.
     time, group, weight, fold
@@ -66,6 +68,7 @@ class Selector(SelectorMixin, BaseEstimator):
         keep: Names = None,
         trusted: Names = None,
         categorical: Names = None,
+        special_values: Mapping[str, Sequence[Any]] | Sequence[Any] | None = None,
         feature_groups: Mapping[str, Sequence[str]] | None = None,
         time: str | None = None,
         group: str | None = None,
@@ -80,7 +83,7 @@ class Selector(SelectorMixin, BaseEstimator):
         self.controls, self.keep, self.trusted = controls, keep, trusted
         self.categorical, self.feature_groups = categorical, feature_groups
         self.time, self.group, self.weight, self.fold = time, group, weight, fold
-        self.gap, self.relative = gap, relative
+        self.gap, self.relative, self.special_values = gap, relative, special_values
 
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the evidence on these rows.

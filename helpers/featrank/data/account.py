@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from featrank.data.columns import Column
-from featrank.data.missing import likely_sentinel
+from featrank.data.sentinels import sentinels
 from featrank.facts import Fact, fact
 
 _PROSE = ("columns.free_text", "columns.identifier", "columns.named_identifier")
@@ -45,11 +46,15 @@ class Reading:
         return fact("data.chinese_names", count=count) if is_chinese and language != "zh" else None
 
 
-def warnings_on(column: Column) -> list[Fact]:
-    if column.kind != "number" or (code := likely_sentinel(column.values)) is None:
+def warnings_on(column: Column, role: str | None) -> list[Fact]:
+    """A code that is left in a column with a role cannot be set apart, so the user must say what it means."""
+    if role not in ("target", "time", "weight") or not (codes := sentinels(column)):
         return list(column.warnings)
-    count = (column.values == code).sum()
-    return [*column.warnings, fact("columns.sentinel", columns=[column.name], count=count, code=f"{code:g}")]
+    return [*column.warnings, codes_fact("columns.sentinel", column, codes)]
+
+
+def codes_fact(kind: str, column: Column, codes: list[float]) -> Fact:
+    return fact(kind, columns=[column.name], count=np.isin(column.values, codes).sum(), codes=[*map(column.label, codes)])
 
 
 def merged(facts: Iterable[Fact]) -> list[Fact]:

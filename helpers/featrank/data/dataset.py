@@ -63,6 +63,11 @@ class Dataset:
             raise unknown("feature", name, self.names)
         return self.names.index(str(name))
 
+    def amounts(self, column: int) -> np.ndarray:
+        """A column of X with NaN for its codes."""
+        values, codes = self.X[:, column], self.features[column].codes
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
     def time_label(self, value: float) -> str:
         return date_label(value) if self.time_is_date else f"{value:.10g}"
 

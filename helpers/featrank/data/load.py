@@ -16,12 +16,12 @@ from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.source import opened
 from featrank.data.roles import matching, reasons_to_drop, special_columns
 from featrank.data.rows import count_duplicates, without_clutter
+from featrank.data.special_values import target_codes, with_codes
 from featrank.data.structure import structure_warnings
 from featrank.data.target import encode_target
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.params.model import Params
-from featrank.threads import in_parallel
 
 # With fewer rows nothing can be held out.
 MIN_ROWS = 6
@@ -38,7 +38,8 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     if not len(cells):
         raise InputError(fact("reading.no_rows"))
     every_row = typed_columns(cells, options, source.separator)
-    rows, left_out = _usable_rows(every_row, special)
+    codes = target_codes(every_row[special["target"]], params, header.names)
+    rows, left_out = _usable_rows(every_row, special, codes)
     columns = dict(every_row) if rows.all() else {name: column.take(rows) for name, column in every_row.items()}
     roles = {name: role for role, name in reversed(special.items())}
     for name in matching(params.categorical, header.names, "categorical"):
@@ -65,7 +66,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     target, y, hint = encode_target(columns[special["target"]], params.task, params.positive)
 
     in_use = [*used, *(columns[name] for name in roles)]
-    remarks = dict(zip((column.name for column in in_use), in_parallel(account.warnings_on, in_use), strict=True))
+    remarks = {column.name: account.warnings_on(column, roles.get(column.name)) for column in in_use}
     # A column with neither a name nor a value is padding.
     listed = [c for c in columns.values() if c.name not in header.unnamed or c.missing < len(c.values)]
     column_notes = {}
@@ -82,26 +83,27 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         rows_used=len(y),
         # Not in X, where pooled levels make different rows equal.
         duplicate_rows=count_duplicates((column.values for column in used), y),
-        scope=_scope(raw, params.where),
+        scope=_scope(raw, params.where, every_row[target.name], codes),
         notes=[*source.notes, *clutter, *left_out],
         warnings=[],
     )
     per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special)}
-    data = Dataset(features, X, target, y, reading, gap=params.gap, **per_row)
+    data = Dataset(features, X, replace(target, codes=codes), y, reading, gap=params.gap, **per_row)
+    data = with_codes(data, used, params.special_values)
     warnings = [hint] if hint else []
     warnings += account.merged(remark for each in remarks.values() for remark in each)
-    return replace(data, reading=replace(reading, warnings=warnings + structure_warnings(data, others)))
+    return replace(data, reading=replace(data.reading, warnings=warnings + structure_warnings(data, others)))
 
 
-def _scope(raw: RawTable, where: dict[str, str]) -> list[Fact]:
+def _scope(raw: RawTable, where: dict[str, str], target: Column, codes: list[float]) -> list[Fact]:
     scope = [fact("data.where", column=name.strip(), value=value) for name, value in where.items()]
     if raw.rows_matching > len(raw.cells):
         scope.append(fact("data.sampled", count=len(raw.cells), total=raw.rows_matching))
-    return scope
+    return [*scope, account.codes_fact("columns.target_codes", target, codes)] if codes else scope
 
 
-def _usable_rows(columns: dict[str, Column], special: dict[str, str]) -> tuple[np.ndarray, list[Fact]]:
-    keep = np.ones(len(columns[special["target"]].values), bool)
+def _usable_rows(columns: dict[str, Column], special: dict[str, str], codes: list[float]) -> tuple[np.ndarray, list[Fact]]:
+    keep = ~np.isin(columns[special["target"]].values, codes)
     notes = []
     for role, name in special.items():
         column = columns[name]

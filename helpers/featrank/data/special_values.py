@@ -1,31 +1,80 @@
-"""`special_values`: the user's codes, such as −999, as values of X."""
+"""The codes of each column, such as −999: those of `special_values`, and those that are plain to see."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from featrank.data.account import codes_fact, merged
+from featrank.data.columns import Column
 from featrank.data.dataset import Dataset
+from featrank.data.dates import date_label
 from featrank.data.feature import Feature, as_stored
 from featrank.data.roles import matching
+from featrank.data.sentinels import sentinels
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.params.model import Params
+from featrank.threads import in_parallel
+
+Given = dict[str, list[str]] | list[str]
 
 
-def special_codes(data: Dataset, given: dict[str, list[str]] | list[str]) -> list[dict[str, float]]:
-    """For each feature: a code as the user wrote it → its value in X. A list holds for every column that it suits."""
-    by_column: dict[str, list[str]] = {}
+def by_column(given: Given, names: list[str]) -> dict[str, list[str]]:
+    """The codes of each column that `special_values` names. An empty list says that the column has none."""
+    named: dict[str, list[str]] = {}
     for pattern, codes in given.items() if isinstance(given, dict) else ():
-        for name in matching([pattern], data.reading.columns["column"].tolist(), "special_values"):
-            by_column.setdefault(name, []).extend(codes)
-    found = []
+        for name in matching([pattern], names, "special_values"):
+            named.setdefault(name, []).extend(codes)
+    return named
+
+
+def target_codes(column: Column, params: Params, names: list[str]) -> list[float]:
+    """The codes of a target that is a number. Among classes, a code is one more class."""
+    if params.task not in ("auto", "regression") or column.name in matching(params.categorical, names, "categorical"):
+        return []
+    given = by_column(params.special_values, names).get(column.name)
+    return [] if given == [] else sentinels(column, beyond_doubt=True)
+
+
+def with_codes(data: Dataset, columns: list[Column], given: Given) -> Dataset:
+    """`data` with the codes that its numbers and dates hold, and a note on each. `columns` are its features as read."""
+    named, declared = by_column(given, data.reading.names), special_codes(data, given)
+    plain = in_parallel(lambda column: [] if named.get(column.name) == [] else sentinels(column), columns)
+    features, notes, told = [], dict(data.reading.column_notes), []
+    for feature, column, values, own, found in zip(data.features, columns, data.X.T, declared, plain, strict=True):
+        present = {code: value for code, value in own.items() if not feature.levels and (values == value).any()}
+        found = [code for code in found if as_stored(feature, code) not in present.values()]
+        if present:
+            notes[feature.name] = [*notes[feature.name], fact("columns.special", column=feature.name, codes=[*present])]
+        if found:
+            told.append(codes_fact("columns.codes", column, found))
+            notes[feature.name] = [*notes[feature.name], told[-1]]
+        features.append(replace(feature, codes=sorted({*present.values(), *(as_stored(feature, c) for c in found)})))
+    reading = replace(data.reading, column_notes=notes, scope=data.reading.scope + merged(told))
+    return replace(data, features=features, reading=reading)
+
+
+def special_codes(data: Dataset, given: Given) -> list[dict[str, float]]:
+    """For each feature: a code as it is written → its value in X. A list holds for every column that it suits."""
+    named, found = by_column(given, data.reading.names), []
     for feature in data.features:
         values: dict[float, str] = {}
-        for code in by_column.get(feature.name, []) if isinstance(given, dict) else given:
+        for code in named.get(feature.name, []) if isinstance(given, dict) else given:
             if (value := _stored(feature, code)) is not None:
                 values.setdefault(value, code)
             elif isinstance(given, dict) and feature.name in given and not feature.levels:
                 raise InputError(fact("information.unfit_code", feature=feature.name, code=code))
+        for value in feature.codes:
+            values.setdefault(value, _written(feature, value))
         found.append({code: value for value, code in values.items()})
     return found
+
+
+def _written(feature: Feature, value: float) -> str:
+    # By way of its shortest digits, the float32 nearest to 999.9 becomes 999.9 again.
+    own = float(str(np.float32(value))) * feature.scale + feature.offset
+    return date_label(round(own)) if feature.kind == "date" else f"{own:.15g}"
 
 
 def _stored(feature: Feature, code: str) -> float | None:

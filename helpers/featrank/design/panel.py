@@ -61,7 +61,8 @@ class PanelRows:
         return len(self.y)
 
     def column(self, position: int) -> np.ndarray:
-        return self.data.X[:, position].take(self.periods.order)
+        """A code has no rank, so it counts as missing."""
+        return self.data.amounts(position).take(self.periods.order)
 
     @cached_property
     def _by_asset(self) -> tuple[np.ndarray, np.ndarray]:
@@ -253,6 +254,7 @@ def constant_within_periods(data: Dataset) -> list[str]:
     periods = Periods.of(data.time)
     return [
         feature.name
-        for feature, values in zip(data.features, data.X.T, strict=True)
-        if (isinstance(feature, Ranked) and feature.by_period) or only_tells_period(values[periods.order], periods)
+        for j, feature in enumerate(data.features)
+        if (isinstance(feature, Ranked) and feature.by_period)
+        or only_tells_period(data.amounts(j)[periods.order], periods)
     ]

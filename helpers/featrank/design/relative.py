@@ -33,7 +33,7 @@ class Compared(Target):
 def relative(data: Dataset, how: Literal["demean", "rank"] | None) -> Dataset:
     """Take the period's mean off the target, or make it a percentile; make number features percentiles.
 
-    Categories stay as they are. So do `inputs`: the user's own model was fitted on the user's own values.
+    A code has no percentile. Levels stay as they are, and so do `inputs`: the user's own model was fitted on them.
     """
     if how is None:
         return data
@@ -48,8 +48,8 @@ def within_periods(data: Dataset, how: Literal["demean", "rank"], periods: Perio
     order, X, y = periods.order, data.X.copy(order="F"), np.empty(len(data))
 
     def ranked(position: int) -> Feature:
-        feature, values = data.features[position], data.X[order, position]
-        if feature.levels or feature.constant:
+        feature, values = data.features[position], data.amounts(position)[order]
+        if feature.levels or feature.as_levels or feature.constant:
             return feature
         X[order, position] = periods.percentiles(periods.ranks(values))
         by_period = only_tells_period(values, periods)

@@ -114,18 +114,18 @@ def _unexplained(data: Dataset, outcomes: np.ndarray, splits: list[Split], depar
 
 
 def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, splits: list[Split]) -> _Suspicion | None:
-    feature, values = data.features[column], data.X[:, column]
+    feature, values, amounts = data.features[column], data.X[:, column], data.amounts(column)
 
     def left_by(codes: np.ndarray) -> float:
         return _unexplained(data, outcomes, splits, out_of_fold_means(data, codes.astype(int), outcomes, splits, 1e-9))
 
     is_label = bins.is_category or bins.distinct <= _FEW_VALUES
-    left = left_by(bins.codes) if is_label else _left_by_curve(data, values, outcomes, splits)
+    left = left_by(bins.codes) if is_label else _left_by_curve(data, column, outcomes, splits)
     if not data.target.classes:
-        is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, values)
+        is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, amounts)
         return _Suspicion(fact("leaks.by_ranks", feature=feature.name, share=1 - left), left, True) if is_leak else None
     usual = int(bins.shares[:-1].argmax())
-    marks: list[tuple[str, np.ndarray, dict[str, str]]] = [("leaks.by_presence", ~np.isnan(values), {})]
+    marks: list[tuple[str, np.ndarray, dict[str, str]]] = [("leaks.by_presence", ~np.isnan(amounts), {})]
     if not is_label and bins.shares[usual] > 0.05 and not np.ptp(common := values[bins.codes == usual]):
         marks.append(("leaks.by_one_value", bins.codes != usual, {"value": feature.label(common[0])}))
     for kind, marked, details in marks:
@@ -138,8 +138,8 @@ def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, spl
     return None
 
 
-def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, splits: list[Split]) -> float:
-    departures = []
+def _left_by_curve(data: Dataset, column: int, outcomes: np.ndarray, splits: list[Split]) -> float:
+    values, amounts, departures = data.X[:, column], data.amounts(column), []
     for split in splits:
         tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=max(2, len(data) // 500), random_state=0)
         tree.fit(
@@ -147,10 +147,10 @@ def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, spli
         )
         departures.append(tree.predict(values[split.test, None]).reshape(len(split.test), -1))
     left = _unexplained(data, outcomes, splits, np.concatenate(departures))
-    if data.target.classes or np.isnan(values).mean() > 0.5:
+    if data.target.classes or np.isnan(amounts).mean() > 0.5:
         return left
     # A tree cannot follow a trend into later periods, and a rank correlation can.
-    return float(np.fmin(left, 1 - pd.Series(values).corr(pd.Series(data.y), method="spearman") ** 2))
+    return float(np.fmin(left, 1 - pd.Series(amounts).corr(pd.Series(data.y), method="spearman") ** 2))
 
 
 def _only_trends(data: Dataset, values: np.ndarray) -> bool:
@@ -164,7 +164,7 @@ def _only_trends(data: Dataset, values: np.ndarray) -> bool:
 
 def _filled_for_one_class(data: Dataset, column: int) -> _Suspicion | None:
     """A column such as a cancellation date, which only one outcome gets, though not always."""
-    filled = ~np.isnan(data.X[:, column])
+    filled = ~np.isnan(data.amounts(column))
     if filled.sum() < MIN_ROWS or filled.all():
         return None
     label = np.bincount(data.y[filled].astype(int)).argmax()

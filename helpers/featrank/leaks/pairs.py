@@ -30,7 +30,7 @@ def leaking_pairs(data: Dataset, columns: list[int]) -> dict[str, Fact]:
     if len(numeric) < 2 or len(data.target.classes) > 2:
         return {}
     rows = np.arange(0, len(data), max(1, len(data) // _SEARCHED_ROWS))
-    X, y = np.array([data.features[j].original(data.X[rows, j]) for j in numeric]).T, data.y[rows]
+    X, y = np.array([data.features[j].original(data.amounts(j)[rows]) for j in numeric]).T, data.y[rows]
     reasons: dict[str, Fact] = {}
     with np.errstate(all="ignore"):  # a zero or a gap gives a value that is not finite, and its row is left out
         for form, pair in _candidates(X, y):
@@ -40,7 +40,7 @@ def leaking_pairs(data: Dataset, columns: list[int]) -> dict[str, Fact]:
             first, second = X[:, pair[0]], X[:, pair[1]]
             if _gives(_terms(form, first, second, y), y) and not any(_gives_alone(one, y) for one in (first, second)):
                 values = [
-                    feature.original(data.X[:, numeric[one]]) for feature, one in zip(features, pair, strict=True)
+                    feature.original(data.amounts(numeric[one])) for feature, one in zip(features, pair, strict=True)
                 ]
                 said = _measured(form, [feature.name for feature in features], values, data.y)
                 reasons = dict.fromkeys((feature.name for feature in features), said) | reasons

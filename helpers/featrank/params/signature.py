@@ -40,7 +40,7 @@ MEANINGS = {
     "day_first": "For dates such as 01/02/2024, where the column does not show it.",
     "sheet": "A workbook's sheet, by name or by position from 1.",
     "na_values": "More values that mean “missing”: a list, or column → list.",
-    "special_values": "Codes such as -999 that get bins of their own: a list, or column → list.",
+    "special_values": "Codes such as -999 that are no amounts: a list, or column → list. Plain ones are found.",
     "methods": "The stages to run; by default all that suit the table.",
     "xgboost_params": "Settings of the XGBoost model, merged over the defaults.",
     "forest_params": "Settings of the random forest, merged over the defaults.",

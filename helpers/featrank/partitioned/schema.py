@@ -79,6 +79,10 @@ class Schema:
 
     def _target(self, cells: pa.Table, column: Column, file: str) -> np.ndarray:
         target = self.empty.target
+        if not column.levels and (coded := np.isin(column.values, target.codes)).any():
+            y = np.full(len(coded), np.nan)
+            y[~coded] = self._target(cells.filter(~coded), column.take(~coded), file)
+            return y
         if not target.classes:
             return _numbers(column, "date" if target.unit == "d" and column.kind == "date" else "number", file)
         codes = self._codes(cells, column, target.classes)

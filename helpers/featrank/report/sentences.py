@@ -1,7 +1,6 @@
 """Sentences that several pages share."""
 
 from featrank.data.dataset import Dataset
-from featrank.data.special_values import special_codes
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.models.score import RANK_IC, Score
@@ -57,14 +56,7 @@ def on_screen(score: Score | None) -> Fact | None:
 
 
 def reading_warnings(context: Context) -> list[Fact]:
-    """What the reading warns of, but for the odd values that `special_values` has explained."""
-    data = context.data
-    declared = dict(zip(data.names, special_codes(data, context.params.special_values), strict=True))
-
-    def is_explained(sentinel: Fact) -> bool:
-        return all(sentinel["code"] in declared.get(name, ()) for name in sentinel["columns"])
-
-    return [each for each in data.reading.warnings if each.kind != "columns.sentinel" or not is_explained(each)]
+    return context.data.reading.warnings
 
 
 def rescaled_fact(data: Dataset) -> Fact:

@@ -2,6 +2,7 @@
 
 from featrank.data.dataset import Dataset
 from featrank.data.roles import matching, units
+from featrank.data.special_values import by_column
 from featrank.methods.result import Result
 from featrank.params.files import as_yaml
 from featrank.params.model import Params, folder_name
@@ -24,13 +25,13 @@ def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | N
         settings["interaction_constraints"] = [[name for name in group if str(name) in kept] for group in interactions]
     names = data.names
     members = {name: [names[j] for j in unit if names[j] in kept] for name, unit in units(params, names).items()}
-    codes = params.special_values
+    codes, named = params.special_values, by_column(params.special_values, data.reading.names)
     changes = {
         "name": folder_name(f"{params.name}-selected"),
         "features": kept,
         "feature_groups": {name: members[name] for name in params.feature_groups if members.get(name)},
         "xgboost_params": settings,
-        "special_values": {name: codes[name] for name in kept if name in codes} if isinstance(codes, dict) else codes,
+        "special_values": {name: named[name] for name in (*kept, data.target.name) if name in named} if isinstance(codes, dict) else codes,
         "model": None,  # it needs all of its inputs
     }
     return as_yaml(params.model_copy(update=changes), params.folder).encode()

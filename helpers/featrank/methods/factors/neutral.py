@@ -3,8 +3,8 @@
 import numpy as np
 
 from featrank.compiled import kernel
-from featrank.design.encoding import level_codes
 from featrank.design.panel import PanelRows
+from featrank.design.partitions import dense
 from featrank.design.periods import MIN_PERIOD_ROWS, Correlations
 
 # A number is held equal by a cubic in its rank, so that a curved likeness to it goes too. That takes this many rows
@@ -18,17 +18,18 @@ class Controls:
     def __init__(self, panel: PanelRows, columns: list[int], period_rows: float) -> None:
         """`period_rows` is the size of a usual period of the whole table."""
         self._panel, periods, features = panel, panel.periods, panel.data.features
-        numbers = [column for column in columns if not features[column].levels]
+        numbers = [column for column in columns if not (features[column].levels or features[column].as_levels)]
         curved = period_rows >= _ROWS_FOR_CUBIC * len(numbers)
+        values = {column: panel.data.X[:, column].take(periods.order) for column in columns}
         terms = []
         for column in numbers:
             centred = periods.percentiles(periods.ranks(panel.column(column))) - 0.5
             terms += [np.nan_to_num(centred) ** power for power in ((1, 2, 3) if curved else (1,))]
-            if np.isnan(centred).any():
-                terms.append(np.isnan(centred))
+            apart = [np.isnan(values[column]), *(values[column] == code for code in features[column].codes)]
+            terms += [rows for rows in apart if rows.any()]
+        levels = [dense(values[column]) for column in columns if column not in numbers]
         # The category with most levels comes first, since the first costs next to nothing.
-        categories = sorted(set(columns) - set(numbers), key=lambda column: (-len(features[column].levels), column))
-        codes = [level_codes(panel.column(column)) for column in categories] or [np.zeros(len(panel.y))]
+        codes = sorted(levels, key=np.max, reverse=True) or [np.zeros(len(panel.y))]
         self._terms = np.array(terms, np.float32).reshape(len(terms), len(panel.y))
         self._codes = np.array(codes, np.int32)
 
