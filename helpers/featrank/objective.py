@@ -110,6 +110,7 @@ class Regression(Objective):
 class Multiclass(Objective):
     classes: int
     task: ClassVar[Task] = "multiclass"
+    metric_name: ClassVar[str] = "mean ROC AUC"
     loss_name = "log loss"
     scale = "log-odds"
 
@@ -138,11 +139,16 @@ class Multiclass(Objective):
         return self.margins(counts[None] / counts.sum())
 
     def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
-        right, by_guessing = (float(np.average(self._picks(each) == y, weights=weights)) for each in (margins, guessed))
-        return "accuracy", right, by_guessing
+        """Each class is told from the rest, and counts by its share. Accuracy shows no gain beside a common class."""
+        from sklearn.metrics import roc_auc_score  # slow to import, and reports that only read a score need none
 
-    def _picks(self, margins: np.ndarray) -> np.ndarray:
-        return margins.argmax(axis=1)
+        outcomes, scores = self.outcomes(y), self._scores(margins)
+        present = np.flatnonzero(np.ptp(outcomes, axis=0))
+        aucs = [roc_auc_score(outcomes[:, k], scores[:, k], sample_weight=weights) for k in present]
+        return self.metric_name, float(np.average(aucs, weights=weights @ outcomes[:, present])) if aucs else 0.5, 0.5
+
+    def _scores(self, margins: np.ndarray) -> np.ndarray:
+        return self.predictions(margins)
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,7 @@ class Binary(Multiclass):
 
     classes: int = 2
     task = "binary"
+    metric_name = "ROC AUC"
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
@@ -165,15 +172,8 @@ class Binary(Multiclass):
         against = (1 - 2 * _beside(y, margins)).astype(margins.dtype) * margins
         return np.minimum(np.logaddexp(0, against)[..., 0], -np.log(MIN_PROBABILITY))
 
-    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
-        if not np.ptp(y):
-            return super().metric(margins, guessed, y, weights)
-        from sklearn.metrics import roc_auc_score  # slow to import, and reports that only read a score need none
-
-        return "ROC AUC", float(roc_auc_score(y, margins[:, 0], sample_weight=weights)), 0.5
-
-    def _picks(self, margins: np.ndarray) -> np.ndarray:
-        return margins[:, 0] > 0
+    def _scores(self, margins: np.ndarray) -> np.ndarray:
+        return margins
 
 
 def objective_for(classes: int) -> Objective:

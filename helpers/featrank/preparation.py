@@ -17,6 +17,7 @@ from featrank.data.roles import matching, units
 from featrank.data.target import auc_cut
 from featrank.data.user_table import with_inputs
 from featrank.design import PANEL_ROWS
+from featrank.design.overlap import gap_for, with_gap
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.memory import release_unused
@@ -25,6 +26,7 @@ from featrank.models.settings import check_forest, check_xgboost
 from featrank.params.fingerprint import Fingerprints, model_file_hash, table_hash
 from featrank.params.model import Params
 from featrank.params.notebook import run_scheduler
+from featrank.partitioned.panel import panel_of
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache, keep_input
 from featrank.threads import at_most
@@ -113,10 +115,20 @@ def checked_context(
     _ = context.own  # building it matches the model to the table
     if table and table.scheduler:
         context = _with_all_rows(context, as_read, table, table.scheduler)
+    context = _with_overlap(context)
     for name, reason in unsuited(context).items():
         if name in params.methods and params.methods != METHODS:
             raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
     return context
+
+
+def _with_overlap(context: Context) -> Context:
+    """The user's own `gap` stands, and so do the folds of `fold`, which a gap could leave nothing to train on."""
+    data = context.data
+    if data.time is None or data.gap or data.fold is not None:
+        return context
+    gap = context.remember("gap", [], lambda: gap_for(panel_of(data, context.spread)))
+    return replace(context, data=with_gap(data, gap)) if gap else context
 
 
 def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, scheduler: str) -> Context:

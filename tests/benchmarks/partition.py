@@ -13,6 +13,7 @@ from featrank import Study
 from featrank.data.bins import bin_features
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.source import opened
+from featrank.params.model import Params
 from featrank.design.panel import Panel, rank_ic
 from featrank.methods.evidence.coded import Coder
 from featrank.methods.evidence.marginal import MarginalTests
@@ -40,7 +41,7 @@ def of_files(folder, schema):
     def read():
         hashlib.sha256(path.read_bytes())
         with opened(str(folder), None, schema.options) as source:
-            gather(source, {}, 1000, 0)
+            gather(source, Params(max_rows=1000))
 
     show(f"{folder.name}: hashing and sampling", read)
     show(

@@ -48,7 +48,7 @@ def scored(kind, metric):
 
 scored("brief.pairs", "ROC AUC")
 scored("brief.variation", "R²")
-scored("brief.right", "accuracy")
+scored("brief.classes", "mean ROC AUC")
 scored("brief.order", "rank IC")
 
 

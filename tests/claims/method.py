@@ -59,6 +59,8 @@ def _agrees_with_a_forest(case, score, without, within):
     def value_of(forest):
         if score["metric"] == "ROC AUC":
             return roc_auc_score(case.y == forest.classes_[1], forest.oob_decision_function_[:, 1])
+        if score["metric"] == "mean ROC AUC":
+            return roc_auc_score(case.y, forest.oob_decision_function_, multi_class="ovr", average="weighted")
         return forest.oob_score_
 
     value, slack = value_of(reference_forest(case, without)), within + 1 / np.sqrt(len(case.table))

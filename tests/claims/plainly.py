@@ -120,14 +120,17 @@ def held_out_score(table, params, metric, without=()):
         splits = [(np.flatnonzero(~late), np.flatnonzero(late))]
     scores = []
     for train, test in splits:
-        kind = ExtraTreesClassifier if metric in ("ROC AUC", "accuracy") else ExtraTreesRegressor
+        kind = ExtraTreesClassifier if "ROC AUC" in metric else ExtraTreesRegressor
         model = kind(20, min_samples_leaf=4, max_features=1.0, random_state=0).fit(X[train], y.iloc[train])
         actual, predicted = y.iloc[test], model.predict(X[test])
         if metric == "ROC AUC":
             scores.append(metrics.roc_auc_score(actual, model.predict_proba(X[test])[:, 1]))
+        elif metric == "mean ROC AUC":
+            chances = model.predict_proba(X[test])
+            scores.append(metrics.roc_auc_score(actual, chances, multi_class="ovr", average="weighted"))
         elif metric == "rank IC":
             pairs = pd.DataFrame({"actual": actual, "predicted": predicted}).groupby(table[params.time])
             scores.append(pairs.corr("spearman").xs("actual", level=1)["predicted"].mean())
         else:
-            scores.append((metrics.r2_score if metric == "R²" else metrics.accuracy_score)(actual, predicted))
+            scores.append(metrics.r2_score(actual, predicted))
     return np.mean(scores)

@@ -102,8 +102,7 @@ def no_column_is_linked(case):
 @checks("summary.score")
 def a_forest_scores_much_the_same(case, metric, value, baseline, scored_on, without, own):
     assert set(without) == set(leaks(case)) and not own and ("later" in scored_on) == bool(case.params.time)
-    guess = {"ROC AUC": 0.5, "accuracy": case.y.value_counts(normalize=True).max()}.get(metric, 0)
-    assert baseline == pytest.approx(guess, abs=0.08)
+    assert baseline == (0.5 if "ROC AUC" in metric else 0)
     if value - baseline > 0.05:  # on noise, a score says only how much the model overfits
         assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.08)
 

@@ -35,6 +35,11 @@ class Reading:
     def names(self) -> list[str]:
         return self.columns["column"].tolist()
 
+    @property
+    def sampling(self) -> Fact | None:
+        """How the rows were drawn, if the source has more than `max_rows`."""
+        return next((each for each in self.scope if each.kind == "data.sampled"), None)
+
     def table(self, say: Callable[[Fact], str]) -> pd.DataFrame:
         """columns.csv: `columns` with a note on each."""
         notes = (self.column_notes[name] for name in self.names)

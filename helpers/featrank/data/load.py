@@ -33,7 +33,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     with opened(params.data, frame, options) as source:
         header = source.header
         special = special_columns(params, header.names, source.elsewhere)
-        raw = gather(source, params.where, params.max_rows, params.seed)
+        raw = gather(source, params)
     cells, is_data, clutter = without_clutter(raw.cells)
     if not len(cells):
         raise InputError(fact("reading.no_rows"))
@@ -97,8 +97,8 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
 
 def _scope(raw: RawTable, where: dict[str, str], target: Column, codes: list[float]) -> list[Fact]:
     scope = [fact("data.where", column=name.strip(), value=value) for name, value in where.items()]
-    if raw.rows_matching > len(raw.cells):
-        scope.append(fact("data.sampled", count=len(raw.cells), total=raw.rows_matching))
+    if raw.is_sample:
+        scope.append(fact("data.sampled", count=len(raw.cells), total=raw.rows_matching, whole=raw.unit))
     return [*scope, account.codes_fact("columns.target_codes", target, codes)] if codes else scope
 
 

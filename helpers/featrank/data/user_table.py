@@ -10,7 +10,7 @@ import pyarrow as pa
 from featrank.data.dataset import Dataset
 from featrank.data.dates import as_moments
 from featrank.data.kinds import typed_columns
-from featrank.data.reading.gathering import gather
+from featrank.data.reading.gathering import cells_at, gather
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.raw import Source, as_text
 from featrank.data.reading.source import opened
@@ -31,9 +31,8 @@ def user_table(params: Params, frame: pd.DataFrame | None, data: Dataset, *, as_
         table = _rows_of(data, source, source.header.names)
         if as_read:
             assert data.rows is not None
-            raw = gather(source, params.where, params.max_rows, params.seed)
             texts = [name for name, dtype in table.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
-            cells = raw.cells.take(raw.positions.searchsorted(data.rows))
+            cells = cells_at(source, data.rows)
             for name, column in typed_columns(cells, options, source.separator).items():
                 if name in texts and not column.levels and not column.doubt:
                     table[name] = as_moments(column.values) if column.kind == "date" else column.values
@@ -62,7 +61,7 @@ def by_values(params: Params, column: str) -> list[str]:
                     ~pa.table(list(map(as_text, cells.columns)), names).to_pandas().duplicated().to_numpy()
                 )
 
-        found = gather(replace(source, batches=distinct_rows), params.where, sys.maxsize, params.seed)
+        found = gather(replace(source, batches=distinct_rows), Params(where=params.where, max_rows=sys.maxsize))
         return distinct_values(found.cells[name], source)
 
 

@@ -73,10 +73,10 @@ class PanelRows:
         keys, rows, counts = np.unique(keys, return_index=True, return_counts=True)
         return keys, np.where(counts == 1, rows, AMBIGUOUS)
 
-    def earlier(self, lag: int) -> np.ndarray:
-        """For each row, its asset's row `lag` periods before, or ABSENT, or AMBIGUOUS."""
-        keys, rows = self._by_asset
-        wanted = keys - min(lag, len(self.periods))
+    def earlier(self, lag: int | np.ndarray) -> np.ndarray:
+        """For each row, its asset's row `lag` periods before, or ABSENT, or AMBIGUOUS. Each period may have its lag."""
+        (keys, rows), count = self._by_asset, len(self.periods)
+        wanted = keys - (lag[keys % (2 * count)] if isinstance(lag, np.ndarray) else min(lag, count))
         places = np.searchsorted(keys, wanted)
         earlier = np.full(len(self.y), AMBIGUOUS)
         earlier[rows[rows >= 0]] = np.where(keys[places] == wanted, rows[places], ABSENT)[rows >= 0]

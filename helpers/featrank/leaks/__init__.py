@@ -1,6 +1,6 @@
 """Finding columns that give the target away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 from featrank.data.binned import Binned
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
+from featrank.data.identifiers import has_id_name
 from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.design.encoding import out_of_fold_means
@@ -70,7 +71,7 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
         # Every suspect is left out at once, so that two leaks cannot vouch for each other.
         others = Leaks({name: each.reason for name, each in alone.items()}).others(data)
-        rest = _unexplained_by_model(data.keep(others), splits, params.seed)
+        rest = _unexplained_by_model(data.keep(others), _folds_apart(data, list(alone), params.seed), params.seed)
         alone = {
             name: each
             for name, each in alone.items()
@@ -132,10 +133,32 @@ def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, spl
         if (left_by_mark := left_by(marked)) <= UNEXPLAINED_BY_LABEL:
             reason = fact(kind, feature=feature.name, share=1 - left_by_mark, **details)
             return _Suspicion(reason, left_by_mark, left_by_mark <= UNEXPLAINED_BY_COPY)
-    if left <= (UNEXPLAINED_BY_LABEL if is_label else UNEXPLAINED_BY_MEASUREMENT):
+    # A patient's number measures nothing, so easy classes do not excuse it. Its name tells it, or that it counts up.
+    is_serial = not is_label and _is_numbering(data, column)
+    is_serial = is_serial and (has_id_name(feature.name) or (left <= UNEXPLAINED_BY_COPY and _counts_up(values)))
+    if left <= (UNEXPLAINED_BY_LABEL if is_label or is_serial else UNEXPLAINED_BY_MEASUREMENT):
         is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
-        return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy)
+        return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy or is_serial)
     return None
+
+
+def _is_numbering(data: Dataset, column: int) -> bool:
+    """Whether a column has many whole numbers and no gap, as one that numbers patients has."""
+    feature = data.features[column]
+    values = feature.original(data.X[:, column])
+    return feature.kind == "number" and bool((values % 1 == 0).all()) and len(np.unique(values)) > _FEW_VALUES
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    return bool((np.diff(np.unique(values)) == 1).all())
+
+
+def _folds_apart(data: Dataset, suspects: list[str], seed: int) -> list[Split]:
+    """Folds that keep a numbered patient's rows together. In others, any column that names the patient seems to tell."""
+    numberings = [j for j in map(data.position, suspects) if _is_numbering(data, j)]
+    if numberings and data.group is None:
+        data = replace(data, group=data.X[:, numberings[0]])
+    return Design(data, seed).folds
 
 
 def _left_by_curve(data: Dataset, column: int, outcomes: np.ndarray, splits: list[Split]) -> float:

@@ -24,7 +24,7 @@ _ORDER_LEVEL = 0.005
 
 @dataclass(frozen=True)
 class Score:
-    metric: str  # the familiar one: R², ROC AUC or accuracy; on a panel, the rank IC
+    metric: str  # the familiar one: R², ROC AUC or its mean over classes; on a panel, the rank IC
     value: float
     baseline: float
     loss_name: str
@@ -93,11 +93,12 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
 def _metric(data: Dataset, splits: list[Split], predicted: np.ndarray, guessed: np.ndarray) -> Metric:
     rows = np.concatenate([split.test for split in splits])
     y, weights = data.y[rows], data.weights[rows]
-    if data.target.task != "binary":
+    if not data.target.classes:
         return data.objective.metric(predicted, guessed, y, weights)
     # An AUC compares pairs of rows. A pair from two folds would compare the base rates that their models learnt.
     folds = np.split(np.arange(len(rows)), np.cumsum([len(split.test) for split in splits])[:-1])
-    pairs = np.array([(weights[fold] @ y[fold]) * (weights[fold] @ (1 - y[fold])) for fold in folds])
+    masses = [np.bincount(y[fold].astype(int), weights[fold]) for fold in folds]
+    pairs = np.array([mass @ (mass.sum() - mass) for mass in masses])
     shares = pairs if pairs.any() else np.array([weights[fold].sum() for fold in folds])
     names, values, baselines = zip(
         *(

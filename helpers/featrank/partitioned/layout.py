@@ -43,8 +43,7 @@ def outgrows_one_machine(params: Params) -> bool:
 
 def spread(sample: Dataset, params: Params, scheduler: str, folder: Path) -> Spread | None:
     """The table of which `sample` is the sample, encoded into `folder` unless it is there. None if it has no more."""
-    sampled = next((each for each in sample.reading.scope if each.kind == "data.sampled"), None)
-    if sampled is None:
+    if (sampled := sample.reading.sampling) is None:
         return None
     schema = Schema.of(sample, params)
     most_rows = max(1, min(PARTITION_CELLS // len(sample.features), -(-sampled["total"] // _LEAST_PARTITIONS)))

@@ -22,7 +22,7 @@ _FEW_ROWS = 300
 _NEARLY_ALL = 0.95
 # The warnings that the brief gives in its own words.
 _SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip")
-_PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "accuracy": "brief.right", RANK_IC: "brief.order"}
+_PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "mean ROC AUC": "brief.classes", RANK_IC: "brief.order"}
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featrank.data.reading.raw import Source, as_text
+from featrank.data.reading.raw import Source, as_labels, as_text
 from featrank.data.reading.spellings import spellings_of
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.params.model import Params
+
+# A sample needs this many assets to rank, or this many periods to average over.
+LEAST_UNITS = 20
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,15 @@ class RawTable:
     positions: np.ndarray  # of its rows among the source's
     rows_matching: int  # before the sample
     rows_in_source: int
+    unit: str | None  # the column whose values were drawn, each with all its rows
+
+    @property
+    def is_sample(self) -> bool:
+        return len(self.cells) < self.rows_matching
+
+    def count(self, column: str) -> int:
+        """How many different values a column has."""
+        return len(pc.unique(as_labels(self.cells[column])))
 
 
 @dataclass(frozen=True)
@@ -43,23 +57,61 @@ def asked_batches(source: Source, where: Mapping[str, str]) -> Iterator[tuple[pa
         yield batch, positions, seen
 
 
-def gather(source: Source, where: Mapping[str, str], max_rows: int, seed: int) -> RawTable:
-    """Keep the rows that `where` asks for, and of those an even sample of at most `max_rows`, in order."""
-    random = np.random.default_rng(seed)
+def gather(source: Source, params: Params) -> RawTable:
+    """Keep the rows that `where` asks for, and of those a sample of at most `max_rows`, in order.
+
+    Rows that are drawn one by one tear a panel apart, so its assets are drawn whole, or else its periods.
+    """
+    time, group = (name and name.strip() for name in (params.time, params.group))
+    if time and group:
+        raw = _drawn(source, params, group)
+        if not raw.is_sample or raw.count(group) >= LEAST_UNITS:
+            return raw
+    raw = _drawn(source, params, None)
+    # Periods that stay thick are better all kept, and rows that each have their own time are no panel.
+    if time and raw.is_sample and 1.1 < len(raw.cells) / raw.count(time) < LEAST_UNITS:
+        by_period = _drawn(source, params, time)
+        if by_period.count(time) >= LEAST_UNITS:
+            return by_period
+    return raw
+
+
+def cells_at(source: Source, positions: np.ndarray) -> pa.Table:
+    """The source's rows at these positions, which are in order."""
+    return _stacked(
+        [
+            batch.take(positions[slice(*positions.searchsorted([seen - len(batch), seen]))] - seen + len(batch))
+            for batch, _, seen in asked_batches(source, {})
+        ]
+    )
+
+
+def _drawn(source: Source, params: Params, unit: str | None) -> RawTable:
+    """A sample in which the rows that share a value of the column `unit` stay or go together."""
+    where, max_rows, random = params.where, params.max_rows, np.random.default_rng(params.seed)
     parts: list[_Part] = []
     seen, matching, cutoff = 0, 0, 1.0
     for batch, positions, seen in asked_batches(source, where):  # noqa: B007
         matching += len(batch)
         # Each row draws a lot and the lowest lots stay, so the sample does not depend on the batches.
-        parts.append(_Part(batch, positions, random.random(len(batch))).below(cutoff))
+        lots = random.random(len(batch))
+        parts.append(_Part(batch, positions, _shared(lots, batch[unit], params.seed) if unit else lots).below(cutoff))
         if sum(len(part.lots) for part in parts) > 1.25 * max_rows:
             cutoff = _thin(parts, max_rows)
     if not matching:
         raise InputError(fact("reading.no_match", where=str(dict(where))) if seen else fact("reading.no_rows"))
     if sum(len(part.lots) for part in parts) > max_rows:
         _thin(parts, max_rows)
-    cells = _stacked([part.cells for part in parts if len(part.lots)])
-    return RawTable(cells, np.concatenate([part.positions for part in parts]), matching, seen)
+    cells = _stacked([part.cells for part in parts if len(part.lots)] or [parts[0].cells])
+    return RawTable(cells, np.concatenate([part.positions for part in parts]), matching, seen, unit)
+
+
+def _shared(lots: np.ndarray, labels: pa.ChunkedArray, seed: int) -> np.ndarray:
+    """One lot for the rows of each label, in whichever batch they come. A row without a label keeps its own."""
+    coded = as_labels(labels).combine_chunks().dictionary_encode()
+    texts, codes = coded.dictionary.to_numpy(zero_copy_only=False), coded.indices.to_numpy()
+    hashes = pd.util.hash_array(texts, hash_key=f"{seed:016}", categorize=False)
+    return np.where((texts == "")[codes], lots, (hashes >> np.uint64(11))[codes] / 2**53)
 
 
 def _thin(parts: list[_Part], rows: int) -> float:

@@ -56,7 +56,9 @@ def compute(context: Context) -> FactorsResult:
     if data.target.task == "multiclass":
         raise InputError(fact("factors.needs_order", target=data.target.name))
     panel = panel_of(data, context.spread)
-    meter = Meter(panel, [data.position(name) for name in context.controls])
+    sampling = None if context.spread else data.reading.sampling
+    is_torn = sampling is not None and sampling["whole"] != (context.params.group or "").strip()
+    meter = Meter(panel, [data.position(name) for name in context.controls], is_torn=is_torn)
     found = meter.measure()
     measured = {name: figures for name, figures in zip(data.names, found, strict=True) if figures}
 

@@ -9,6 +9,7 @@ import numpy as np
 from featrank.design import FOLDS
 from featrank.design.panel import MIN_PERIODS, ICSums, Panel, PanelRows, ordered_columns
 from featrank.design.partitions import blocks_of_periods
+from featrank.design.periods import MIN_PERIOD_ROWS
 from featrank.design.series import series_mean
 from featrank.methods.factors.change import Change, find_change
 from featrank.methods.factors.neutral import Controls
@@ -58,7 +59,12 @@ def _sums(controls: list[int], period_rows: float, lagged: bool, rows: PanelRows
 def _over_time(
     rows: PanelRows, earlier: list[np.ndarray], ranks: np.ndarray, quantiles: np.ndarray
 ) -> dict[str, np.ndarray]:
-    autocorrelation, turnover = persistence(ranks, quantiles, earlier[0], rows.periods.starts)
+    # A weekly factor in a daily table steps from one period in which it has values to the next.
+    is_filled = rows.periods.sums(~np.isnan(ranks)) >= MIN_PERIOD_ROWS
+    filled, steps = np.flatnonzero(is_filled), np.full(len(is_filled), len(is_filled))
+    steps[filled[1:]] = np.diff(filled)
+    previous = earlier[0] if (np.diff(filled) == 1).all() else rows.earlier(steps)
+    autocorrelation, turnover = persistence(ranks, quantiles, previous, rows.periods.starts, is_filled)
     series = {"rank_autocorrelation": autocorrelation, "turnover": turnover}
     padded = np.append(ranks, np.full(2, np.nan, np.float32))  # what ABSENT and AMBIGUOUS pick
     for name, before in zip(LAG_COLUMNS, earlier, strict=True):
@@ -71,8 +77,9 @@ def _over_time(
 class Meter:
     """What all factors of a panel share, worked out once."""
 
-    def __init__(self, panel: Panel, controls: list[int]) -> None:
-        self._panel, self._span, self._controls = panel, panel.span, controls
+    def __init__(self, panel: Panel, controls: list[int], *, is_torn: bool) -> None:
+        """`is_torn` says that a sample took rows or periods from the assets, which would look like turnover."""
+        self._panel, self._span, self._controls, self._is_torn = panel, panel.span, controls, is_torn
         self.stretch = blocks_of_periods(panel.period_rows, FOLDS)
         self.stretch_columns = [f"ic_stretch_{number + 1}" for number in range(self.stretch.max() + 1)]
 
@@ -89,7 +96,7 @@ class Meter:
 
     def measure(self) -> list[Figures | None]:
         """For each feature. None for one that has no order, or that ranks the rows of too few periods."""
-        panel, lagged = self._panel, self._panel.follows_assets
+        panel, lagged = self._panel, self._panel.follows_assets and not self._is_torn
         of_rows = partial(_sums, self._controls, float(np.median(panel.period_rows)), lagged)
         sums = panel.sum(of_rows, LAGS[-1] * lagged, features=True)
         return in_parallel(lambda j: self._figures(sums[j]) if j in sums else None, range(len(panel.data.features)))

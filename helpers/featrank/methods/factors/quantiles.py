@@ -56,13 +56,13 @@ def quantile_means(
 
 @kernel
 def persistence(
-    ranks: np.ndarray, quantiles: np.ndarray, earlier: np.ndarray, starts: np.ndarray
+    ranks: np.ndarray, quantiles: np.ndarray, earlier: np.ndarray, starts: np.ndarray, is_filled: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each period, the correlation of the assets' ranks with those of the period before, and the share of the
-    top quantile that was not in it then. An asset that was absent counts as new."""
+    """For each filled period, the correlation of the assets' ranks with those of the one before, and the share of
+    the top quantile that was not in it then. An asset that was absent counts as new."""
     autocorrelation, turnover = np.full(len(starts) - 1, np.nan), np.full(len(starts) - 1, np.nan)
     had_top = False
-    for period in range(len(starts) - 1):
+    for period in np.flatnonzero(is_filled):
         count = x = y = xx = yy = xy = 0.0
         members = stayed = 0
         for row in range(np.uint64(starts[period]), np.uint64(starts[period + 1])):

@@ -77,7 +77,7 @@ class FactorsView(View[FactorsResult]):
         found = [self._faded(name) for name in faded[:_FADED_IN_FULL]]
         if len(faded) > _FADED_IN_FULL:
             found.append(fact("factors.more_faded", names=faded[_FADED_IN_FULL:]))
-        if params.gap < result.label_span - 1:
+        if self._data.gap < result.label_span - 1:
             found.append(fact("factors.overlap", target=self._data.target.name, span=result.label_span))
         if params.relative is None and not self._data.target.classes:
             found.append(fact("factors.try_relative", target=self._data.target.name, share=result.between_periods))
@@ -172,7 +172,7 @@ class FactorsView(View[FactorsResult]):
 
     @property
     def _follows_assets(self) -> bool:
-        return "turnover" in self.result.table
+        return bool(self.result.table.filter(["turnover", *LAG_COLUMNS]).notna().any(axis=None))
 
     def _status(self, status: str) -> str:
         return self._say.term(f"status_{status}", "factors")
