@@ -20,7 +20,7 @@ categorical: []                # number-coded columns to treat as categories
 trusted: []                    # columns that you vouch are no leaks
 controls: []                   # columns that are always held equal and never judged
 keep: []                       # columns that the selection must include
-special_values: []             # codes such as -999 that get bins of their own: a list, or {column: list}
+special_values: []             # more codes such as -999, beyond the plain ones: a list, or {column: list}
 feature_groups: {}             # columns to judge as one, such as {city: ["city_*"]}
 
 # The rows
@@ -28,7 +28,7 @@ feature_groups: {}             # columns to judge as one, such as {city: ["city_
 # group: customer              # ties rows together: a group is never both trained on and held out
 # weight: exposure             # weighs the rows
 # fold: split                  # fixes the held-out folds; of two values, the rarer marks the one hold-out
-gap: 0                         # periods of `time` left out between training and held-out rows
+gap: 0                         # periods of `time` left out between training and held-out rows; 0 finds the labels' overlap
 # relative: rank               # or demean: take the target, and rank the features, within each period
 # by: market                   # one run for each value of this column
 where: {}                      # use only the rows with these values, such as {market: Japan}

@@ -65,7 +65,9 @@ def earlier(values, time, asset, lag):
 
 
 def persistence(x, time, asset):
-    """The mean rank autocorrelation, and the top quantile's mean turnover."""
+    """The mean rank autocorrelation, and the top quantile's mean turnover, over the periods that have values."""
+    filled = x.groupby(time).transform("count") >= 3
+    x, time, asset = x[filled], time[filled], asset[filled]
     ranks, quantile = x.groupby(time).rank(), x.groupby(time).transform(quantiles)
     pairs = pd.DataFrame({"now": ranks, "then": earlier(ranks, time, asset, 1)[0]})
     autocorrelation = pairs.groupby(time).corr(min_periods=3).xs("now", level=1)["then"].mean()

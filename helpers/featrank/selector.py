@@ -44,7 +44,7 @@ class Selector(SelectorMixin, BaseEstimator):
     time, group, weight, fold
         The columns of X that order the rows, tie them together, weigh them, or fix the held-out folds.
     gap
-        Periods of `time` left out between training and held-out rows.
+        Periods of `time` left out between training and held-out rows. With 0, the labels' overlap is found.
     relative
         `demean` or `rank`: judge within each period. `transform` still gives the values as they are.
     sample_rows

@@ -13,13 +13,13 @@ from featrank import Study
 from featrank.data.bins import bin_features
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.source import opened
-from featrank.params.model import Params
 from featrank.design.panel import Panel, rank_ic
 from featrank.methods.evidence.coded import Coder
 from featrank.methods.evidence.marginal import MarginalTests
 from featrank.methods.factors.figures import Meter
 from featrank.methods.roc_auc import _with_classes
 from featrank.models.boosting import fit_boosted
+from featrank.params.model import Params
 from featrank.partitioned.counts import Counter
 from featrank.partitioned.pieces import write_pieces
 from featrank.partitioned.schema import Schema

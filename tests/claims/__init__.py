@@ -51,6 +51,14 @@ class Case:
         return self.table[self.params.target]
 
 
+def amounts(case, name):
+    """A column without the codes that the report names."""
+    notes = case.study._context.data.reading.column_notes[name]
+    codes = [code for note in notes if note.kind in ("columns.codes", "columns.special") for code in note["codes"]]
+    column = case.table[name]
+    return column.mask(column.isin([*map(pd.Timestamp if column.dtype.kind == "M" else float, codes)]))
+
+
 def checks(*kinds):
     """Mark `check(case, **values)` as the test of what facts of these kinds claim."""
 

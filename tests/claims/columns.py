@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 
 from featrank import Study
 from tests.claims import Case, checks, scene
-from tests.claims.data import scratch, told
+from tests.claims.data import scratch, told, whole_table
 from tests.support import small_table
 
 
@@ -103,10 +103,21 @@ def _(case, columns, units):
     assert all(case.table[name].str.contains(unit, regex=False).any() for name in columns for unit in units)
 
 
-@checks("columns.sentinel")
-def _(case, columns, count, code):
-    assert count == (case.table[columns] == float(code)).to_numpy().sum()
-    assert all(float(code) in (case.table[name].min(), case.table[name].max()) for name in columns)
+@checks("columns.sentinel", "columns.codes", "columns.target_codes")
+def _(case, columns, count, codes):
+    table = whole_table(case) if case.study._session.choices or case.params.target in columns else case.table
+    values = table[columns].apply(lambda column: pd.to_numeric(column.astype(str).str.replace(",", ".")))
+    is_code = values.isin([*map(float, codes)])
+    assert count == is_code.to_numpy().sum() and is_code.any().all()
+    for code in map(float, codes):
+        assert (((values.mask(is_code) - code).abs() / values.mask(is_code).std()).median() > 1).all()
+
+
+@checks("columns.special")
+def _(case, column, codes):
+    given = case.params.special_values
+    assert set(codes) <= set(given[column] if isinstance(given, dict) else given)
+    assert set(map(float, codes)) <= set(case.table[column])
 
 
 @checks("columns.far_dates")
@@ -161,6 +172,14 @@ def columns_of_every_kind(seed):
         **{"Unnamed: 0": 2 * rows},
     )
     return told(Case.of(table, drop=["d"]))
+
+
+@scene
+def codes_among_amounts(seed):
+    table, rows = small_table(seed=seed), np.arange(300)
+    table = table.assign(a=table.a.mask(rows % 9 == 0, -999).mask(rows % 11 == 0, -998), b=table.b.round())
+    table = table.assign(label=table.label.mask(rows % 8 == 0, -200), w=np.where(rows % 10, 1 + rows % 3, 999))
+    return told(Case(table[table.label > -200], Study(table, weight="w", special_values={"b": [0]})))
 
 
 @scene

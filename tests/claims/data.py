@@ -97,8 +97,10 @@ def _(case, column, value):
 
 
 @checks("data.sampled")
-def _(case, count, total, plain=False):
-    assert count == len(case.study.data().frame()) == case.params.max_rows < total == len(whole_table(case))
+def _(case, count, total, whole, plain=False):
+    table = whole_table(case)
+    assert count == len(case.study.data().frame()) <= case.params.max_rows < total == len(table)
+    assert count == (table[whole].isin(case.table[whole]).sum() if whole else case.params.max_rows)
 
 
 @checks("data.rows_without")

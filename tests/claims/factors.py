@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from tests import panels
-from tests.claims import Case, checks, scene
+from tests.claims import Case, amounts, checks, scene
 
 
 def close(expected):
@@ -34,7 +34,7 @@ def values(case, name):
     column, data = case.table[name], case.study._context.data
     if levels := data.features[data.position(name)].levels:
         return column.astype(str).map({level: float(place) for place, level in enumerate(levels)})
-    return column
+    return amounts(case, name)
 
 
 def ics(case, name):
@@ -135,15 +135,19 @@ def stand_in(case, names, controls):
     assert all(stands_in(case, name) and not is_nonzero(neutral_ics(case, name), 1e-4) for name in names)
 
 
-@checks("factors.overlap")
-def overlap(case, span, **_):
+def are_alike_nearby(case, span):
     y, time = target(case), when(case)
     if case.params.group:
         ranks = y.groupby(time).rank(pct=True)
         near, far = (ranks.corr(panels.earlier(ranks, time, case.table[case.params.group], k)[0]) for k in (1, span))
     else:
         near, far = (y.groupby(time).mean().autocorr(lag) for lag in (1, span))
-    assert near > 0.15 and near > far and case.params.gap < span - 1
+    return near > 0.15 and near > far
+
+
+@checks("factors.overlap")
+def overlap(case, span, **_):
+    assert are_alike_nearby(case, span) and case.params.gap < span - 1
 
 
 @checks("factors.try_relative")
@@ -231,4 +235,4 @@ def all_have_faded(seed):
 
 @scene
 def overlapping_labels_and_nothing_to_test(seed):
-    return told(panels.panel(np.random.default_rng(seed), 20, 60, span=4, size=0.1), controls=["size"])
+    return told(panels.panel(np.random.default_rng(seed), 20, 60, span=4, size=0.1), controls=["size"], gap=1)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from featrank.wording import wording
-from tests.claims import Case, checks, scene
+from tests.claims import Case, amounts, checks, scene
 from tests.claims.method import is_numeric_target, is_plain
 from tests.support import small_table, with_task
 
@@ -16,7 +16,7 @@ def explained(case, groups):
 
 
 def numbers(case, name):
-    return pd.to_numeric(case.table[name], errors="coerce")
+    return pd.to_numeric(amounts(case, name), errors="coerce")
 
 
 @checks("leaks.by_values", "leaks.by_ranks")
@@ -29,18 +29,23 @@ def _(case, feature, share):
 
 @checks("leaks.by_presence")
 def _(case, feature, share):
-    assert share == pytest.approx(explained(case, case.table[feature].isna()), abs=0.01) or not is_plain(case)
+    assert share == pytest.approx(explained(case, amounts(case, feature).isna()), abs=0.01) or not is_plain(case)
 
 
 @checks("leaks.by_one_value")
 def _(case, feature, share, value):
-    marked = np.isclose(numbers(case, feature), float(value.replace(",", "").replace("−", "-")), rtol=1e-3, atol=0)
+    marked = np.isclose(
+        pd.to_numeric(case.table[feature], errors="coerce"),
+        float(value.replace(",", "").replace("−", "-")),
+        rtol=1e-3,
+        atol=0,
+    )
     assert share == pytest.approx(explained(case, marked), abs=0.01) or not is_plain(case)
 
 
 @checks("leaks.one_class")
 def _(case, feature, label, share, only):
-    filled, within = case.table[feature].notna(), case.y.astype(str) == label
+    filled, within = amounts(case, feature).notna(), case.y.astype(str) == label
     assert share == pytest.approx(filled[within].mean(), abs=1e-9 if is_plain(case) else 0.05)
     assert within[filled].mean() >= 0.99 and (only == within[filled].all() or not is_plain(case))
 

@@ -127,3 +127,15 @@ def test_relative_refuses_a_table_that_it_cannot_serve(kind, change, keys):
     with pytest.raises(InputError) as raised:
         relative(dataset(table, group=None, **keys), "demean")
     assert raised.value.kind == f"relative.{kind}" and "`relative`" in str(raised.value)
+
+
+@pytest.mark.parametrize(("assets", "keys"), [(30, {"group": "asset"}), (1, {"drop": ["asset"]})])
+def test_no_model_trains_on_a_label_that_overlaps_a_held_out_one(assets, keys):
+    def periods_apart(span, **more):
+        table = panels.panel(np.random.default_rng(0), assets, 400, span=span, a=0.0)
+        time, design = table["time"].to_numpy(), Study(table, time="time", **keys, **more)._context.design
+        return min(
+            np.abs(np.unique(time[each.train])[:, None] - np.unique(time[each.test])).min() for each in design.folds
+        )
+
+    assert (periods_apart(5), periods_apart(1), periods_apart(5, gap=1)) == (6, 1, 2)

@@ -57,6 +57,19 @@ def test_easy_classes_and_close_fits_are_no_leak():
     assert leaks(iris.assign(code=iris.target * 2), target="target", task="multiclass") == {"code"}
 
 
+@pytest.mark.parametrize(
+    ("name", "step", "shift"),
+    [("patient_id", 7, 3), ("patient", 1, 3), ("patient", 7, 1)],
+    ids=["name", "count", "rows"],
+)
+def test_a_number_that_sorts_the_patients_by_outcome(name, step, shift):
+    """Neither markers that tell the outcome excuse it, nor a time of admission that tells each patient apart."""
+    patient = np.arange(ROWS) // 12
+    died = patient >= 27
+    table = pd.DataFrame({name: 100 + step * patient, "admitted": LOTS[patient], "marker": NOISE + shift * died})
+    assert leaks(table.assign(second=NOISE[::-1] + shift * died, label=died)) == {name}
+
+
 def test_a_column_that_a_rare_class_lacks_by_chance_is_no_leak():
     rare = np.arange(ROWS) < 12
     table = small_table(ROWS).assign(label=rare, sparse=np.where(~rare & (LOTS < 0.2), NOISE, np.nan))

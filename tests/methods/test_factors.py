@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,6 +61,26 @@ def test_an_untidy_panel_matches_the_plain_twins(assets, degree):
         np.testing.assert_allclose(found.ic[name].dropna(), ic, atol=1e-6)
 
 
+def test_a_weekly_factor_steps_from_one_friday_to_the_next():
+    table = panels.panel(np.random.default_rng(0), 30, 40, a=0.2)
+    fridays, columns = table["time"] % 5 == 4, ["ic", "rank_autocorrelation", "turnover"]
+    found = factors(table.assign(a=table["a"].where(fridays))).table.loc["a", columns]
+    assert found.tolist() == pytest.approx(factors(table[fridays]).table.loc["a", columns].tolist())
+
+
+def test_a_control_of_numbered_levels_is_held_equal_as_a_category_is():
+    random = np.random.default_rng(0)
+    table = panels.panel(random, 60, 20, a=0.0)
+    industry = table["asset"] % 15
+    level = random.normal(size=15)[industry]
+    table = table.assign(industry=801010 + 10 * industry, a=table["a"] + level, label=table["label"] + level)
+    context = Study(table, time="time", group="asset", controls=["industry"])._context
+    features = [replace(each, as_levels=each.name == "industry") for each in context.data.features]
+    found = compute(replace(context, data=replace(context.data, features=features))).table.loc["a"]
+    expected = panels.neutral_ic_by_period(table.astype({"industry": str}), "a", ["industry"], "time", "label", 1)
+    assert (found["status"], found["ic_neutral"]) == ("stands_in", pytest.approx(expected.mean()))
+
+
 def test_a_weight_counts_in_a_quantiles_mean():
     random = np.random.default_rng(0)
     table = panels.panel(random, 20, 10, a=0.3).assign(w=random.uniform(0.1, 5, 200))
@@ -81,8 +103,9 @@ def test_overlapping_labels_are_found_and_allowed_for():
         for _, ic in view.ic[found.index].items()
     ]
     assert (found["ic_se"] / newey_west).median() == pytest.approx(1.15, abs=0.15)
-    assert [each["span"] for each in view.warnings() if each.kind == "factors.overlap"] == [10]
-    assert "factors.overlap" not in [each.kind for each in factors(table.iloc[:, [0, 1, 2, -1]], gap=9).warnings()]
+    for gap, spans in ((0, []), (2, [10]), (9, [])):
+        warnings = factors(table.iloc[:, [0, 1, 2, -1]], gap=gap).warnings()
+        assert [each["span"] for each in warnings if each.kind == "factors.overlap"] == spans
 
 
 @pytest.mark.parametrize(("periods", "span", "growth"), [(30, 1, 1), (300, 1, 1), (300, 1, 4), (300, 10, 1)])

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from featrank import Study
 from featrank.design import Design
@@ -49,6 +50,18 @@ def test_the_auc_counts_each_pair_within_a_fold_once():
     wins = [margins[i, 0] > margins[j, 0] for fold in folds for i in fold for j in fold if i < 9 <= j]
     splits = [Split(folds[1], folds[0]), Split(folds[0], folds[1])]
     assert score(data, splits, [margins[fold] for fold in folds], "").value == pytest.approx(np.mean(wins))
+
+
+def test_several_classes_get_an_auc_that_shows_a_gain_beside_a_common_one():
+    random = np.random.default_rng(0)
+    risk = random.random(4000)
+    label = np.where(random.random(4000) < 0.4 * risk, random.choice(["b", "c", "d"], 4000), "a")
+    data = Study(pd.DataFrame({"risk": risk, "label": label}))._context.data
+    chances, (split,) = np.column_stack([1 - 0.4 * risk, *[0.4 * risk / 3] * 3]), Design(data, 0).headline_folds
+    found = scored(data, lambda split: np.log(chances[split.test]))
+    expected = roc_auc_score(label[split.test], chances[split.test], multi_class="ovr", average="weighted")
+    assert (found.metric, found.value, found.baseline) == ("mean ROC AUC", pytest.approx(expected), 0.5)
+    assert expected > 0.6 and not chances.argmax(axis=1).any()
 
 
 def test_a_panel_is_scored_by_rank_ic_unless_only_its_periods_levels_are_foretold():

@@ -59,7 +59,9 @@ def warnings_on(column: Column, role: str | None) -> list[Fact]:
 
 
 def codes_fact(kind: str, column: Column, codes: list[float]) -> Fact:
-    return fact(kind, columns=[column.name], count=np.isin(column.values, codes).sum(), codes=[*map(column.label, codes)])
+    return fact(
+        kind, columns=[column.name], count=np.isin(column.values, codes).sum(), codes=[*map(column.label, codes)]
+    )
 
 
 def merged(facts: Iterable[Fact]) -> list[Fact]:

@@ -102,7 +102,9 @@ def _scope(raw: RawTable, where: dict[str, str], target: Column, codes: list[flo
     return [*scope, account.codes_fact("columns.target_codes", target, codes)] if codes else scope
 
 
-def _usable_rows(columns: dict[str, Column], special: dict[str, str], codes: list[float]) -> tuple[np.ndarray, list[Fact]]:
+def _usable_rows(
+    columns: dict[str, Column], special: dict[str, str], codes: list[float]
+) -> tuple[np.ndarray, list[Fact]]:
     keep = ~np.isin(columns[special["target"]].values, codes)
     notes = []
     for role, name in special.items():

@@ -8,9 +8,7 @@ import numpy as np
 from featrank.data.columns import Column
 
 # How people write “unknown”, “refused” and “never”: 99, 9998, 999.9, 888, −7, −200, or the ends of a calendar.
-_CODE = re.compile(
-    r"-?(9+[6-9]|99+\.9+|77+|88+|666+)|-[1-9](00+)?|(1753|1800|1900|1970)-01-01|1899-12-3\d|2\d99-12-31"
-)
+_CODE = re.compile(r"-?(9+[6-9]|99+\.9+|77+|88+|666+)|-[1-9](00+)?|(1753|1800|1900|1970)-01-01|1899-12-3\d|2\d99-12-31")
 # No amount comes to these by chance, so one row is enough.
 _SURE_CODE = re.compile(r"-99+[6-9](\.9+)?|999+(\.9+)?")
 _LEAST_ROWS = 3

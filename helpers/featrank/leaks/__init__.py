@@ -63,15 +63,23 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     suspects = [
         j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted
     ]
-    found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), suspects)
-    alone = {data.features[j].name: suspicion for j, suspicion in zip(suspects, found, strict=True) if suspicion}
+
+    def borne_out(columns: list[int]) -> dict[str, _Suspicion]:
+        found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), columns)
+        return {data.features[j].name: suspicion for j, suspicion in zip(columns, found, strict=True) if suspicion}
+
+    alone = borne_out(suspects)
+    # Unless a numbered patient's rows are held out together, any column that tells the patients apart seems to leak.
+    if data.group is None and (numberings := [j for j in map(data.position, alone) if _is_numbering(data, j)]):
+        splits = Design(replace(data, group=data.X[:, numberings[0]]), params.seed).folds
+        alone = borne_out([*map(data.position, alone)])
     for j, feature in enumerate(data.features if data.target.classes else ()):
         if feature.name not in trusted | alone.keys() and (found_by_gaps := _filled_for_one_class(data, j)):
             alone[feature.name] = found_by_gaps
     if data.target.classes and not all(suspicion.certain for suspicion in alone.values()):
         # Every suspect is left out at once, so that two leaks cannot vouch for each other.
         others = Leaks({name: each.reason for name, each in alone.items()}).others(data)
-        rest = _unexplained_by_model(data.keep(others), _folds_apart(data, list(alone), params.seed), params.seed)
+        rest = _unexplained_by_model(data.keep(others), splits, params.seed)
         alone = {
             name: each
             for name, each in alone.items()
@@ -151,14 +159,6 @@ def _is_numbering(data: Dataset, column: int) -> bool:
 
 def _counts_up(values: np.ndarray) -> bool:
     return bool((np.diff(np.unique(values)) == 1).all())
-
-
-def _folds_apart(data: Dataset, suspects: list[str], seed: int) -> list[Split]:
-    """Folds that keep a numbered patient's rows together. In others, any column that names the patient seems to tell."""
-    numberings = [j for j in map(data.position, suspects) if _is_numbering(data, j)]
-    if numberings and data.group is None:
-        data = replace(data, group=data.X[:, numberings[0]])
-    return Design(data, seed).folds
 
 
 def _left_by_curve(data: Dataset, column: int, outcomes: np.ndarray, splits: list[Split]) -> float:

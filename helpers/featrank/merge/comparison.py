@@ -10,6 +10,8 @@ from scipy import special
 # The chance that two samples of one population show any change at all, at most.
 LEVEL = 0.05
 _Z_95 = special.ndtri(0.975)
+# Many runs' importances are set side by side by the first of these that the most runs have.
+_MEASURES = ("heldout", "shap", "permutation", "roc_auc", "xgb", "mdi")
 
 
 def feature_changes(before: pd.DataFrame, after: pd.DataFrame, comparable: bool) -> pd.DataFrame:
@@ -64,3 +66,17 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> pd.DataFrame:
     """The keys whose values differ."""
     rows = {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
     return pd.DataFrame(rows.values(), pd.Index(list(rows), object), ["before", "after"], object)
+
+
+def shared_importances(runs: Mapping[str, tuple[Mapping[str, Any], pd.DataFrame]]) -> tuple[str, pd.DataFrame]:
+    """From the runs' manifests and rankings: a measure, and by it each common feature's share of each run's sum."""
+    measure = max(_MEASURES, key=lambda measure: sum(measure in ranking for _, ranking in runs.values()))
+    shares = {}
+    for name, (manifest, ranking) in runs.items():
+        if measure in ranking:
+            judged = ranking.drop(index=leaks_of(manifest, ranking))
+            values = judged[measure].clip(lower=0)
+            values = values.where(judged["verdict"] != "no_evidence", 0) if "verdict" in judged else values
+            shares[name] = values / (values.sum() or 1)
+    table = pd.DataFrame(shares)
+    return measure, table[table.count(axis=1) > 1].dropna(axis=1, how="all")

@@ -29,6 +29,7 @@ class RocAucResult(Result):
     cut: float | None  # where a continuous target was cut
     positives: int
     negatives: int
+    reach: float  # about the largest score that chance alone gives to one of this many features
 
 
 def feature_auc(X: pd.DataFrame | np.ndarray, y: Any) -> pd.Series:
@@ -183,7 +184,43 @@ def compute(context: Context) -> RocAucResult:
     rows = in_parallel(of_feature, range(len(data.features)))
     table = pd.DataFrame(rows, data.index, ["roc_auc", "auc", "outcome", "missing_high"])
     total, positives = context.partitions.rows, int(counts.classes[-1] if counts else scorer.outcomes[:, -1].sum())
-    return RocAucResult(table, "roc_auc", total, None, scorer.cut, positives, total - positives)
+    table["direction"] = [_direction(scorer, column, row) for column, row in enumerate(table.itertuples())]
+    return RocAucResult(table, "roc_auc", total, None, scorer.cut, positives, total - positives, _reach(scorer, total))
+
+
+def _direction(scorer: Scorer, column: int, row: Any) -> str:
+    """What gives a feature its score, for the class that it tells best."""
+    data = scorer.data
+    if not row.roc_auc:
+        return "none"
+    if data.features[column].levels:
+        return "by_level"
+    if (gaps := np.isnan(data.X[:, column])).any():
+        # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
+        positive = scorer.outcomes[:, row.outcome] > 0
+        shares = [np.average(gaps[side], weights=data.weights[side]) for side in (positive, ~positive)]
+        if abs(shares[0] - shares[1]) > abs(row.auc - 0.5):
+            return "by_gaps"
+    return "rising" if row.auc > 0.5 else "falling"
+
+
+def _reach(scorer: Scorer, rows: int) -> float:
+    """Like the score, it is a mean over the outcomes. A cluster has more `rows` than the scorer."""
+    data, weights = scorer.data, scorer.data.weights
+
+    def error(positive: np.ndarray) -> float:
+        # Mann and Whitney's variance, with each side's effective number of rows.
+        return np.sqrt(sum((side @ side) / side.sum() ** 2 for side in (weights[positive], weights[~positive])) / 12)
+
+    errors = [error(outcome) for outcome in scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
+    mean_error = float(np.mean(errors or 0.5) * np.sqrt(len(data) / rows))
+    return min(0.5, mean_error * max(2, np.sqrt(2 * np.log(2 * len(data.features)))))
+
+
+def aucs_by_outcome(scorer: Scorer, columns: list[int]) -> list[list[float]]:
+    """For each of these features, its AUC for each outcome against the rest."""
+    sides = scorer.sides(list(range(scorer.outcomes.shape[1])))
+    return [[sides[k].auc(values)[0] for k, values in enumerate(scorer.scores(column).T)] for column in columns]
 
 
 def roc_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, missing_high: bool) -> pd.DataFrame:

@@ -29,7 +29,7 @@ MEANINGS = {
     "controls": "Columns that are always held equal, and never judged.",
     "keep": "Columns that the selection must include.",
     "relative": "`demean` or `rank`: take the target, and rank the features, within each period.",
-    "gap": "Periods of `time` left out between training and held-out rows.",
+    "gap": "Periods of `time` left out between training and held-out rows. With 0, the labels' overlap is found.",
     "feature_groups": "Name → columns to judge as one.",
     "by": "One run for each value of this column.",
     "where": "Column → value: use only those rows.",

@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from featrank.facts import Fact, fact
+from featrank.methods.description import mean_outcomes
 from featrank.models.score import RANK_IC
 from featrank.report.canvas import width_of
 from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
@@ -22,7 +21,12 @@ _FEW_ROWS = 300
 _NEARLY_ALL = 0.95
 # The warnings that the brief gives in its own words.
 _SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip")
-_PLAIN_SCORES = {"ROC AUC": "brief.pairs", "R²": "brief.variation", "mean ROC AUC": "brief.classes", RANK_IC: "brief.order"}
+_PLAIN_SCORES = {
+    "ROC AUC": "brief.pairs",
+    "R²": "brief.variation",
+    "mean ROC AUC": "brief.classes",
+    RANK_IC: "brief.order",
+}
 
 
 @dataclass(frozen=True)
@@ -100,11 +104,11 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     if params.relative:
         told.append(fact("brief.relative", target=target, how=params.relative))
     elif classes:
-        shares = np.bincount(data.y.astype(int), data.weights, len(classes)) / data.weights.sum()
-        named = 1 if len(classes) == 2 else int(shares.argmax())
-        told.append(fact("brief.rate", target=target, label=classes[named], share=shares[named], classes=len(classes)))
+        shares = mean_outcomes(data)
+        label = classes[1 if len(classes) == 2 else shares.argmax()]
+        told.append(fact("brief.rate", target=target, label=label, share=shares.max(), classes=len(classes)))
     else:
-        told.append(fact("brief.mean", target=target, mean=np.average(data.y, weights=data.weights)))
+        told.append(fact("brief.mean", target=target, mean=mean_outcomes(data)[0]))
     return told + [fact("brief.controls", names=context.controls, most=most)] * bool(context.controls)
 
 

@@ -1,6 +1,6 @@
 """The figures of one factor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -39,11 +39,10 @@ def running_sum(spread: pd.Series, name: str, when: Callable[[float], str], say:
 
 
 def ic_over_time(
-    ic: pd.Series, starts: Sequence[int], name: str, when: Callable[[float], str], say: Wording, ax: Axes | None
+    ic: pd.Series, means: pd.Series, name: str, when: Callable[[float], str], say: Wording, ax: Axes | None
 ) -> Figure:
-    """The IC of the periods, and its mean in each stretch, which begins at one of `starts`."""
-    title, edges = say("factors.over_time_title"), np.array([*starts, len(ic)])
-    means = ic.groupby(np.repeat(ic.index[starts], np.diff(edges))).mean()
+    """The IC of the periods, and its `means`, each under the time at which its stretch begins."""
+    title, edges = say("factors.over_time_title"), np.append(ic.index.get_indexer(means.index), len(ic))
     shown = np.unique(np.linspace(0, len(ic) - 1, _MOST_POINTS).round().astype(int))
     description = charts.in_words(say("factors.of", name=name, title=title), means.dropna().rename(when), say=say)
     with drawing(ax, description, width=_WIDTH, height=_HEIGHT) as ax:

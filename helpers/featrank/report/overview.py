@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
-from featrank.merge.comparison import is_flattered, leaks_of
+from featrank.merge.comparison import is_flattered, leaks_of, shared_importances
 from featrank.report import html
 from featrank.report.html import Html, heading, paragraphs
 from featrank.report.page import page
@@ -22,8 +22,6 @@ _MOST_FEATURES = 15
 _MOST_RUNS = 20
 _MOST_WARNINGS = 2
 _COLUMNS = ("status", "score", "top", "rows", "warnings")
-# The runs' importances are set side by side by the first of these that the most runs have.
-_MEASURES = ("heldout", "shap", "permutation", "roc_auc", "xgb", "mdi")
 
 
 def overview_page(out: Path, refusals: Mapping[str, Fact], language: Language = "en") -> bytes:
@@ -96,16 +94,7 @@ def _score(say: Wording, run: SavedRun) -> str | None:
 
 
 def _across_runs(say: Wording, runs: dict[str, SavedRun]) -> Html:
-    """Each run's importances as shares of their sum."""
-    measure = max(_MEASURES, key=lambda measure: sum(measure in run.ranking for run in runs.values()))
-    shares = {}
-    for name, run in ((name, run) for name, run in runs.items() if measure in run.ranking):
-        ranking = run.ranking.drop(index=leaks_of(run.manifest, run.ranking))
-        values = ranking[measure].clip(lower=0)
-        values = values.where(ranking["verdict"] != "no_evidence", 0) if "verdict" in ranking else values
-        shares[name] = values / (values.sum() or 1)
-    table = pd.DataFrame(shares)
-    table = table[table.count(axis=1) > 1].dropna(axis=1, how="all")
+    measure, table = shared_importances({name: (run.manifest, run.ranking) for name, run in runs.items()})
     if table.empty:
         return Html()
     from featrank.report import canvas, charts  # matplotlib is slow to import, and a single run draws nothing

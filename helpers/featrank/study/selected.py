@@ -31,7 +31,9 @@ def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | N
         "features": kept,
         "feature_groups": {name: members[name] for name in params.feature_groups if members.get(name)},
         "xgboost_params": settings,
-        "special_values": {name: named[name] for name in (*kept, data.target.name) if name in named} if isinstance(codes, dict) else codes,
+        "special_values": {name: named[name] for name in (*kept, data.target.name) if name in named}
+        if isinstance(codes, dict)
+        else codes,
         "model": None,  # it needs all of its inputs
     }
     return as_yaml(params.model_copy(update=changes), params.folder).encode()

@@ -19,6 +19,7 @@ from babel.lists import format_list
 from markupsafe import Markup, escape
 
 from featrank.facts import Fact, fact
+from featrank.stages import STAGES
 from featrank.words import number, percent
 
 Language = str  # the name of its folder
@@ -96,6 +97,8 @@ class Wording:
 
     def term(self, name: str, subject: str = "terms") -> Sentence:
         """The word for an identifier such as `log loss` or `no_evidence`, from a topic's labels."""
+        if subject == "stages" and name not in topic(subject)["labels"]:  # a new method has only its line in STAGES
+            return self("terms.verbatim", text=STAGES[name].title)
         return self(f"{subject}.{name}")
 
     def measure(self, method: str) -> Sentence:

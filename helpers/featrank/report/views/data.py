@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -10,6 +9,7 @@ from featrank.data.account import merged
 from featrank.data.feature import year_label
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
+from featrank.methods.description import class_counts, missing_counts, target_summary
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, drawing, embedded, figure_of, label, plain_numbers
 from featrank.report.feature_charts import histogram
@@ -17,7 +17,6 @@ from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import Displayed, sheet_of
 from featrank.wording import wording
-from featrank.words import number
 
 # Notes on a column that the answer repeats.
 _NOTEWORTHY = ("columns.constant", "columns.renamed", "columns.date_feature")
@@ -40,8 +39,7 @@ class DataView(Displayed):
 
     @cached_property
     def _gaps(self) -> pd.Series:
-        """Counted here, since a subset has fewer than its table."""
-        return pd.Series([np.isnan(values).sum() for values in self._data.X.T], self._data.names)
+        return missing_counts(self._data)
 
     def frame(self) -> pd.DataFrame:
         """The features and the target, as the methods see them."""
@@ -70,28 +68,15 @@ class DataView(Displayed):
         )
 
     def _target(self) -> Fact:
-        y, target = self._data.y, self._data.target
-        if self._params.relative:
-            return fact("relative.applied", how=self._params.relative, target=target.name)
-        if target.task == "regression":
-            low, median, high = map(year_label if target.is_year else number, np.quantile(y, [0, 0.5, 1]))
-            return fact("data.target_number", target=target.name, low=low, median=median, high=high)
-        if target.task == "binary":
-            return fact("data.target_binary", target=target.name, positive=target.classes[1], share=y.mean())
-        counts = self._class_counts()
-        rarest = {"rarest": counts.index[-1], "rows": counts.iloc[-1]}
-        return fact("data.target_classes", target=target.name, count=len(counts), **rarest)
-
-    def _class_counts(self) -> pd.Series:
-        classes = self._data.target.classes
-        counts = pd.Series(np.bincount(self._data.y.astype(int), minlength=len(classes)), classes)
-        return counts[counts > 0].sort_values(ascending=False, kind="stable")
+        if how := self._params.relative:
+            return fact("relative.applied", how=how, target=self._data.target.name)
+        return target_summary(self._data)
 
     def plot(self, *, ax: Axes | None = None) -> Figure:
         """The target's distribution."""
         target, say, sheet = self._data.target, self._say, self._sheet
         if target.classes:
-            return charts.bars(self._class_counts(), say.term("rows"), sheet=sheet, top=20, noun="classes", ax=ax)
+            return charts.bars(class_counts(self._data), say.term("rows"), sheet=sheet, top=20, noun="classes", ax=ax)
         description = say("data.distribution", target=target.name, summary=self._target())
         with drawing(ax, description, sheet=sheet, height=2.8) as ax:
             outside = histogram(ax, self._data.y, say=say)

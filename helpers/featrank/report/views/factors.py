@@ -114,9 +114,8 @@ class FactorsView(View[FactorsResult]):
     def plot_ic(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """A factor's IC in each period, and its mean in each stretch of time."""
         name, result = self._factor(feature), self.result
-        return factor_charts.ic_over_time(
-            result.ic[name], result.stretch_starts, name, self._data.time_label, self._say, ax
-        )
+        means = result.table.filter(like="ic_stretch_").loc[name].set_axis(result.ic.index[result.stretch_starts])
+        return factor_charts.ic_over_time(result.ic[name], means, name, self._data.time_label, self._say, ax)
 
     def plot_decay(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """The IC of a factor's values from some periods before. It needs `group` to name the assets."""

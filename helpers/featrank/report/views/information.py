@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from featrank.data.feature import POOLED
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
+from featrank.methods.description import mean_outcomes
 from featrank.methods.information import InformationResult
 from featrank.methods.information.stability import SHIFTED_PSI
 from featrank.report import bin_charts, canvas, charts, html
@@ -55,12 +56,11 @@ class InformationView(View[InformationResult]):
             for name, row in self._found.iloc[:_NAMED].iterrows()
         ]
         lead = say("information.leaders", leaders=leaders) if leaders else say("information.no_leader")
-        rate = self._data.weights @ self._data.y / self._data.weights.sum()
         sign = say(
             "information.sign",
             target=target.name,
             positive=target.classes[1],
-            rate=rate,
+            rate=mean_outcomes(self._data)[0],
             weighted=self._data.weight is not None,
         )
         return (

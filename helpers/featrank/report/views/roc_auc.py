@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.methods.roc_auc import RocAucResult, Scorer, Sides, roc_curve
+from featrank.methods.roc_auc import RocAucResult, Scorer, aucs_by_outcome, roc_curve
 from featrank.partitioned.counts import EDGES
 from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
 from featrank.report.html import Html, paragraphs
-from featrank.report.views.base import LISTED, View
+from featrank.report.views.base import View
 from featrank.threads import in_parallel
 from featrank.wording import Sentence
 
@@ -48,7 +48,7 @@ class RocAucView(View[RocAucResult]):
         else:
             sides = say("roc_auc.sides", positive=target.classes[1], **counts)
         leaders = say("roc_auc.leaders", leaders=self._leading())
-        reach = self._chance()
+        reach = result.reach
         doubt = say("roc_auc.within_chance", reach=reach) if 0 < result.table["roc_auc"].max() <= reach else None
         return (
             self._leak_warning()
@@ -58,29 +58,13 @@ class RocAucView(View[RocAucResult]):
             + self._rows_note("counted", edges=EDGES, several=self._several)
         )
 
-    def _direction(self, name: str) -> str:
-        """What gives a feature its score, for the class that it tells best."""
-        column, row = self._data.position(name), self.result.table.loc[name]
-        if not row["roc_auc"]:
-            return "none"
-        if self._data.features[column].levels:
-            return "by_level"
-        gaps, distance = np.isnan(self._data.X[:, column]), abs(row["auc"] - 0.5)
-        if gaps.any():
-            # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
-            positive, weights = self._scorer.outcomes[:, row["outcome"]] > 0, self._data.weights
-            shares = [np.average(gaps[side], weights=weights[side]) for side in (positive, ~positive)]
-            if abs(shares[0] - shares[1]) / 2 > distance / 2:
-                return "by_gaps"
-        return "rising" if row["auc"] > 0.5 else "falling"
-
     def _in_words(self, direction: str) -> Sentence:
         return self._say.term(direction, "roc_auc")
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """|AUC − 0.5|, coloured by direction."""
         values = self.table["roc_auc"]
-        kinds = pd.Series([self._in_words(self._direction(name)) for name in values.index[:top]])
+        kinds = pd.Series([self._in_words(each) for each in self.result.table["direction"][values.index[:top]]])
         colours: dict[str, str] = {self._in_words(kind): colour for kind, colour in _DIRECTIONS.items()}
         title = self._say("roc_auc.axis", several=self._several)
         return charts.bars(values, title, sheet=self._sheet, kinds=kinds, colours=colours, top=top, ax=ax)
@@ -94,10 +78,8 @@ class RocAucView(View[RocAucResult]):
 
     def by_class(self, top: int = charts.TOP) -> pd.DataFrame:
         """The AUC of the `top` features for each class against the rest. With two sides, there is one column."""
-        data, outcomes = self._data, self._scorer.outcomes.T > 0
-        sides, names = [Sides(positive, data.weight) for positive in outcomes], self.table.index[:top]
-        scores = (self._scorer.scores(data.position(name)).T for name in names)
-        aucs = [[side.auc(values)[0] for side, values in zip(sides, each, strict=True)] for each in scores]
+        data, names = self._data, self.table.index[:top]
+        aucs = aucs_by_outcome(self._scorer, [data.position(name) for name in names])
         return pd.DataFrame(aucs, names, data.target.classes if self._several else ["auc"])
 
     def plot_curves(self, *features: str, top: int = 5, ax: Axes | None = None) -> Figure:
@@ -126,30 +108,15 @@ class RocAucView(View[RocAucResult]):
 
     def cautions(self) -> Html:
         """How large an AUC chance alone gives here, and the categories whose AUC below 0.5 counts for nothing."""
-        table, say = self.table, self._say
-        reach = self._chance()
+        table, say, reach = self.table, self._say, self.result.reach
         chance = say("roc_auc.chance", features=len(table), reach=reach, passed=(table["roc_auc"] > reach).sum())
         below = list(table.index[(table["roc_auc"] == 0) & (table["auc"] < 0.5)])
         return paragraphs(chance, say("roc_auc.below_half", names=below) if below else None)
 
-    def _chance(self) -> float:
-        """About the largest score among this many columns of noise. Like the score, it is a mean over the outcomes."""
-        weights = self._data.weights
-
-        def error(positive: np.ndarray) -> float:
-            # Mann and Whitney's variance, with each side's effective number of rows.
-            return np.sqrt(
-                sum((side @ side) / side.sum() ** 2 for side in (weights[positive], weights[~positive])) / 12
-            )
-
-        errors = [error(outcome) for outcome in self._scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
-        mean_error = float(np.mean(errors or 0.5) * np.sqrt(len(self._data) / self.result.rows))
-        return min(0.5, mean_error * max(2, np.sqrt(2 * np.log(2 * len(self.result.table)))))
-
     def listing(self) -> Html:
         """The table as a report shows it."""
         table, say = self.table, self._say
-        table["direction"] = pd.Series({name: self._direction(name) for name in table.index[:LISTED]})
+        table["direction"] = self.result.table["direction"]
         titles = {
             "roc_auc": say("method.heading", words=say("roc_auc.distance", several=self._several), column="roc_auc"),
             "class": say("roc_auc.best_class"),

@@ -1,16 +1,14 @@
 """The SHAP page."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.data.dataset import Dataset, even_sample
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
+from featrank.methods.description import ALIKE, alike_pairs
 from featrank.methods.shap import Explanation, ShapResult, explain_rows, plotted_rows
 from featrank.report import canvas, charts, feature_charts, shap_charts
 from featrank.report.canvas import Figure
@@ -18,11 +16,7 @@ from featrank.report.html import Html, heading, paragraphs
 from featrank.report.sentences import main_quality, rescaled_fact
 from featrank.report.views.base import View
 
-# A rank correlation from which two features can stand in for each other.
-_ALIKE = 0.8
 _COMPARED_LEADERS = 10
-# A sample settles whether two leaders are alike, unless it leaves them this near the limit.
-_CORRELATED_ROWS, _TOO_CLOSE = 20_000, 0.03
 # More classes than this would make the page long and slow. `of_class` draws any other.
 _MOST_CLASSES = 12
 
@@ -94,11 +88,9 @@ class ShapView(View[ShapResult]):
         names = [name for name in leaders if not data.features[data.position(name)].levels]
         if len(names) < 2:
             return Html()
-        pairs = [fact("shap.pair", first=first, second=second) for first, second in _alike(data, names)]
+        pairs = [fact("shap.pair", first=first, second=second) for first, second in alike_pairs(data, names)]
         said = (
-            fact("shap.alike", pairs=pairs, limit=_ALIKE)
-            if pairs
-            else fact("shap.unalike", names=leaders, limit=_ALIKE)
+            fact("shap.alike", pairs=pairs, limit=ALIKE) if pairs else fact("shap.unalike", names=leaders, limit=ALIKE)
         )
         return paragraphs(self._say(said))
 
@@ -196,14 +188,3 @@ class ShapView(View[ShapResult]):
             titles |= {f"shap {label}": say("shap.one_class", label=label) for label in by_class}
             table = table.join(by_class.add_prefix("shap "))
         return self._listing(table, titles)
-
-
-def _alike(data: Dataset, names: list[str]) -> list[tuple[str, str]]:
-    def correlations(rows: np.ndarray, among: Sequence[str]) -> pd.DataFrame:
-        return pd.DataFrame({name: data.X[rows, data.position(name)] for name in among}).corr("spearman").abs()
-
-    found = correlations(even_sample(len(data), _CORRELATED_ROWS, 0), names)
-    for pair in combinations(names, 2):
-        if abs(found.at[pair] - _ALIKE) < _TOO_CLOSE:
-            found.at[pair] = correlations(np.arange(len(data)), pair).at[pair]
-    return [pair for pair in combinations(names, 2) if found.at[pair] > _ALIKE]
