@@ -127,7 +127,8 @@ def _with_overlap(context: Context) -> Context:
     data = context.data
     if data.time is None or data.gap or data.fold is not None:
         return context
-    gap = context.remember("gap", [], lambda: gap_for(panel_of(data, context.spread)))
+    # On a cluster, rows that each have their own time would make too many periods to gather.
+    gap = context.remember("gap", [], lambda: gap_for(panel_of(data, context.spread if context.is_panel else None)))
     return replace(context, data=with_gap(data, gap)) if gap else context
 
 

@@ -119,6 +119,13 @@ def test_the_factor_figures_are_those_of_one_machine(sample, keys):
     assert ours.rows == len(table) and ours.label_span == 3
 
 
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_rows_whose_target_is_a_code_are_left_out_of_every_file(is_binary):
+    table = small_table(1200)
+    table["label"] = ((table.label > 0) * 1.0 if is_binary else table.label).mask(table.c > 1, -999)
+    assert len(rows_of(on_cluster(as_folder(table), max_rows=300))) == (table.c <= 1).sum()
+
+
 def test_each_file_is_encoded_as_the_whole_table_is(tmp_path):
     table = small_table(1200).assign(day=np.repeat(pd.date_range("2024-01-01", periods=12), 100), year=[1, 2] * 600)
     # The first file's codes all look like numbers, and the last spells its flags its own way.

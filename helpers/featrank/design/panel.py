@@ -52,13 +52,16 @@ class PanelRows:
         order = self.periods.order
         self.y, self.weights = data.y[order], data.weights[order]
         self.times = data.time[order[self.periods.starts[:-1]]]
-        self.y_ranks = self.periods.ranks(self.y)
         self.asset = None if data.group is None else data.group[order].astype(np.int64)
         first = int(np.searchsorted(self.times, start))
         self.own_periods, self.own_rows = slice(first, None), slice(self.periods.starts[first], None)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @cached_property
+    def y_ranks(self) -> np.ndarray:
+        return self.periods.ranks(self.y)
 
     def column(self, position: int) -> np.ndarray:
         """A code has no rank, so it counts as missing."""

@@ -72,7 +72,8 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     # Unless a numbered patient's rows are held out together, any column that tells the patients apart seems to leak.
     if data.group is None and (numberings := [j for j in map(data.position, alone) if _is_numbering(data, j)]):
         splits = Design(replace(data, group=data.X[:, numberings[0]]), params.seed).folds
-        alone = borne_out([*map(data.position, alone)])
+        numbered = {data.features[j].name: alone[data.features[j].name] for j in numberings}
+        alone = numbered | borne_out([data.position(name) for name in alone if name not in numbered])
     for j, feature in enumerate(data.features if data.target.classes else ()):
         if feature.name not in trusted | alone.keys() and (found_by_gaps := _filled_for_one_class(data, j)):
             alone[feature.name] = found_by_gaps
@@ -141,9 +142,9 @@ def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, spl
         if (left_by_mark := left_by(marked)) <= UNEXPLAINED_BY_LABEL:
             reason = fact(kind, feature=feature.name, share=1 - left_by_mark, **details)
             return _Suspicion(reason, left_by_mark, left_by_mark <= UNEXPLAINED_BY_COPY)
-    # A patient's number measures nothing, so easy classes do not excuse it. Its name tells it, or that it counts up.
+    # A patient's number measures nothing, so easy classes do not excuse it. Its name tells it, or how it counts.
     is_serial = not is_label and _is_numbering(data, column)
-    is_serial = is_serial and (has_id_name(feature.name) or (left <= UNEXPLAINED_BY_COPY and _counts_up(values)))
+    is_serial = is_serial and (has_id_name(feature.name) or _counts_by_class(values, data.y))
     if left <= (UNEXPLAINED_BY_LABEL if is_label or is_serial else UNEXPLAINED_BY_MEASUREMENT):
         is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
         return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy or is_serial)
@@ -157,8 +158,10 @@ def _is_numbering(data: Dataset, column: int) -> bool:
     return feature.kind == "number" and bool((values % 1 == 0).all()) and len(np.unique(values)) > _FEW_VALUES
 
 
-def _counts_up(values: np.ndarray) -> bool:
-    return bool((np.diff(np.unique(values)) == 1).all())
+def _counts_by_class(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether whole numbers count through one class after another, and skip none."""
+    order = np.argsort(values, kind="stable")
+    return bool(np.diff(values[order]).max() == 1 and np.count_nonzero(np.diff(y[order])) < len(np.unique(y)))
 
 
 def _left_by_curve(data: Dataset, column: int, outcomes: np.ndarray, splits: list[Split]) -> float:
