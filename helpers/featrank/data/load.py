@@ -88,7 +88,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         warnings=[],
     )
     per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special)}
-    data = Dataset(features, X, replace(target, codes=codes), y, reading, gap=params.gap, **per_row)
+    data = Dataset(features, X, replace(target, sentinels=codes), y, reading, gap=params.gap, **per_row)
     data = with_codes(data, used, params.special_values)
     warnings = [hint] if hint else []
     warnings += account.merged(remark for each in remarks.values() for remark in each)

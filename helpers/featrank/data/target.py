@@ -25,7 +25,7 @@ class Target:
     classes: list[str] = field(default_factory=list)  # binary: the negative, then the positive
     unit: str = ""
     is_year: bool = False
-    codes: list[float] = field(default_factory=list)  # values such as −999, whose rows are left out
+    sentinels: list[float] = field(default_factory=list)  # values such as −999, whose rows are left out
 
 
 def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Target, np.ndarray, Fact | None]:

@@ -79,7 +79,7 @@ class Schema:
 
     def _target(self, cells: pa.Table, column: Column, file: str) -> np.ndarray:
         target = self.empty.target
-        if not column.levels and (coded := np.isin(column.values, target.codes)).any():
+        if not column.levels and (coded := np.isin(column.values, target.sentinels)).any():
             y = np.full(len(coded), np.nan)
             y[~coded] = self._target(cells.filter(~coded), column.take(~coded), file)
             return y
