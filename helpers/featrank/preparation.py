@@ -18,6 +18,7 @@ from featrank.data.special_values import contrasts_of
 from featrank.data.target import auc_cut
 from featrank.data.user_table import as_written, with_inputs
 from featrank.design import PANEL_ROWS
+from featrank.design.overlap import gap_for, with_gap
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.memory import release_unused
@@ -26,6 +27,7 @@ from featrank.models.settings import check_forest, check_xgboost
 from featrank.params.fingerprint import Fingerprints, model_file_hash, table_hash
 from featrank.params.model import Params
 from featrank.params.notebook import run_scheduler
+from featrank.partitioned.panel import panel_of
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache, keep_input
 from featrank.threads import at_most
@@ -106,17 +108,17 @@ def checked_context(
 
     `table` is given if they are the table as it was read, and no subset. A cluster may then have more of its rows.
     """
-    as_read = data
+    as_read = data = remember("structure", [], partial(_structure, data, params)).applied(data)
     if params.relative:
         from featrank.design.relative import relative
 
         data = remember("relative", [], partial(relative, data, params.relative))
-    data = remember("structure", [], partial(_structure, data, params)).applied(data)
     context = Context(data, params, remember, model)
     _check(context)
     _ = context.own  # building it matches the model to the table
     if table and table.scheduler and not data.found:  # the partitions would lack what was found
         context = _with_all_rows(context, as_read, table, table.scheduler)
+    context = _with_overlap(context)
     for name, reason in unsuited(context).items():
         if name in params.methods and params.methods != METHODS:
             raise InputError(fact("study.unsuited_method", stage=name, reason=reason))
@@ -128,6 +130,16 @@ def _structure(data: Dataset, params: Params) -> "Structure":
 
     may_refine = not (params.relative or params.gap)  # both speak of the periods as they were given
     return find_structure(data, params.seed, seeks_keys=params.structure == "auto", may_refine=may_refine)
+
+
+def _with_overlap(context: Context) -> Context:
+    """The user's own `gap` stands, and so do the folds of `fold`, which a gap could leave nothing to train on."""
+    data = context.data
+    if data.time is None or data.gap or data.fold is not None:
+        return context
+    # On a cluster, rows that each have their own time would make too many periods to gather.
+    gap = context.remember("gap", [], lambda: gap_for(panel_of(data, context.spread if context.is_panel else None)))
+    return replace(context, data=with_gap(data, gap)) if gap else context
 
 
 def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, scheduler: str) -> Context:

@@ -19,6 +19,7 @@ from featrank.methods.evidence.marginal import MarginalTests
 from featrank.methods.factors.figures import Meter
 from featrank.methods.roc_auc import _with_classes
 from featrank.models.boosting import fit_boosted
+from featrank.params.model import Params
 from featrank.partitioned.counts import Counter
 from featrank.partitioned.pieces import write_pieces
 from featrank.partitioned.schema import Schema
@@ -40,7 +41,7 @@ def of_files(folder, schema):
     def read():
         hashlib.sha256(path.read_bytes())
         with opened(str(folder), None, schema.options) as source:
-            gather(source, {}, 1000, 0)
+            gather(source, Params(max_rows=1000))
 
     show(f"{folder.name}: hashing and sampling", read)
     show(

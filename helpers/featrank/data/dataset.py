@@ -81,6 +81,11 @@ class Dataset:
         """Each row's value of a feature as a number from 0, with no level pooled. A gap is a value too."""
         return pd.factorize(self.labels.get(self.features[column].name, self.X[:, column]), use_na_sentinel=False)[0]
 
+    def amounts(self, column: int) -> np.ndarray:
+        """A column of X with NaN for its codes."""
+        values, codes = self.X[:, column], self.features[column].codes
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
     def time_label(self, value: float) -> str:
         return date_label(value) if self.time_is_date else f"{value:.10g}"
 

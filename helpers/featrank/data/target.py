@@ -26,6 +26,7 @@ class Target:
     unit: str = ""
     is_year: bool = False
     codes: list[str] = field(default_factory=list)  # of the classes, which differ where a file has value labels
+    sentinels: list[float] = field(default_factory=list)  # values such as −999, whose rows are left out
 
 
 def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Target, np.ndarray, Fact | None]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from featrank.data.dataset import Dataset
 from featrank.data.dates import as_moments
 from featrank.data.kinds import typed_columns
-from featrank.data.reading.gathering import gather
+from featrank.data.reading.gathering import cells_at, gather
 from featrank.data.reading.options import ReadOptions
 from featrank.data.reading.raw import Source, as_text, is_text
 from featrank.data.reading.source import opened
@@ -36,9 +36,8 @@ def user_table(params: Params, frame: pd.DataFrame | None, data: Dataset, *, as_
         table = _rows_of(data, source, source.header.names)
         if as_read:
             assert data.rows is not None
-            raw = gather(source, params.where, params.max_rows, params.seed)
             texts = [name for name, dtype in table.dtypes.items() if pd.api.types.is_string_dtype(dtype)]
-            cells = raw.cells.take(raw.positions.searchsorted(data.rows))
+            cells = cells_at(source, data.rows)
             for name, column in typed_columns(cells, options, source).items():
                 if name in source.value_labels:
                     table[name] = cells[name].to_numpy()
@@ -64,8 +63,7 @@ def as_written(params: Params, data: Dataset) -> pd.DataFrame:
     with opened(params.data, None, replace(options, spelled=options.spelled | set(names))) as source:
         needed = list({*names, *map(str.strip, params.where), data.target.name})
         chosen = replace(source, batches=lambda: (batch.select(needed) for batch in source.batches()))
-        raw = gather(chosen, params.where, params.max_rows, params.seed)
-    cells, columns = raw.cells.take(raw.positions.searchsorted(data.rows)), {}
+        cells, columns = cells_at(chosen, data.rows), {}
     for name in names:
         if name in source.value_labels:
             columns[name] = cells[name].to_numpy()
@@ -98,7 +96,7 @@ def by_values(params: Params, column: str) -> list[str]:
                     ~pa.table(list(map(as_text, cells.columns)), names).to_pandas().duplicated().to_numpy()
                 )
 
-        found = gather(replace(source, batches=distinct_rows), params.where, sys.maxsize, params.seed)
+        found = gather(replace(source, batches=distinct_rows), Params(where=params.where, max_rows=sys.maxsize))
         return [source.words_for(name).get(value, value) for value in distinct_values(found.cells[name], source)]
 
 

@@ -52,7 +52,6 @@ class PanelRows:
         order = self.periods.order
         self.y, self.weights = data.y[order], data.weights[order]
         self.times = data.time[order[self.periods.starts[:-1]]]
-        self.y_ranks = self.periods.ranks(self.y)
         self.asset = None if data.group is None else data.group[order].astype(np.int64)
         first = int(np.searchsorted(self.times, start))
         self.own_periods, self.own_rows = slice(first, None), slice(self.periods.starts[first], None)
@@ -60,8 +59,13 @@ class PanelRows:
     def __len__(self) -> int:
         return len(self.y)
 
+    @cached_property
+    def y_ranks(self) -> np.ndarray:
+        return self.periods.ranks(self.y)
+
     def column(self, position: int) -> np.ndarray:
-        return self.data.X[:, position].take(self.periods.order)
+        """A code has no rank, so it counts as missing."""
+        return self.data.amounts(position).take(self.periods.order)
 
     @cached_property
     def _by_asset(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,10 +76,10 @@ class PanelRows:
         keys, rows, counts = np.unique(keys, return_index=True, return_counts=True)
         return keys, np.where(counts == 1, rows, AMBIGUOUS)
 
-    def earlier(self, lag: int) -> np.ndarray:
-        """For each row, its asset's row `lag` periods before, or ABSENT, or AMBIGUOUS."""
-        keys, rows = self._by_asset
-        wanted = keys - min(lag, len(self.periods))
+    def earlier(self, lag: int | np.ndarray) -> np.ndarray:
+        """For each row, its asset's row `lag` periods before, or ABSENT, or AMBIGUOUS. Each period may have its lag."""
+        (keys, rows), count = self._by_asset, len(self.periods)
+        wanted = keys - (lag[keys % (2 * count)] if isinstance(lag, np.ndarray) else min(lag, count))
         places = np.searchsorted(keys, wanted)
         earlier = np.full(len(self.y), AMBIGUOUS)
         earlier[rows[rows >= 0]] = np.where(keys[places] == wanted, rows[places], ABSENT)[rows >= 0]
@@ -253,6 +257,7 @@ def constant_within_periods(data: Dataset) -> list[str]:
     periods = Periods.of(data.time)
     return [
         feature.name
-        for feature, values in zip(data.features, data.X.T, strict=True)
-        if (isinstance(feature, Ranked) and feature.by_period) or only_tells_period(values[periods.order], periods)
+        for j, feature in enumerate(data.features)
+        if (isinstance(feature, Ranked) and feature.by_period)
+        or only_tells_period(data.amounts(j)[periods.order], periods)
     ]

@@ -1,6 +1,6 @@
 """Finding columns that give the target away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 from featrank.data.binned import Binned
 from featrank.data.bins import Bins
 from featrank.data.dataset import Dataset
+from featrank.data.identifiers import has_id_name
 from featrank.data.roles import matching
 from featrank.design import Design
 from featrank.design.encoding import out_of_fold_means
@@ -62,8 +63,17 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     suspects = [
         j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted
     ]
-    found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), suspects)
-    alone = {data.features[j].name: suspicion for j, suspicion in zip(suspects, found, strict=True) if suspicion}
+
+    def borne_out(columns: list[int]) -> dict[str, _Suspicion]:
+        found = in_parallel(lambda j: _suspicion(data, j, bins[j], outcomes, splits), columns)
+        return {data.features[j].name: suspicion for j, suspicion in zip(columns, found, strict=True) if suspicion}
+
+    alone = borne_out(suspects)
+    # Unless a numbered patient's rows are held out together, any column that tells the patients apart seems to leak.
+    if data.group is None and (numberings := [j for j in map(data.position, alone) if _is_numbering(data, j)]):
+        splits = Design(replace(data, group=data.X[:, numberings[0]]), params.seed).folds
+        numbered = {data.features[j].name: alone[data.features[j].name] for j in numberings}
+        alone = numbered | borne_out([data.position(name) for name in alone if name not in numbered])
     for j, feature in enumerate(data.features if data.target.classes else ()):
         if feature.name not in trusted | alone.keys() and (found_by_gaps := _filled_for_one_class(data, j)):
             alone[feature.name] = found_by_gaps
@@ -114,32 +124,48 @@ def _unexplained(data: Dataset, outcomes: np.ndarray, splits: list[Split], depar
 
 
 def _suspicion(data: Dataset, column: int, bins: Bins, outcomes: np.ndarray, splits: list[Split]) -> _Suspicion | None:
-    feature, values = data.features[column], data.X[:, column]
+    feature, values, amounts = data.features[column], data.X[:, column], data.amounts(column)
 
     def left_by(codes: np.ndarray) -> float:
         return _unexplained(data, outcomes, splits, out_of_fold_means(data, codes.astype(int), outcomes, splits, 1e-9))
 
     is_label = bins.is_category or bins.distinct <= _FEW_VALUES
-    left = left_by(bins.codes) if is_label else _left_by_curve(data, values, outcomes, splits)
+    left = left_by(bins.codes) if is_label else _left_by_curve(data, column, outcomes, splits)
     if not data.target.classes:
-        is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, values)
+        is_leak = left <= UNEXPLAINED_IN_REGRESSION and not _only_trends(data, amounts)
         return _Suspicion(fact("leaks.by_ranks", feature=feature.name, share=1 - left), left, True) if is_leak else None
     usual = int(bins.shares[:-1].argmax())
-    marks: list[tuple[str, np.ndarray, dict[str, str]]] = [("leaks.by_presence", ~np.isnan(values), {})]
+    marks: list[tuple[str, np.ndarray, dict[str, str]]] = [("leaks.by_presence", ~np.isnan(amounts), {})]
     if not is_label and bins.shares[usual] > 0.05 and not np.ptp(common := values[bins.codes == usual]):
         marks.append(("leaks.by_one_value", bins.codes != usual, {"value": feature.label(common[0])}))
     for kind, marked, details in marks:
         if (left_by_mark := left_by(marked)) <= UNEXPLAINED_BY_LABEL:
             reason = fact(kind, feature=feature.name, share=1 - left_by_mark, **details)
             return _Suspicion(reason, left_by_mark, left_by_mark <= UNEXPLAINED_BY_COPY)
-    if left <= (UNEXPLAINED_BY_LABEL if is_label else UNEXPLAINED_BY_MEASUREMENT):
+    # A patient's number measures nothing, so easy classes do not excuse it. Its name tells it, or how it counts.
+    is_serial = not is_label and _is_numbering(data, column)
+    is_serial = is_serial and (has_id_name(feature.name) or _counts_by_class(values, data.y))
+    if left <= (UNEXPLAINED_BY_LABEL if is_label or is_serial else UNEXPLAINED_BY_MEASUREMENT):
         is_copy = left <= UNEXPLAINED_BY_COPY and (bins.is_category or bins.distinct <= len(data.target.classes))
-        return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy)
+        return _Suspicion(fact("leaks.by_values", feature=feature.name, share=1 - left), left, is_copy or is_serial)
     return None
 
 
-def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, splits: list[Split]) -> float:
-    departures = []
+def _is_numbering(data: Dataset, column: int) -> bool:
+    """Whether a column has many whole numbers and no gap, as one that numbers patients has."""
+    feature = data.features[column]
+    values = feature.original(data.X[:, column])
+    return feature.kind == "number" and bool((values % 1 == 0).all()) and len(np.unique(values)) > _FEW_VALUES
+
+
+def _counts_by_class(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether whole numbers count through one class after another, and skip none."""
+    order = np.argsort(values, kind="stable")
+    return bool(np.diff(values[order]).max() == 1 and np.count_nonzero(np.diff(y[order])) < len(np.unique(y)))
+
+
+def _left_by_curve(data: Dataset, column: int, outcomes: np.ndarray, splits: list[Split]) -> float:
+    values, amounts, departures = data.X[:, column], data.amounts(column), []
     for split in splits:
         tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=max(2, len(data) // 500), random_state=0)
         tree.fit(
@@ -147,10 +173,10 @@ def _left_by_curve(data: Dataset, values: np.ndarray, outcomes: np.ndarray, spli
         )
         departures.append(tree.predict(values[split.test, None]).reshape(len(split.test), -1))
     left = _unexplained(data, outcomes, splits, np.concatenate(departures))
-    if data.target.classes or np.isnan(values).mean() > 0.5:
+    if data.target.classes or np.isnan(amounts).mean() > 0.5:
         return left
     # A tree cannot follow a trend into later periods, and a rank correlation can.
-    return float(np.fmin(left, 1 - pd.Series(values).corr(pd.Series(data.y), method="spearman") ** 2))
+    return float(np.fmin(left, 1 - pd.Series(amounts).corr(pd.Series(data.y), method="spearman") ** 2))
 
 
 def _only_trends(data: Dataset, values: np.ndarray) -> bool:
@@ -164,7 +190,7 @@ def _only_trends(data: Dataset, values: np.ndarray) -> bool:
 
 def _filled_for_one_class(data: Dataset, column: int) -> _Suspicion | None:
     """A column such as a cancellation date, which only one outcome gets, though not always."""
-    filled = ~np.isnan(data.X[:, column])
+    filled = ~np.isnan(data.amounts(column))
     if filled.sum() < MIN_ROWS or filled.all():
         return None
     label = np.bincount(data.y[filled].astype(int)).argmax()

@@ -1,6 +1,7 @@
 """Whose levels a run may name. They can be people's addresses, so a column must have earned its place first."""
 
 from featrank.data.roles import matching
+from featrank.methods import evidence
 from featrank.methods.context import Context
 
 
@@ -11,4 +12,4 @@ def is_withheld(context: Context, name: str) -> bool:
         return False
     if name in (*context.controls, *matching(context.params.keep, data.names, "keep"), *context.leaks.reasons):
         return False
-    return context.evidence.table.at[name, "verdict"] not in ("signal", "redundant")
+    return evidence.compute(context).table.at[name, "verdict"] not in ("signal", "redundant")

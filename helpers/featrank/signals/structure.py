@@ -9,6 +9,7 @@ from featrank.design import Design
 from featrank.design.cells import behaves_as_levels
 from featrank.design.finding import Unexplained, find_keys
 from featrank.design.keys import Candidate, whole_numbers
+from featrank.facts import fact
 from featrank.signals import QUICK_WAVES
 from featrank.signals.candidates import Candidates
 from featrank.signals.search import Search
@@ -31,7 +32,11 @@ class Structure:
     def applied(self, data: Dataset) -> Dataset:
         features = [replace(each, as_levels=True) if each.name in self.as_levels else each for each in data.features]
         labels = {name: values for name, values in data.labels.items() if name not in data.reading.dropped}
-        return replace(data, features=features, labels=labels, **self.fields)  # type: ignore[arg-type]
+        data = replace(data, features=features, labels=labels, **self.fields)  # type: ignore[arg-type]
+        told = [fact("design.found", **{key: data.found.get(key) for key in ("time", "group")})] * bool(data.found)
+        coded = [name for name in self.as_levels if name not in data.key_features]
+        told += [fact("design.as_levels", columns=coded)] * bool(coded)
+        return replace(data, reading=replace(data.reading, scope=[*data.reading.scope, *told]))
 
 
 def find_structure(data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bool) -> Structure:

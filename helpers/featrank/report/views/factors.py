@@ -77,7 +77,7 @@ class FactorsView(View[FactorsResult]):
         found = [self._faded(name) for name in faded[:_FADED_IN_FULL]]
         if len(faded) > _FADED_IN_FULL:
             found.append(fact("factors.more_faded", names=faded[_FADED_IN_FULL:]))
-        if params.gap < result.label_span - 1:
+        if self._data.gap < result.label_span - 1:
             found.append(fact("factors.overlap", target=self._data.target.name, span=result.label_span))
         if params.relative is None and not self._data.target.classes:
             found.append(fact("factors.try_relative", target=self._data.target.name, share=result.between_periods))
@@ -114,9 +114,8 @@ class FactorsView(View[FactorsResult]):
     def plot_ic(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """A factor's IC in each period, and its mean in each stretch of time."""
         name, result = self._factor(feature), self.result
-        return factor_charts.ic_over_time(
-            result.ic[name], result.stretch_starts, name, self._data.time_label, self._say, ax
-        )
+        means = result.table.filter(like="ic_stretch_").loc[name].set_axis(result.ic.index[result.stretch_starts])
+        return factor_charts.ic_over_time(result.ic[name], means, name, self._data.time_label, self._say, ax)
 
     def plot_decay(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
         """The IC of a factor's values from some periods before. It needs `group` to name the assets."""
@@ -172,7 +171,7 @@ class FactorsView(View[FactorsResult]):
 
     @property
     def _follows_assets(self) -> bool:
-        return "turnover" in self.result.table
+        return bool(self.result.table.filter(["turnover", *LAG_COLUMNS]).notna().any(axis=None))
 
     def _status(self, status: str) -> str:
         return self._say.term(f"status_{status}", "factors")
