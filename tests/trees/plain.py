@@ -1,4 +1,7 @@
-"""Random models with awkward values, and the slow way down a tree."""
+"""Random models with awkward values, and the slow ways down a tree and to its SHAP values."""
+
+from itertools import combinations
+from math import factorial
 
 import numpy as np
 import xgboost
@@ -49,3 +52,27 @@ def leaf_of(trees, node, row):
     while trees.children[node, 0] >= 0:
         node = trees.children[node, int(goes_right(trees, node, row))]
     return node
+
+
+def plain_shap(trees, row):
+    """Shapley's own formula, over every subset of the features."""
+
+    def expected(node, known):
+        left, right = trees.children[node]
+        if left < 0:
+            return trees.value[node, 0]
+        if trees.feature[node] in known:
+            return expected(right if goes_right(trees, node, row) else left, known)
+        return sum(trees.cover[child] / trees.cover[node] * expected(child, known) for child in (left, right))
+
+    count = len(row)
+    values = np.zeros((count, trees.output.max() + 1))
+    for root, output in zip(trees.roots, trees.output, strict=True):
+        worth = {
+            known: expected(root, known) for size in range(count + 1) for known in combinations(range(count), size)
+        }
+        for known in worth:
+            for feature in set(range(count)) - set(known):
+                weight = factorial(len(known)) * factorial(count - len(known) - 1) / factorial(count)
+                values[feature, output] += weight * (worth[tuple(sorted((*known, feature)))] - worth[known])
+    return values

@@ -14,7 +14,7 @@ from featrank.models.guard import exact_explainer, telling_rows
 from featrank.models.libraries import adapt
 from featrank.models.protocol import Explainer, Model, Rows, take
 from featrank.models.settings import first_line
-from featrank.trees.shap_tables import BLOCK_ROWS
+from featrank.trees.shap_tables import ShapTables
 
 # Rows are explained this many values at a time, so that a mean over them needs little memory.
 _CHUNK_VALUES = 8_000_000
@@ -23,17 +23,17 @@ _SEARCHED_ROWS = 20_000
 
 
 def chunks(rows: int, width: int) -> list[slice]:
-    size = BLOCK_ROWS * max(1, _CHUNK_VALUES // width // BLOCK_ROWS // 4 * 4)
+    size = ShapTables.block_rows * max(1, _CHUNK_VALUES // width // ShapTables.block_rows // 4 * 4)
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def tree_shap(model: Any, X: pd.DataFrame | np.ndarray) -> np.ndarray:
     """Exact path-dependent SHAP values (Lundberg et al. 2020) of a fitted tree `model`.
 
-    XGBoost models are explained by table look-up, many times faster than `shap.TreeExplainer`. Very deep
-    trees and other kinds of model are passed to their library, or to shap. A model that stopped early is explained
-    up to its best round. The values are checked to add up to the model's output. Where no exact ones do, they are
-    estimated against a sample of `X`, with a warning.
+    XGBoost, LightGBM and scikit-learn's forests are explained by featrank's own kernels, at any depth and in float32.
+    Other kinds of model are passed to their library, or to shap. A model that stopped early is explained up to its
+    best round. The values are checked to add up to the model's output. Where no exact ones do, they are estimated
+    against a sample of `X`, with a warning.
 
     Returns an array (rows, features), or (rows, features, classes) where the model has several outputs.
     The features are in the order of `X`'s columns, which are matched by name where the model has names.

@@ -1,11 +1,14 @@
-"""One layout for XGBoost's and scikit-learn's trees."""
+"""One layout for XGBoost's, LightGBM's and scikit-learn's trees."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Trees:
     roots: np.ndarray
     children: np.ndarray  # (nodes, 2); −1 at a leaf
     feature: np.ndarray
-    threshold: np.ndarray
+    threshold: np.ndarray  # in the precision at which the library compares: float32, or for LightGBM float64
     missing_right: np.ndarray
     level_set: np.ndarray  # a categorical split's row in `levels_right`; −1 for other nodes
     levels_right: np.ndarray
@@ -55,7 +58,7 @@ def _joined(trees: list[dict[str, Any]], level_sets: list[list[int]], output: li
         roots=roots,
         children=np.where(children < 0, children, children + starts[:, None]),
         feature=np.maximum(stacked("feature", np.int32), 0),
-        threshold=stacked("threshold", np.float32),
+        threshold=np.concatenate([tree["threshold"] for tree in trees]),
         missing_right=~stacked("missing_left", bool),
         level_set=stacked("level_set", np.int32),
         levels_right=levels_right,
@@ -85,7 +88,7 @@ def from_booster(booster: Any) -> Trees | None:
                 "left": tree["left_children"],
                 "right": tree["right_children"],
                 "feature": tree["split_indices"],
-                "threshold": tree["split_conditions"],
+                "threshold": np.float32(tree["split_conditions"]),
                 "missing_left": tree["default_left"],
                 "level_set": level_set,
                 "value": np.float32(tree["split_conditions"]),  # a leaf keeps its value there
@@ -93,6 +96,68 @@ def from_booster(booster: Any) -> Trees | None:
             }
         )
     return _joined(trees, level_sets, model["tree_info"])
+
+
+def from_lightgbm(booster: Any) -> Trees | None:
+    """The trees of a LightGBM booster, to its best round; None if its leaves are linear or it takes 0 for missing."""
+    blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")[1:]
+    trees: list[dict[str, Any]] = []
+    level_sets: list[list[int]] = []
+    for block in blocks:
+        lines = dict(line.split("=") for line in block.splitlines()[1:] if line)
+        fields = defaultdict(lambda: np.empty(0), {key: np.array(text.split(), float) for key, text in lines.items()})
+        # The bits of a split's kind: categorical, missing goes left, 0 is missing, NaN is missing.
+        is_category, default_left, zero, nan = (fields["decision_type"].astype(int) >> bit & 1 for bit in range(4))
+        if zero.any() or fields["is_linear"].any():
+            return None
+        count, limit, leaves = len(nan), fields["threshold"], np.full(len(nan) + 1, -1)
+        sides = np.array([fields["left_child"], fields["right_child"]])
+        # Leaves are numbered from −1 down. The levels that LightGBM lists go left, so there the sides are swapped.
+        left, right = np.where(sides < 0, count - 1 - sides, sides)
+        level_set = np.full(2 * count + 1, -1)
+        for node in np.flatnonzero(is_category):
+            start, end = fields["cat_boundaries"][int(limit[node]) :][:2].astype(int)
+            bits = np.unpackbits(fields["cat_threshold"][start:end].astype("<u4").view(np.uint8), bitorder="little")
+            level_set[node], left[node], right[node] = len(level_sets), right[node], left[node]
+            level_sets.append(np.flatnonzero(bits).tolist())
+        trees.append(
+            {
+                "left": np.r_[left, leaves],
+                "right": np.r_[right, leaves],
+                "feature": np.r_[fields["split_feature"], leaves],
+                "threshold": np.r_[np.nextafter(limit, np.inf), leaves],  # LightGBM asks x ≤ t
+                # A feature that had no gaps in training takes one for 0.
+                "missing_left": np.r_[is_category | np.where(nan, default_left, limit >= 0), leaves],
+                "level_set": level_set,
+                "value": np.r_[fields["internal_value"], fields["leaf_value"]],
+                "cover": np.r_[fields["internal_count"], fields["leaf_count"]] if count else [1],
+            }
+        )
+    return _joined(trees, level_sets, [tree % booster.num_model_per_iteration() for tree in range(len(trees))])
+
+
+def lightgbm_rows(X: Any) -> np.ndarray:
+    """Rows as LightGBM's trees see them: a category by its codes, and an array as float32 unless it is float64."""
+    if isinstance(X, pd.DataFrame):
+        columns = (column for _, column in X.items())
+        return np.array([c.cat.codes.where(c.notna()) if c.dtype == "category" else c for c in columns], float).T
+    return X if X.dtype == np.float64 else X.astype(np.float32, copy=False)
+
+
+def sklearn_trees(model: Any) -> list[Any]:
+    """The trees whose mean a model of one target predicts; none if it is no tree or forest of scikit-learn's."""
+    from sklearn import ensemble, tree  # slow to import
+
+    forests = (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor)
+    if isinstance(model, (*forests, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor)):
+        return model.estimators_ if model.n_outputs_ == 1 else []
+    return [model] if isinstance(model, tree.BaseDecisionTree) and model.n_outputs_ == 1 else []
+
+
+def sklearn_rows(X: Any) -> np.ndarray:
+    """Rows as an array of numbers. The holes of a sparse matrix are zeros."""
+    X = X.toarray() if sparse.issparse(X) else X
+    return X.to_numpy(float, na_value=np.nan) if hasattr(X, "to_numpy") else np.asarray(X, float)
 
 
 def from_sklearn(estimators: list[Any]) -> Trees:

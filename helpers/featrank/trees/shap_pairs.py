@@ -9,6 +9,7 @@ import numpy as np
 from featrank.compiled import kernel
 from featrank.threads import in_parallel
 from featrank.trees.flat import Trees
+from featrank.trees.sides import mark_right
 
 # A table doubles with each level, so past this depth the library's own algorithm is the better one.
 MAX_DEPTH = 16
@@ -67,7 +68,9 @@ def _add_trees(
             if children[node, 0] < 0:
                 continue
             path[depth], pattern = node, patterns[depth + 1]
-            _decide(splits, node, columns[feature[node]], patterns[depth], np.uint32(1 << depth), pattern)
+            for row in range(rows):
+                pattern[row] = patterns[depth, row]
+            mark_right(splits, node, columns, np.uint32(1 << depth), pattern)
             pending.append((np.int64(children[node, 0]), depth + 1))
             pending.append((np.int64(children[node, 1]), depth + 1))
             if children[children[node, 0], 0] >= 0 and children[children[node, 1], 0] >= 0:
@@ -87,25 +90,6 @@ def _add_trees(
                     for row in range(rows):
                         total[row] += credit[pattern[row]]
                     entry += 1
-
-
-@kernel
-def _decide(splits: tuple, node: int, x: np.ndarray, above: np.ndarray, bit: np.uint32, pattern: np.ndarray) -> None:
-    """Each row's pattern: the one from above, with `bit` set if the row goes right."""
-    _, _, threshold, missing_right, level_set, levels_right = splits
-    limit, none = threshold[node], np.uint32(0)
-    # Each case has its own loop, so that the two common ones compile to vector instructions.
-    if level_set[node] >= 0:
-        right = levels_right[level_set[node]]
-        for row in range(len(x)):
-            goes = right[int(x[row])] if 0 <= x[row] < len(right) else missing_right[node] and np.isnan(x[row])
-            pattern[row] = above[row] | (bit if goes else none)
-    elif missing_right[node]:
-        for row in range(len(x)):
-            pattern[row] = above[row] | (none if x[row] < limit else bit)
-    else:
-        for row in range(len(x)):
-            pattern[row] = above[row] | (bit if x[row] >= limit else none)
 
 
 @kernel

@@ -11,15 +11,15 @@ import numpy as np
 from featrank.compiled import kernel
 from featrank.threads import in_parallel
 from featrank.trees.flat import Trees
+from featrank.trees.sides import mark_right
 
 # Two nodes above and seven within cut a tree of depth 5 into four parts, whose tables stay in the L1 cache.
 PART_BITS = 9
-# A leaf's table doubles with each level, so past these limits shap's own algorithm is the better one.
+# A leaf's table doubles with each level, so these limits bound the tables' memory.
 MAX_DEPTH = 12
 MAX_TABLE_VALUES = 60_000_000
-# Each table is fetched once for a block of rows, so blocks are as long as the caches allow.
-BLOCK_ROWS = 4096
-_MOST_BLOCK_VALUES = 2_000_000
+# Measured nanoseconds for a row to use one table, and to work out one value, which is spread over a usual table's rows.
+_LOOK_UP_COST, _VALUE_COST, _USUAL_ROWS = 0.6, 35, 50_000
 # Gauss–Legendre quadrature on [0, 1], exact for the polynomials of paths up to MAX_DEPTH.
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(MAX_DEPTH // 2)
 _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
@@ -34,25 +34,18 @@ class ShapTables:
     starts: np.ndarray
     values: np.ndarray  # (entries, 2): a part's tables lie side by side in twos, so that one look-up serves both
 
-    def explain(self, X: np.ndarray) -> np.ndarray:
-        """SHAP values of float32 rows, with the shape (outputs, features, rows)."""
-        shap = np.empty((self.trees.output.max() + 1, X.shape[1], len(X)), np.float32)
-        size = int(np.clip(_MOST_BLOCK_VALUES // (len(shap) * X.shape[1]), 256, BLOCK_ROWS))
+    # Each table is fetched once for a block of rows, so blocks are as long as the caches allow.
+    block_rows = 4096
 
-        def block(start: int) -> None:
-            columns = np.ascontiguousarray(X[start : start + size].T)
-            sums = np.zeros((len(shap), *columns.shape), np.float32)
-            _look_up(
-                self.trees.splits, self.nodes, self.features, self.outputs, self.starts, self.values, columns, sums
-            )
-            shap[:, :, start : start + size] = sums
-
-        in_parallel(block, range(0, len(X), size))
-        return shap
+    def explain(self, columns: np.ndarray) -> np.ndarray:
+        """SHAP values of a block (features, rows), with the shape (outputs, features, rows)."""
+        sums = np.zeros((self.trees.output.max() + 1, *columns.shape), np.float32)
+        _look_up(self.trees.splits, self.nodes, self.features, self.outputs, self.starts, self.values, columns, sums)
+        return sums
 
 
-def tabulate(trees: Trees) -> ShapTables | None:
-    """Work out the tables; None if the trees are too deep for that."""
+def tabulate(trees: Trees, most_cost: float) -> ShapTables | None:
+    """Work out the tables; None if they are too large, or a row would take more than `most_cost` nanoseconds."""
     parents, sizes = _family(trees.children, trees.roots)
     tops, outputs, nodes = _cut(trees.children, trees.roots, trees.output, parents, sizes)
     if (tops < 0).any():
@@ -61,7 +54,8 @@ def tabulate(trees: Trees) -> ShapTables | None:
     features[:, 1:][features[:, 1:] == features[:, :-1]] = -1
     features = np.ascontiguousarray(np.sort(features, axis=1)[:, ::-1])
     tables, bits = (features >= 0).sum(axis=1), (nodes >= 0).sum(axis=1)
-    if (tables << bits).sum() > MAX_TABLE_VALUES:
+    count = (tables << bits).sum()
+    if count > MAX_TABLE_VALUES or _LOOK_UP_COST * tables.sum() + _VALUE_COST * count / _USUAL_ROWS > most_cost:
         return None
     lengths = (tables + 1) // 2 << bits
     starts = np.cumsum(lengths) - lengths
@@ -195,7 +189,6 @@ def _look_up(
     columns: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    _, feature, threshold, missing_right, level_set, levels_right = splits
     rows = columns.shape[1]
     pattern, entries, found = np.empty(rows, np.uint32), values.ravel().view(np.uint64), np.empty(rows, np.uint64)
     halves = found.view(np.float32)
@@ -205,20 +198,8 @@ def _look_up(
         for node in nodes[part]:
             if node < 0:
                 break
-            x, limit, bit, none = columns[feature[node]], threshold[node], np.uint32(patterns), np.uint32(0)
+            mark_right(splits, node, columns, np.uint32(patterns), pattern)
             patterns *= 2
-            # Each case has its own loop, so that the two common ones compile to vector instructions.
-            if level_set[node] >= 0:
-                right = levels_right[level_set[node]]
-                for row in range(rows):
-                    if right[int(x[row])] if 0 <= x[row] < len(right) else missing_right[node] and np.isnan(x[row]):
-                        pattern[row] |= bit
-            elif missing_right[node]:
-                for row in range(rows):
-                    pattern[row] |= none if x[row] < limit else bit
-            else:
-                for row in range(rows):
-                    pattern[row] |= bit if x[row] >= limit else none
         totals = sums[outputs[part]]
         for slot in range(0, MAX_DEPTH, 2):
             if features[part, slot] < 0:

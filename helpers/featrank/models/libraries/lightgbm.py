@@ -13,6 +13,8 @@ from featrank.facts import Fact, fact
 from featrank.models.levels import as_levels, as_numbers
 from featrank.models.libraries import extra
 from featrank.models.protocol import LIBRARY_ROWS, Explainer, Model, Rows, as_columns, contributions
+from featrank.trees.flat import from_lightgbm, lightgbm_rows
+from featrank.trees.shap import TreeShap
 
 SIGNATURE = b"tree"
 # What these predict is a score, and no mean or probability. A custom objective has no name.
@@ -47,6 +49,9 @@ class LightGBM(Model):
             values = self._booster.predict(self._as_trained(X), pred_contrib=True)
             return values.reshape(len(values), -1, X.shape[1] + 1) * self._share
 
+        if trees := from_lightgbm(self._booster):
+            ours, coded = TreeShap(trees, self._share), self._as_trained
+            yield Explainer(ours.engine, lambda X: ours.explain(lightgbm_rows(coded(X))), ours.base, LIBRARY_ROWS)
         yield contributions(fact("shap.library", library="LightGBM"), compute, X, LIBRARY_ROWS)
 
     def importances(self, X: Rows) -> tuple[np.ndarray, Fact]:

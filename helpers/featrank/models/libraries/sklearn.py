@@ -16,6 +16,8 @@ from featrank.facts import Fact, fact
 from featrank.models.libraries import extra, maker, names
 from featrank.models.pipeline import Piped
 from featrank.models.protocol import LIBRARY_ROWS, Explainer, Model, Rows, as_columns
+from featrank.trees.flat import from_sklearn, sklearn_rows, sklearn_trees
+from featrank.trees.shap import TreeShap
 
 SIGNATURE = b"PK"
 # A skops file may hold these, and types of the libraries that have an adapter. Anything else could be its own code.
@@ -50,6 +52,10 @@ class Estimator(Model):
         return as_columns(self._model.predict_proba(X))
 
     def explainers(self, X: Rows) -> Iterator[Explainer]:
+        if trees := sklearn_trees(self._model):
+            ours = TreeShap(from_sklearn(trees), 1 / len(trees))
+            yield Explainer(ours.engine, lambda X: ours.explain(sklearn_rows(X)), ours.base, LIBRARY_ROWS)
+
         import shap  # takes seconds, so only when it is needed
 
         if np.any(getattr(self._model, "is_categorical_", None)):
@@ -60,10 +66,8 @@ class Estimator(Model):
             return
 
         def explain(X: Rows) -> np.ndarray:
-            X = X.toarray() if sparse.issparse(X) else X
-            X = X.to_numpy(float, na_value=np.nan) if hasattr(X, "to_numpy") else np.asarray(X, float)
             with warnings.catch_warnings(action="ignore"):
-                return np.atleast_3d(library.shap_values(X, check_additivity=False)).T
+                return np.atleast_3d(library.shap_values(sklearn_rows(X), check_additivity=False)).T
 
         yield Explainer(fact("shap.tree_explainer"), explain, np.ravel(library.expected_value), LIBRARY_ROWS)
 

@@ -18,7 +18,7 @@ from featrank.facts import Fact, fact
 from featrank.models.levels import as_levels, as_numbers
 from featrank.models.protocol import Explainer, Model, Rows, contributions
 from featrank.trees.flat import from_booster
-from featrank.trees.shap_tables import tabulate
+from featrank.trees.shap import TreeShap
 
 SIGNATURE = b"{"
 # What these predict is a score, and no mean or probability.
@@ -67,8 +67,9 @@ class XGBoost(Model):
         if self._on_gpu:
             self._whole.set_param("device", "cuda")
         own = contributions(engine, lambda X: self._predict(X, pred_contribs=True), X, None)
-        if not self._on_gpu and (trees := from_booster(self.booster)) and (tables := tabulate(trees)):
-            yield Explainer(fact("shap.tables"), lambda X: tables.explain(self.encoded(X)), own.base)
+        if not self._on_gpu and (trees := from_booster(self.booster)):
+            ours = TreeShap(trees)
+            yield Explainer(ours.engine, lambda X: ours.explain(self.encoded(X)), own.base)
         yield own
 
     def importances(self, X: Rows) -> tuple[np.ndarray, Fact] | None:
