@@ -1,4 +1,4 @@
-"""Timing calls and commands."""
+"""Timing calls and commands, and printing the times."""
 
 import subprocess
 import tempfile
@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+
+from featrank.threads import cores
 
 
 def seconds(call, repeats=1):
@@ -38,3 +40,13 @@ def cost(*command, **options):
         if process.returncode:
             raise RuntimeError(output.read())
     return Cost(time.perf_counter() - started, peak)
+
+
+def show_heading(*setting):
+    print(", ".join([f"{cores()} cores", *setting]))
+    print("\n| What | Beside | Ratio | Measured |\n| --- | --- | --- | --- |", flush=True)
+
+
+def show(what, beside, ours, theirs, note="", *, faster=True):
+    ratio = f"{theirs / ours:.1f}× faster" if faster else f"{ours / theirs:.2f}× its time"
+    print(f"| {what} | {beside} | {ratio} | {ours:.2f} s, {theirs:.1f} s{note and '; '}{note} |", flush=True)

@@ -10,8 +10,9 @@ import shutil
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import nbformat
@@ -33,20 +34,30 @@ from featrank.stages import STAGES
 from featrank.threads import cores
 from tests.benchmarks import effects as known_effects
 from tests.benchmarks import factors as known_factors
-from tests.benchmarks import information
-from tests.benchmarks.measure import cost, seconds
+from tests.benchmarks import information, tree_shap
+from tests.benchmarks.measure import cost, seconds, show, show_heading
+from tests.benchmarks.tables import generated, related
 from tests.support import COMMAND, ROOT, manifest_of, ranking_of, small_table
 
 # Each table's rows and features, or a panel's periods, assets and factors.
 FULL = {"long": (1_000_000, 50), "wide": (20_000, 5000), "forest": (50_000, 50), "panel": (1000, 1000, 50)}
-FULL |= {"few": (2000, 30), "more": (20_000, 30)}
+FULL |= {"few": (2000, 30), "more": (20_000, 30), "families": (1_000_000, 50)}
+FULL |= {"customers": (7043, 19), "houses": (2930, 79), "loans": (30_000, 23)}
 SMALL = {"long": (4000, 15), "wide": (1000, 40), "forest": (2000, 15), "panel": (60, 50, 3)}
-SMALL |= {"few": (200, 15), "more": (400, 15)}
+SMALL |= {"few": (200, 15), "more": (400, 15), "families": (4000, 15)}
+SMALL |= {"customers": (400, 10), "houses": (300, 12), "loans": (500, 8)}
 SIZES = dict(FULL)
+# Tables of the sizes that most people have. These and `families` have related columns, and the rest independent ones.
+ORDINARY = {
+    "customers": partial(related, categories=0.8, positives=0.27),
+    "houses": partial(related, categories=0.55),
+    "loans": partial(related, categories=0.1, positives=0.22),
+}
+MAKERS = ORDINARY | {"families": related}
 # A peer that does the same work for each row, column or table is timed on this many, and its time is scaled.
 SHAP_TIMED_ROWS, AUC_TIMED_COLUMNS, LOOP_TIMED_TABLES = 5000, 5, 3
 TIMED_TREES = 20
-# A shared machine's speed drifts, so the long run and its bare fit take turns, and their mean times are compared.
+# A shared machine's speed drifts, so a run and its peer take turns, and their mean times are compared.
 TURNS = 3
 INTERACTION_ROWS, BATCH_TABLES = 20_000, 20
 # A tree has not seen this share of the rows, so scikit-learn makes as many predictions on that share of them.
@@ -54,18 +65,10 @@ OUT_OF_BAG = np.exp(-1)
 NOTEBOOKS = [ROOT / "notebooks" / stage.notebook for stage in STAGES.values() if not stage.needs]
 
 
-def generated(rows, features, seed=0):
-    """Ten plain effects, a pure interaction, a wave, and x13, whose correlation with the target is 0.01."""
-    random = np.random.default_rng(seed)
-    X = random.standard_normal((rows, features), np.float32)
-    y = X[:, :10] @ np.linspace(1, 0.1, 10) + X[:, 10] * X[:, 11] + np.sin(2 * X[:, 12]) + 2 * random.normal(size=rows)
-    return pd.DataFrame(X, columns=[f"x{j}" for j in range(features)]), y + 0.01 * y.std() * X[:, 13]
-
-
 def write_csv(name, rows, features, times=1):
     with Path(f"{name}.csv").open("wb") as file:
         for seed in range(times):
-            X, y = generated(rows, features, seed)
+            X, y = MAKERS.get(name, generated)(rows, features, seed)
             table = pa.Table.from_pandas(X).append_column("label", [y])
             pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=not seed))
     return f"{name}.csv"
@@ -75,16 +78,11 @@ def shape(size):
     return " × ".join(f"{count:,}" for count in SIZES[size])
 
 
-def show(what, beside, ours, theirs, note="", *, faster=True):
-    ratio = f"{theirs / ours:.1f}× faster" if faster else f"{ours / theirs:.2f}× its time"
-    print(f"| {what} | {beside} | {ratio} | {ours:.2f} s, {theirs:.1f} s{note and '; '}{note} |", flush=True)
-
-
 @cache
 def bare_fit(size):
     """The default model fitted on a DataFrame that is in memory already, and its seconds."""
-    X, y = generated(*SIZES[size])
-    model = XGBRegressor(**DEFAULT_XGBOOST, n_jobs=cores())
+    X, y = MAKERS.get(size, generated)(*SIZES[size])
+    model = XGBRegressor(**DEFAULT_XGBOOST, enable_categorical=True, n_jobs=cores())
     return model, seconds(lambda: model.fit(X, y))
 
 
@@ -138,11 +136,47 @@ def _against_the_bare_fit(size, sought, beside, bare_seconds, turns=1):
         timings.append((done.seconds, bare_seconds()))
     notes = [f"peak memory {done.peak_bytes / 1e9:.1f} GB", *(f"{name} is `{verdicts[name]}`" for name in sought)]
     notes += ["by turn " + ", ".join(f"{ours / theirs:.2f}×" for ours, theirs in timings)] * (turns > 1)
-    show(f"A whole run, {shape(size)}", beside, *np.mean(timings, axis=0), "; ".join(notes), faster=False)
+    what = f"A whole run, {shape(size)}" + " with related columns" * (size in MAKERS)
+    show(what, beside, *np.mean(timings, axis=0), "; ".join(notes), faster=False)
 
 
 def long():
     _against_the_bare_fit("long", ["x13"], "The bare fit", lambda: bare_fit("long")[1], TURNS)
+
+
+def families():
+    _against_the_bare_fit("families", [], "The bare fit", lambda: bare_fit("families")[1], TURNS)
+
+
+def ordinary():
+    script = Path(__file__).with_name("by_hand.py")
+    for size in ORDINARY:
+        timings = []
+        for _ in range(TURNS):
+            whole_run.cache_clear()
+            done, stages, _ = whole_run(size)
+            by_hand = cost(sys.executable, script, write_csv(size, *SIZES[size]), "by_hand")
+            timings.append((done.seconds, stages["evidence"], by_hand.seconds))
+        whole, evidence, theirs = np.mean(timings, axis=0)
+        by_turn = "by turn " + ", ".join(f"{ours / peer:.2f}×" for ours, _, peer in timings)
+        show(f"A whole run, {shape(size)} with related columns", "By hand", whole, theirs, by_turn, faster=False)
+        show("Its `evidence` stage", "By hand", evidence, theirs, faster=False)
+
+
+def together():
+    compile_kernels()
+    table = Path(write_csv("customers", *SIZES["customers"])).resolve()
+
+    def apart(_):
+        with tempfile.TemporaryDirectory() as folder:
+            cost(*COMMAND, "run", table, cwd=folder)
+
+    def at_once(count):
+        with ThreadPoolExecutor(count) as pool:
+            return seconds(lambda: list(pool.map(apart, range(count))))
+
+    two, one = np.mean([(at_once(2), at_once(1)) for _ in range(TURNS)], axis=0)
+    show(f"Two runs at once, {shape('customers')}", "One alone", two, one, faster=False)
 
 
 def wide():
@@ -178,6 +212,10 @@ def shap():
     theirs = seconds(lambda: values.append(explainer.shap_values(few))) * len(X) / len(few)
     error = np.abs(values[0] - values[1]).max() / np.abs(values[1]).max()
     show(what, f"shap, scaled from {len(few):,} rows", ours, theirs, f"they differ by {error:.0e} of the largest value")
+
+
+def depths():
+    tree_shap.compare(shrink=1 if SIZES == FULL else 20)
 
 
 def interactions():
@@ -254,7 +292,8 @@ def longer():
 
 def main():
     # The longest is last, so that the others need not wait for it.
-    usual = [long, effects, shap, interactions, permutation, auc, factors, binning, wide]
+    usual = [ordinary, together, long, effects, shap, depths, interactions, permutation, auc, factors, binning]
+    usual += [families, wide]
     rows = {row.__name__: row for row in (*usual, demo, batch, classes, longer, wide_scaled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of the rows: {', '.join(rows)}")
@@ -263,7 +302,7 @@ def main():
     if unknown := set(asked.names) - rows.keys():
         parser.error(f"no row is called {', '.join(sorted(unknown))}. The rows are {', '.join(rows)}")
     SIZES.update(SMALL if asked.small else FULL)
-    print(f"{cores()} cores\n\n| What | Beside | Ratio | Measured |\n| --- | --- | --- | --- |", flush=True)
+    show_heading()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for row in [rows[name] for name in asked.names] or usual:
             started = time.perf_counter()
