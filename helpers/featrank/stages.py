@@ -31,8 +31,10 @@ FOREST_KEYS = ("forest_params", "sample_rows")
 BOOSTING_KEYS = ("xgboost_params", "model", "sample_rows")
 LEAK_KEYS = ("trusted", "sample_rows")
 EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
-_EFFECT_COLUMNS = ("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape")
-_EFFECT_COLUMNS += ("ratio", "ratio_low", "ratio_high")
+_EFFECT_COLUMNS = (
+    *("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape"),
+    *("ratio", "ratio_low", "ratio_high"),
+)
 _EVIDENCE_COLUMNS = (
     *("heldout", "heldout_low", "heldout_high", "rank_ic", "rank_ic_se"),
     *("q_value", "q_own", "verdict", "share", "share_low", "share_high", "adds", "carried_by", "cluster"),

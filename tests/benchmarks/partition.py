@@ -9,13 +9,14 @@ import time
 from functools import partial
 from pathlib import Path
 
+from featrank.methods.evidence.coded import Coder
+from featrank.methods.evidence.marginal import MarginalTests
+
 from featrank import Study
 from featrank.data.bins import bin_features
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.source import opened
 from featrank.design.panel import Panel, rank_ic
-from featrank.methods.evidence.coded import Coder
-from featrank.methods.evidence.marginal import MarginalTests
 from featrank.methods.factors.figures import Meter
 from featrank.methods.roc_auc import _with_classes
 from featrank.models.boosting import fit_boosted

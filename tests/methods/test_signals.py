@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from featrank.signals.conditional import ConditionalTest
+from featrank.signals.regression import Projection
 from scipy import stats
 
 from featrank import Study
@@ -15,9 +17,7 @@ from featrank.methods.evidence import models
 from featrank.methods.evidence.units import Units
 from featrank.signals import screening, search
 from featrank.signals.candidates import Candidates
-from featrank.signals.conditional import ConditionalTest
 from featrank.signals.products import best_products
-from featrank.signals.regression import Projection
 from tests.support import small_table
 
 

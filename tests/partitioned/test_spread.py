@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 import xgboost
 from distributed import Client, MultiLock
+from featrank.methods.evidence.marginal import MarginalTests
 from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
 from featrank.data.bins import bin_features
-from featrank.methods.evidence.marginal import MarginalTests
 from featrank.models.boosting_spread import train_spread
 from tests.clusters import FEW_TREES, as_folder, on_cluster, shared_cluster
 from tests.panels import panel, untidy

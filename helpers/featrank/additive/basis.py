@@ -71,7 +71,7 @@ def informative_rows(data: Dataset) -> int:
 
 
 def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray], most_waves: int = MOST_WAVES) -> Basis:
-    """It depends on the feature alone, and on how many `rows` there are to bear its terms. `cells` tie rows together."""
+    """It depends on the feature alone, and on how many `rows` can bear its terms. `cells` tie rows together."""
     feature, some = data.features[column], even_sample(len(data), _ROWS_FOR_POINTS, 0)
     values = data.X[some, column].astype(float)
     present = values[~np.isnan(values)]
@@ -81,7 +81,8 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
     distinct = ordered[np.diff(ordered, prepend=np.nan) != 0]
     points = distinct if len(distinct) <= POINTS else _points(ordered, distinct)
     count = len(points) + len(marks) + 1
-    moments = _moments(*(placed := _places(values, points, marks)), data.weights[some], count)
+    place_of, parts = _places(values, points, marks)
+    moments = _moments(place_of, parts, data.weights[some], count)
     shares, places = moments.sum(axis=0), np.eye(count)
     apart = len(points) + np.argsort(-shares[len(points) :], kind="stable")
     apart = apart[shares[apart] > 0]
@@ -89,9 +90,7 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
         tested = apart[: int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))]
         terms = [("levels" if len(apart) > 2 else "trend", places[place]) for place in tested]
     else:
-        rows = int(
-            rows * shares[: len(points)].sum() / _repeats(np.cumsum(shares)[placed[0]], (c[some] for c in cells))
-        )
+        rows = int(rows * shares[: len(points)].sum() / _repeats(np.cumsum(shares)[place_of], (c[some] for c in cells)))
         waves = int(np.clip(np.cbrt(rows) / 2 - 2, 0, most_waves))
         # An hour or a grade may do anything at each of its values.
         is_free = len(distinct) <= min(POINTS, rows / _ROWS_PER_VALUE, 3 * most_waves)

@@ -1,7 +1,7 @@
 """Average comparisons: the mean prediction with a feature set to each of some values, and any contrast of those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -104,8 +104,8 @@ class Smoothed:
                 )
         gradients += slopes @ self._within.T
         gradients[..., terms] -= slopes @ self._terms[terms].T
-        means, margins = map(self._profile, figures, gradients)
-        return replace(means, inflation=margins.inflation), margins
+        of_means, of_margins = map(self._profile, figures, gradients)
+        return of_means, of_margins
 
     def _profile(self, values: np.ndarray, gradients: np.ndarray) -> Profile:
         along, (root, sizes) = gradients @ self._root.T, self._plain

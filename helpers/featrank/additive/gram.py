@@ -55,6 +55,12 @@ class Swept:
         slopes[np.arange(len(wanted)), wanted] += 1
         return slopes @ columns
 
+    def less_fitted(self, others: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """What the given terms leave of `others`, which are not among the `columns`."""
+        slopes = np.zeros((len(others), len(columns)))
+        slopes[:, self.given] = (others @ columns.T)[:, self.given] @ self.root.T @ self.root
+        return np.asarray(others - slopes @ columns)
+
     def blocks(self, starts: np.ndarray) -> np.ndarray:
         """For each block from one of `starts` to the next, what is left of its terms' products, side by side."""
         width = int(np.diff(starts).max(initial=0))
@@ -63,7 +69,8 @@ class Swept:
 
 @kernel
 def _left(gram: np.ndarray, parts: np.ndarray, starts: np.ndarray, left: np.ndarray) -> np.ndarray:
-    for start, stop in zip(starts[:-1], starts[1:]):  # noqa: B905
+    for block, start in enumerate(starts[:-1]):
+        stop = starts[block + 1]
         for a in range(start, stop):
             left[a, -1] = gram[a, -1] - parts[a] @ parts[-1]
             for b in range(start, a + 1):
@@ -80,7 +87,8 @@ def gains(left: np.ndarray, released: np.ndarray, starts: np.ndarray, least: np.
     """
     found = np.full(len(left), np.nan)
     found[-1] = left[-1, -1] + (released[-1] ** 2).sum()
-    for start, stop in zip(starts[:-1], starts[1:]):  # noqa: B905
+    for block, start in enumerate(starts[:-1]):
+        stop = starts[block + 1]
         count = stop - start
         factor = np.zeros((count + 1, count))
         for b in range(count):

@@ -125,7 +125,8 @@ def _orders(players: int, most: int) -> list[Sequence[int]]:
     """All orders; or Latin squares with their mirror images, in which each player comes equally often at each place."""
     if np.prod(np.arange(1.0, players + 1)) <= most:
         return list(permutations(range(players)))
-    random, orders = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    orders: list[Sequence[int]] = []
     while len(orders) < most:
         names, places = random.permutation(players), random.permutation(players)
         orders += [names[(places + shift) % players][::way].tolist() for shift in range(players) for way in (1, -1)]

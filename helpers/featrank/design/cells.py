@@ -36,7 +36,7 @@ def runs(period: np.ndarray, group: np.ndarray | None, length: int) -> np.ndarra
 
 
 def behaves_as_levels(residuals: np.ndarray, values: np.ndarray) -> bool:
-    """Whether the residuals' means at these whole numbers mostly neither keep to a direction nor follow their neighbours."""
+    """Whether the residuals' means at these values neither keep to a direction nor follow their neighbours."""
     cell = dense(values)
     rows = np.bincount(cell)
     means = np.bincount(cell, residuals) / rows

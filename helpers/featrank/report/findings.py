@@ -110,7 +110,7 @@ class Findings:
         return fact("summary.among", target=target, names=names, count=len(units), **aside)
 
     def _clearly_ahead(self, units: list[str]) -> int:
-        """How many of these signals come before the last one whose share is clearly less than that of the one above it."""
+        """How many of these signals come before the last one that has a clearly smaller share than the one above."""
         assert self.evidence
         shares, errors = self.evidence.table.groupby("unit")[["share", "share_se"]].first().loc[units].to_numpy().T
         is_clear = shares[:-1] - shares[1:] > _CLEAR_ERRORS * np.hypot(errors[:-1], errors[1:])

@@ -7,21 +7,16 @@ in Shah and Peters's (2020) generalised covariance measure. It holds if either r
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import xgboost
 
 from featrank.additive.gram import Swept
 from featrank.additive.inference import Scores, budgeted, shape_tests
-from featrank.data.dataset import even_sample
-from featrank.design.pvalues import simes
-from featrank.models.boosting import matrix
+from featrank.design.pvalues import Test, simes
+from featrank.signals.guard import foretold
 from featrank.signals.stepwise import System
 from featrank.threads import in_parallel
 
 # Below this rate the path ends, since no user asks for a stricter one.
 SURE = 1e-4
-# Trees only mop up what the terms leave, so they are few and shallow, and need not see every row.
-_TREES = {"max_depth": 3, "eta": 0.35, "max_bin": 32, "base_score": 0, "lambda": 5, "min_child_weight": 10}
-_ROUNDS, _TREE_FOLDS, _MOST_TREE_ROWS = 16, 2, 10_000
 # What the others' curves miss can pass only for a unit that they explain this much of.
 RELATED = 0.02
 
@@ -35,7 +30,7 @@ class Exact:
         """Of the units at `places`, each with its products among `leaving`, beside the `given` items."""
         return np.array([simes(tests) for tests in zip(*self._tests(places, given, leaving), strict=True)]).clip(0, 1)
 
-    def _tests(self, places: Sequence[int], given: Collection[int], leaving: Collection[int]) -> list[list[tuple]]:
+    def _tests(self, places: Sequence[int], given: Collection[int], leaving: Collection[int]) -> list[list[Test]]:
         system, found = self._system, []
         if not places:
             return []
@@ -48,12 +43,7 @@ class Exact:
             for place, terms, values in zip(places, own, np.split(left, np.cumsum([*map(len, own)])), strict=False):
                 shapes, least = system.shapes[terms], system.least[k][terms]
                 if (guard := self._guards.get(place, {}).get(k)) is not None:
-                    guard = (
-                        guard
-                        - (swept.root @ (system.columns[k] @ guard)[swept.given])
-                        @ swept.root
-                        @ system.columns[k][swept.given]
-                    )
+                    guard = swept.less_fitted(guard, system.columns[k])
                     values, shapes, least = np.vstack([guard, values]), np.append("held", shapes), np.append(0, least)
                 shaped = shape_tests(Scores.of(values, residuals, fit.ties), shapes, least, fit.ties)
                 if product := shaped.get("product"):
@@ -85,34 +75,14 @@ class Exact:
         return found
 
     def _guard(self, place: int, chosen: set[int]) -> dict[int, np.ndarray]:
-        """For each output, what boosted trees on the other units foretell of its residuals, in rows they never saw."""
-        system, guards = self._system, {}
-        others, lead = chosen - system.needing(place, chosen), system.starts[place : place + 1]
-        blocks = [*system.blocks[: len(system.blocks) - sum(len(item.blocks) for item in system.items)]]
-        blocks += [block for k in others for block in system.items[k].blocks]
-        data = system.fits[0].ties.data.keep(sorted({j for block in blocks for j in block.columns}))
-        for k, fit in enumerate(system.fits):
+        """For each output in which the others explain the unit, what trees on them foretell of its residuals."""
+        system, guards, lead = self._system, {}, self._system.starts[place]
+        others = chosen - system.needing(place, chosen)
+        blocks = [*system.controls, *(block for k in others for block in system.items[k].blocks)]
+        columns = sorted({j for block in blocks for j in block.columns})
+        for k, fit in enumerate(system.fits if columns else ()):
             swept = Swept(system.grams[k], system.given(others))
             explained = (swept.parts[:, lead] ** 2).sum() / system.grams[k][lead, lead]
-            if not blocks or explained < RELATED + 2 * len(swept.given) / len(data):
-                continue
-            index = swept.slopes @ system.terms[swept.given]
-            left = fit.ties.within((fit.margins + fit.residuals - index)[None], fit.weights)[0]
-            left, weights = (
-                left / (np.sqrt(np.average(left**2, weights=fit.weights)) or 1),
-                fit.weights / fit.weights.mean(),
-            )
-            X, foretold = np.column_stack([data.X, index]).astype(np.float32), np.zeros(len(data))
-            with_index = type(data)(
-                [*data.features, data.features[0].__class__("", "number")], X, data.target, data.y, data.reading
-            )
-            fold = fit.ties.ways[0].codes % _TREE_FOLDS
-            for held in (fold == number for number in range(_TREE_FOLDS) if np.ptp(fold)):
-                rows = np.flatnonzero(~held)[even_sample((~held).sum(), _MOST_TREE_ROWS, 0)]
-                known = matrix(with_index, X[rows], label=left[rows], weight=weights[rows], nthread=1)
-                booster = xgboost.train(_TREES | {"nthread": 1, "max_cat_to_onehot": 1001}, known, _ROUNDS)
-                foretold[held] = booster.inplace_predict(X[held])
-            # Residuals sum to 0, so trees that learnt nothing foretell them with the wrong sign.
-            if weights @ (foretold * left) > 0:
-                guards[k] = fit.whitened(foretold[None])[0]
-        return guards
+            if explained > RELATED + 2 * len(swept.given) / len(fit.margins):
+                guards[k] = foretold(fit, columns, swept.slopes @ system.terms[swept.given])
+        return {k: system.fits[k].whitened(guard[None]) for k, guard in guards.items() if guard is not None}

@@ -75,7 +75,7 @@ class Factors:
 
 
 def best_pairs(candidates: Candidates, units: list[int], fits: list[Fit]) -> pd.DataFrame:
-    """Each unit's best product with any other: `p_value`, `partner` and `statistic`. The first `units` are all tried."""
+    """Each unit's best product with any other: `p_value`, `partner` and `statistic`. `units` are best first."""
     factors = Factors.of(candidates, units)
     if not len(factors.bases):
         return pd.DataFrame({"p_value": 1.0, "partner": units, "statistic": 0.0}, units)
@@ -94,24 +94,23 @@ def promising(candidates: Candidates, pool: list[int], given: list[int], fits: l
         if len(ours.bases) and len(theirs.bases):
             products = ours.against(theirs, fits)
             for k in np.flatnonzero(products.p_value <= level):
-                pair = (ours.owners[k], ours.bases[k]), (theirs.owners[j := products.partner[k]], theirs.bases[j])
-                tries = np.sum(ours.owners == pair[0][0]) * np.sum(theirs.owners == pair[1][0])
-                found.append((products.statistic[k], *zip(*pair, strict=True), float(tries)))
+                owners = int(ours.owners[k]), int(theirs.owners[j := products.partner[k]])
+                tries = float(np.sum(ours.owners == owners[0]) * np.sum(theirs.owners == owners[1]))
+                found.append((float(products.statistic[k]), owners, product(ours.bases[k], theirs.bases[j], tries)))
     items: dict[frozenset[int], list[Item]] = {}
-    for _, owners, factors, tries in sorted(found, key=lambda each: -each[0]):
+    for _, owners, block in sorted(found, key=lambda each: -each[0]):
         if len(items) < _MOST_OFFERED and frozenset(owners) not in items:
-            whole = [candidates.bases[factor.column] for factor in factors]
-            # Ranks find a product. One of the two may change the other's whole curve, or multiply its amounts.
-            variants = [factors, (factors[0], whole[1]), (whole[0], factors[1])][: 1 + 2 * (set(owners) <= set(given))]
-            blocks = [product(*bases, tries) for bases in variants if max(len(each.shapes) for each in bases) > 1]
-            amounts = [basis.of(basis.amounts) for basis in whole]
-            plain = [
-                product(*factors, tries),
-                Block(tuple(amounts), np.full(min(len(a.shapes) for a in amounts), "held")),
-            ]
-            plain = [block for block in plain if len(block.shapes)]
-            items[frozenset(owners)] = [Item(tuple(map(int, owners)), each) for each in (plain, *([b] for b in blocks))]
+            variants = _variants(block, *(candidates.bases[column] for column in block.columns))
+            items[frozenset(owners)] = [Item(owners, each) for each in variants[: 3 if {*owners} <= {*given} else 1]]
     return [item for each in items.values() for item in each]
+
+
+def _variants(block: Block, *whole: Basis) -> list[list[Block]]:
+    """Ranks find a product. It may be one of the amounts, or either factor may change the other's whole curve."""
+    first, second = (basis.of(basis.amounts) for basis in whole)
+    amounts = [Block((first, second), np.array(["held"]))] * min(len(first.shapes), len(second.shapes))
+    wide = product(block.bases[0], whole[1], block.tries), product(whole[0], block.bases[1], block.tries)
+    return [[block, *amounts], *([each] for each in wide if len(each.shapes) > 1)]
 
 
 def best_products(

@@ -1,6 +1,6 @@
 """The search on one set of rows: rounds of sweeps, each at the weights and ties that the last one's model gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,8 @@ from featrank.signals.stepwise import LENIENT, Item, Stepwise, System
 ROUNDS = 4
 # A unit that shares this much with another, a correlation of 0.45, could pass for it.
 RIVAL = 0.2
+# Two columns that single out the same few rows can serve equally, yet are no copies. Copies share this much.
+_ALIKE = 0.3
 # A rival whose likelihood is within a factor of 20 cannot be ruled out, as in a 95% credible set (Wang et al. 2020).
 _INDISTINCT = 2 * np.log(20)
 # A rival with this share of a unit's merit may differ from it only in how well the curves suit it, so a test decides.
@@ -38,10 +40,12 @@ class Search:
     ) -> None:
         """`first` are units that a screen would miss, since they tell only together."""
         self.candidates, self._judged, self._count = candidates, judged, count or max(len(judged), 1)
-        self.absorbed = [unit for unit in controls if candidates.is_lumped(unit)]
-        self._controls = [unit for unit in controls if unit not in self.absorbed]
-        self._given, ties = candidates.blocks(self._controls), candidates.ties(self.absorbed)
-        self.targets, self._rivalry = tested(candidates.data), {}  # type: ignore[var-annotated]
+        absorbed = [unit for unit in controls if candidates.is_lumped(unit)]
+        self._controls = [unit for unit in controls if unit not in absorbed]
+        self._given, ties = candidates.blocks(self._controls), candidates.ties(absorbed)
+        self.targets = tested(candidates.data)
+        self._budgets = [target.budget for target in self.targets]
+        self._rivalry: dict[int, int] = {}
         self.fits = [Fit.null(target.of(candidates.data), ties) for target in self.targets]
         self.entered: dict[Item, float] = {}
         self._refit()
@@ -60,7 +64,7 @@ class Search:
     @property
     def units(self) -> list[int]:
         """The chosen ones, in the order of their entry."""
-        return [item.owners[0] for item in self.entered if not item.is_product and item.owners[0] in self._judged]
+        return [item.owners[0] for item in self.entered if not item.is_product]
 
     @property
     def has_room(self) -> bool:
@@ -113,8 +117,7 @@ class Search:
     def _sweep(self, products: list[Item]) -> None:
         products = [item for item in products if {*self.pool, *self._controls} >= set(item.owners)]
         items = [*(Item((unit,), self.candidates.blocks([unit])) for unit in self.pool), *products]
-        self._budgets = [target.budget for target in self.targets]
-        self._stepwise = None  # its rows are freed before the next are made
+        vars(self).pop("_stepwise", None)  # its rows are freed before the next are made
         self._stepwise = Stepwise(
             System(self.fits, self._given, items), self._budgets, self._count, self._factors(items)
         )
@@ -146,22 +149,23 @@ class Search:
         return found | {items[place].owners[0]: (p, self.entered[items[place]]) for place, p in path.items()}
 
     def rivals(self, signals: list[int], level: float) -> dict[int, list[int]]:
-        """Signal → the units that the data cannot tell from it, best first. `level` is the p-value that a signal needs."""
+        """Signal → the units that the data cannot tell from it, best first. A signal's p-value is under `level`."""
         chosen, found = self._places(signals), {}
         inside, others = [unit for unit in signals if unit in self.units], [u for u in self.pool if u not in signals]
         shared = np.maximum(self.candidates.likeness(inside, others), self.candidates.likeness(others, inside).T)
         for unit, row in zip(inside, shared, strict=True):
-            if alike := [self.pool.index(other) for other in np.array(others)[row >= 1.5 * RIVAL]]:
-                leaving = self._stepwise.system.needing(place := self.pool.index(unit), chosen)
-                p_values, merits = self._stepwise.outcomes(chosen, leaving)
-                merit = merits[list(leaving)].max()
-                found[unit] = [
-                    self.pool[k]
-                    for k in sorted(alike, key=lambda k: -merits[k])
-                    if (merits[k] > max(merit - _INDISTINCT, 0) and p_values[k] <= level)
-                    or (
-                        merits[k] > _NEARLY_AS_GOOD * merit
-                        and self._stepwise.outcomes(chosen | {k}, leaving)[0][place] > level
-                    )
-                ]
+            alike = [self.pool.index(other) for other in np.array(others, int)[row >= _ALIKE]]
+            found[unit] = [self.pool[k] for k in self._as_good(self.pool.index(unit), alike, chosen, level)]
         return {unit: alike for unit, alike in found.items() if alike}
+
+    def _as_good(self, place: int, alike: list[int], chosen: frozenset[int], level: float) -> Iterator[int]:
+        if not alike:
+            return
+        leaving = self._stepwise.system.needing(place, chosen)
+        p_values, merits = self._stepwise.outcomes(chosen, leaving)
+        merit = merits[list(leaving)].max()
+        for k in sorted(alike, key=lambda k: -merits[k]):
+            is_indistinct = merits[k] > max(merit - _INDISTINCT, 0) and p_values[k] <= level
+            is_near = merits[k] > _NEARLY_AS_GOOD * merit
+            if is_indistinct or (is_near and self._stepwise.outcomes(chosen | {k}, leaving)[0][place] > level):
+                yield k

@@ -40,7 +40,7 @@ class System:
     """Some items beside the controls, whitened at each output's current weights."""
 
     def __init__(self, fits: list[Fit], controls: list[Block], items: list[Item]) -> None:
-        self.fits, self.items = fits, items
+        self.fits, self.controls, self.items = fits, controls, items
         self.blocks = [*controls, *(block for item in items for block in item.blocks)]
         self.starts = starts_of(self.blocks)[np.cumsum([len(controls), *(len(item.blocks) for item in items)])]
         self.shapes = np.concatenate([["held"], *(block.shapes for block in self.blocks)])
@@ -89,13 +89,13 @@ class Stepwise:
         """Each item's p-value beside the others, and its merit: twice its log-likelihood ratio, less as in AIC."""
         system, count = self.system, len(self.system.items)
         if self._swept[0] != chosen:
-            swept = [Swept(gram, system.given(chosen)) for gram in system.grams]
-            self._swept = chosen, [(each, each.blocks(system.starts)) for each in swept]
+            sweeps = (Swept(gram, system.given(chosen)) for gram in system.grams)
+            self._swept = chosen, [(each, each.blocks(system.starts)) for each in sweeps]
         p_values, merits, gone = np.ones(count), np.zeros(count), system.terms_of(leaving)
         for k, (swept, left) in enumerate(self._swept[1]):
             released = np.ascontiguousarray(swept.released(gone).T) if len(gone) else np.zeros((len(left), 0))
-            *_, total = found = gains(left, released, system.starts, system.least[k])
-            found = found[system.starts[0] : -1]
+            found = gains(left, released, system.starts, system.least[k])
+            found, total = found[system.starts[0] : -1], found[-1]
             sums, terms = (
                 np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, -1)
                 for each in (np.nan_to_num(found), ~np.isnan(found))

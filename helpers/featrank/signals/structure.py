@@ -1,4 +1,4 @@
-"""A first, plain fit, whose residuals show `design.finding` what ties the rows together, and which numbers are levels."""
+"""A first, plain fit, whose residuals show what ties the rows together, and which numbers are levels."""
 
 from dataclasses import dataclass, field, replace
 

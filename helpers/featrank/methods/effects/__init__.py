@@ -41,7 +41,7 @@ def compute(context: Context) -> EffectsResult:
     weighed = evidence.compute(context)
     with reporting("Measuring effects"):
         return measure(
-            context, weighed.signals, context.controls, dict.fromkeys(weighed.beside_leaks, [*weighed.leaks])
+            context, weighed.signals, context.controls, {name: [*weighed.leaks] for name in weighed.beside_leaks}
         )
 
 
@@ -111,7 +111,7 @@ def _measured(
         free = set(own.bases).difference(own.absorbed)
         blocks = [
             *own.blocks,
-            *(pair_block(*map(own.bases.get, pair), own.rows) for pair in found if free >= set(pair)),
+            *(pair_block(own, *pair) for pair in found if free >= set(pair)),
         ]
         return {target.output: Smoothed(own.null(target.output), blocks) for target in outputs(own.data)}
 

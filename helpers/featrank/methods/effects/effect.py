@@ -65,7 +65,8 @@ def effect_of(
     elif len(free) > 1:
         options = differences(_telling(data, bands, free, shares), len(bands))[:2]
     if bands.is_chosen:
-        options = np.array([bands.usual] * bool(set(bands.usual or ()) <= set(free)), int).reshape(-1, 2).T
+        chosen = np.array(bands.usual if np.isin(bands.usual or (), free).all() else (), int)
+        options = chosen[:1], chosen[1:]
     gap = None
     if len(options[0]):
         (start, end), widening = _clearest(means, *options, len(curves) if not bands.is_chosen else 1)
@@ -74,7 +75,8 @@ def effect_of(
         span, ends = np.ptp(family.limits), seen.iloc[output * len(bands) + np.array([start, end])]
         against = -np.sign(size[0]) * np.diff(ends["seen"])[0] > 2 * np.hypot(*ends["seen_error"])
         ratios = [] if family.ratio is None else np.exp(ratio.clip(-700, 700)).tolist()
-        gap = Gap(start, end, *size.clip(-span, span).tolist(), ratios, bool(against and size[1] * size[2] > 0))
+        middle, low, high = size.clip(-span, span).tolist()
+        gap = Gap(start, end, middle, low, high, ratios, bool(against and size[1] * size[2] > 0))
         shape = Shape("levels") if gap.is_clear and len(ranges) < 2 else shape
 
     missing = 0
@@ -89,7 +91,7 @@ def _along(bands: Bands, ranges: np.ndarray, shape: Shape) -> tuple[np.ndarray, 
     usual = np.unique([ranges[np.abs(ranges - end).argmin()] for end in bands.usual or ()])
     usual = usual if len(usual) > 1 else ranges[[0, -1]]
     turns = {"peak": [shape.highest], "valley": [shape.lowest], "irregular": [shape.lowest, shape.highest]}
-    return differences(np.union1d(usual, turns.get(shape.name, [])).astype(int), len(bands))[:2]
+    return differences(np.union1d(usual, np.array(turns.get(shape.name, []))).astype(int), len(bands))[:2]
 
 
 def _telling(data: Dataset, bands: Bands, free: np.ndarray, shares: np.ndarray) -> np.ndarray:

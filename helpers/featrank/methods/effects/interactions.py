@@ -9,7 +9,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from featrank.additive.basis import Basis
 from featrank.additive.blocks import Block, product, terms_of
 from featrank.additive.fit import Fit
 from featrank.additive.gram import LEAST_LEFT, Swept, gram_of
@@ -38,14 +37,16 @@ class Found:
     cells: pd.DataFrame  # for the pairs found: pair, band, partner_band, rows, mass, seen, additive
 
 
-def pair_block(first: Basis, second: Basis, rows: int) -> Block:
+def pair_block(model: Model, *columns: int) -> Block:
     """The products of their plainest terms. A flag leaves its partner room for a whole curve."""
     bases = [
-        replace(b, table=b.table[:, b.shapes != "held"], shapes=b.shapes[b.shapes != "held"]) for b in (first, second)
+        replace(b, table=b.table[:, b.shapes != "held"], shapes=b.shapes[b.shapes != "held"])
+        for b in map(model.bases.__getitem__, columns)
     ]
-    room = int(np.clip(rows // _ROWS_PER_PRODUCT, 4, _MOST_TERMS))
+    room = int(np.clip(model.rows // _ROWS_PER_PRODUCT, 4, _MOST_TERMS))
     fewer = min(int(np.sqrt(room * 0.6)) + (room < 7), *(len(basis.shapes) for basis in bases))
-    return product(*(basis.first(room // max(fewer, 1) if fewer < 3 else fewer) for basis in bases))
+    count = room // max(fewer, 1) if fewer < 3 else fewer
+    return product(bases[0].first(count), bases[1].first(count))
 
 
 def find_interactions(model: Model, tried: list[Bands], fdr: float) -> Found:
@@ -83,7 +84,7 @@ def _search(model: Model, tried: list[Bands], fdr: float) -> pd.DataFrame:
     table = table.assign(size=0.0, p_value=0.0, found=False, cells=None)
     if not pairs:
         return table
-    waiting = {k: pair_block(*(model.bases[each.column] for each in pair), model.rows) for k, pair in enumerate(pairs)}
+    waiting = {k: pair_block(model, one.column, other.column) for k, (one, other) in enumerate(pairs)}
     fit = model.null(0).refitted(model.blocks).learnt().refitted(model.blocks)
     least = np.sqrt(_LEAST_SHARE * np.cov(fit.means, aweights=data.weights))
     while waiting and table["found"].sum() < MOST_PAIRS:

@@ -58,7 +58,7 @@ class Model:
         return Fit.null(Response.of(self.data, output), ties)
 
     def measuring(self, column: int) -> "Model":
-        """The model in which levels that are absorbed, or are the groups, can be compared. Their traits go with them."""
+        """The model in which absorbed levels, or the groups, can be compared. Their traits go with them."""
         data, basis = self.data, self.bases[column]
         is_group = data.key_features.get(data.names[column]) == "group"
         if column not in self.absorbed and not is_group:

@@ -9,7 +9,7 @@ from featrank.methods.context import Context
 
 @dataclass(frozen=True)
 class Units:
-    """Numbered in this order: those that are judged, the controls, the leaks, the keys. Constant features are in none."""
+    """Numbered in this order: the judged, the controls, the leaks, the keys. Constant features are in none."""
 
     names: list[str]
     members: list[list[int]]  # each unit's columns
@@ -33,7 +33,9 @@ class Units:
         return cls(
             [name for name, _ in everything],
             [columns for _, columns in everything],
-            *([next(numbers) for _ in kind] for kind in (judged, controls, leaks)),
+            [next(numbers) for _ in judged],
+            [next(numbers) for _ in controls],
+            [next(numbers) for _ in leaks],
             {next(numbers): data.key_features[name] for name, _ in keys},
         )
 
