@@ -16,6 +16,7 @@ POINTS = 41
 MOST_WAVES = 12
 # A level, or one of a number's few values, needs about this many rows to be worth a degree of freedom.
 _ROWS_PER_LEVEL, _ROWS_PER_VALUE = 15, 100
+_LEAST_ROWS = 3
 # A small table may still test this few levels, and a large one no more than this many.
 _LEVEL_RANGE = (8, 100)
 # A product's factors are bounded, so that no few rows can make it. A level that is rarer than this would not be.
@@ -88,7 +89,10 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
     apart = apart[shares[apart] > 0]
     if has_levels:
         tested = apart[: int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))]
-        terms = [("levels" if len(apart) > 2 else "trend", places[place]) for place in tested]
+        # Each term sets a level against those after it. Too few rows on either side could show nothing.
+        fewer = np.minimum(shares[tested], 1 - np.cumsum(shares[tested])) * len(values)
+        kinds = np.where(fewer > _LEAST_ROWS - 0.5, "levels" if len(apart) > 2 else "trend", "held")
+        terms = [(kind, places[place]) for kind, place in zip(kinds, tested, strict=True)]
     else:
         rows = int(rows * shares[: len(points)].sum() / _repeats(np.cumsum(shares)[place_of], (c[some] for c in cells)))
         waves = int(np.clip(np.cbrt(rows) / 2 - 2, 0, most_waves))

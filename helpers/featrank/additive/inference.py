@@ -52,7 +52,7 @@ def shape_tests(scores: Scores, shapes: np.ndarray, least: np.ndarray, ties: Tie
     for shape, terms in chosen.items():
         if count := int(terms.sum()):
             outcomes = [
-                score_test(sums @ axes[:, terms], (squares[:, terms] / squares[:, terms].sum(0)).mean(1), way.ordered)
+                score_test(sums @ axes[:, terms], squares[:, terms] / squares[:, terms].sum(axis=0), way.ordered)
                 for (sums, squares), way in zip(scores.by_way, ties.ways, strict=True)
             ]
             found[shape] = Shaped(*max(outcomes), count)

@@ -71,7 +71,7 @@ class Ties:
         ways = [] if starts is None else [Clusters(np.searchsorted(starts, np.asarray(data.time), "right"), True)]
         if data.group is not None and "group" not in self.dependence.few:
             # Whitening leaves all that tells groups apart in their first rows, which are no one period's doing.
-            ways = [Clusters(np.where(way.codes, way.codes, data.group % (np.size(starts) + 1)), True) for way in ways]
+            ways = [Clusters(np.where(way.codes, way.codes, data.group % (way.count)), True) for way in ways]
             ways.append(Clusters(data.group % MAX_CLUSTERS))
         return ways or [Clusters(np.random.default_rng(0).permutation(len(data)) % MAX_CLUSTERS)]
 

@@ -14,13 +14,13 @@ def score_test(sums: np.ndarray, leverages: np.ndarray, ordered: bool) -> tuple[
     """Test that scores have a mean of 0. Return the p-value and the chi-square statistic.
 
     `sums` is (clusters, scores), scaled so that each total has a variance of 1 if the model is right. `leverages` are
-    the clusters' shares of that variance. The p-value is the larger of two. The chi-square test fails when rows move
+    the clusters' shares of each variance. The p-value is the larger of two. The chi-square test fails when rows move
     together, or when one rare event makes the statistic. The sandwich fails when a rare event never occurs.
     """
     total, freedom = sums.sum(axis=0), sums.shape[1]
-    statistic, count = float(total @ total), 1 / float(leverages @ leverages)
+    statistic, count = float(total @ total), float(np.mean(1 / (leverages**2).sum(axis=0)))
     # Bell and McCaffrey's (2002) correction, with their degrees of freedom: few clusters may hold most of a feature.
-    deviations = (sums - np.outer(leverages, total)) / np.sqrt(np.maximum(1 - leverages, 1e-9))[:, None]
+    deviations = (sums - leverages * total) / np.sqrt(np.maximum(1 - leverages, 0.25))
     variance = float(spread(deviations, ordered).sum()) * (1 - 1 / len(sums))
     if count < 1.5 or variance <= 0:
         return 1.0, 0.0

@@ -101,7 +101,7 @@ def promising(candidates: Candidates, pool: list[int], given: list[int], fits: l
     for _, owners, block in sorted(found, key=lambda each: -each[0]):
         if len(items) < _MOST_OFFERED and frozenset(owners) not in items:
             variants = _variants(block, *(candidates.bases[column] for column in block.columns))
-            items[frozenset(owners)] = [Item(owners, each) for each in variants[: 3 if {*owners} <= {*given} else 1]]
+            items[frozenset(owners)] = [Item(owners, each) for each in variants]
     return [item for each in items.values() for item in each]
 
 

@@ -56,7 +56,10 @@ class Search:
             self._refit()
             is_rescaled = number == 0 and self._rescale()
             level = LENIENT * (len(self.units) + 1) / self._count / 10
-            offered = self._offers(level) if number + 1 < rounds else []
+            # A variant that was passed over may do better beside the next round's model.
+            pairs = {item.owners for item in self.entered}
+            offered = [item for item in offered if item.owners in pairs and item not in self.entered]
+            offered += self._offers(level) if number + 1 < rounds else []
             is_exact = self.fits[0].response.family.is_linear and not ties.chains and len(self.pool) == len(judged)
             if (number and self._signature == before) or (is_exact and not (offered or is_rescaled)):
                 break
