@@ -22,7 +22,7 @@ _LEVEL_RANGE = (8, 100)
 # A product's factors are bounded, so that no few rows can make it. A level that is rarer than this would not be.
 _FACTOR_SHARE, _MOST_FACTORS = 0.05, 6
 # A trend lies between ranks and normal scores: nearly as good as either where that is right, and no few rows make it.
-_TAIL = 0.05
+_TAIL = 0.1
 _ROWS_FOR_POINTS = 100_000
 
 

@@ -151,6 +151,22 @@ class Search:
         path = exact.eliminated(set(range(len(items))), self._count)
         return found | {items[place].owners[0]: (p, self.entered[items[place]]) for place, p in path.items()}
 
+    def odds(self, signals: list[int]) -> dict[int, float]:
+        """Each other unit of the pool → the log-odds that it holds something which these signals do not.
+
+        It may add to them, or be the true one of which a signal is the stand-in.
+        """
+        chosen, others = self._places(signals), [k for k, unit in enumerate(self.pool) if unit not in signals]
+        inside = [unit for unit in signals if unit in self.units]
+        odds = self._stepwise.outcomes(chosen)[1][others] / 2 + np.log((len(signals) + 1) / self._count)
+        for unit, shared in zip(inside, self.candidates.likeness([self.pool[k] for k in others], inside).T, strict=True):
+            if (shared >= RIVAL).any():
+                leaving = self._stepwise.system.needing(self.pool.index(unit), chosen)
+                merits = self._stepwise.outcomes(chosen, leaving)[1]
+                in_its_place = np.minimum(merits[others] - merits[list(leaving)].max(), 0) / 2
+                odds = np.logaddexp(odds, in_its_place + np.log((1 - shared).clip(1e-3) * (shared >= RIVAL) + 1e-12))
+        return {self.pool[k]: float(each) for k, each in zip(others, odds, strict=True)}
+
     def rivals(self, signals: list[int], level: float) -> dict[int, list[int]]:
         """Signal → the units that the data cannot tell from it, best first. A signal's p-value is under `level`."""
         chosen, found = self._places(signals), {}

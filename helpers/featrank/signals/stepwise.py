@@ -19,6 +19,8 @@ from featrank.additive.inference import BUDGET, UNTESTED
 LENIENT = 0.3
 # Each term costs a degree of freedom, and the tests need this many rows for each.
 _ROWS_PER_TERM = 3
+# In twice the log of a Bayes factor, a term costs about this much. A wiggly stand-in must not beat a smooth cause.
+_COST, _LEVEL_COST = 5.0, 4.0
 _SHAPES = [*BUDGET, "wave", "held"]
 _BUDGETS, _ANY = np.array([BUDGET.get(shape, 0) for shape in _SHAPES]), _SHAPES.index("any")
 _IN_ANY = ~np.isin(_SHAPES, UNTESTED)
@@ -80,13 +82,14 @@ class Stepwise:
         }
         kinds = np.array([_SHAPES.index(shape) for shape in system.shapes[system.starts[0] :]], int)
         self._cell = np.repeat(np.arange(len(items)), np.diff(system.starts)) * len(_SHAPES) + kinds
+        self._costs = np.where(system.shapes[system.starts[0] :] == "levels", _LEVEL_COST, _COST)
         self._inflations = [
             fit.dispersion(fit.white, 0) * fit.ties.freedom / (fit.white @ fit.white + 1e-300) for fit in system.fits
         ]
         self._swept: tuple[frozenset[int] | None, list[tuple[Swept, np.ndarray]]] = None, []
 
     def outcomes(self, chosen: frozenset[int], leaving: Collection[int] = ()) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's p-value beside the others, and its merit: twice its log-likelihood ratio, less as in AIC."""
+        """Each item's p-value beside the others, and its merit: about twice the log of its Bayes factor."""
         system, count = self.system, len(self.system.items)
         if self._swept[0] != chosen:
             sweeps = (Swept(gram, system.given(chosen)) for gram in system.grams)
@@ -101,7 +104,7 @@ class Stepwise:
                 for each in (np.nan_to_num(found), ~np.isnan(found))
             )
             for each in (sums, terms):
-                each[:, _ANY], each[:, -1] = each @ _IN_ANY, each.sum(axis=1)
+                each[:, _ANY] = each @ _IN_ANY
             free = np.maximum(system.fits[k].ties.freedom - len(swept.given) + len(gone) - terms, 1)
             part = np.clip(sums / max(total, 1e-300), 0, 1 - 1e-9)
             ratio = part / (1 - part) * free / np.maximum(terms, 1) / (self._inflations[k] or 1)
@@ -109,13 +112,21 @@ class Stepwise:
             tests = special.fdtrc(np.maximum(terms, 1), free, ratio) * budgets.sum(axis=1, keepdims=True)
             tests = np.divide(tests, budgets * self._budgets[k], out=np.ones_like(tests), where=budgets > 0)
             p_values = np.minimum(p_values, tests.min(axis=1))
-            merits += (-free * np.log1p(-part) / (self._inflations[k] or 1) - 2 * terms).max(axis=1)
+            merits += self._merits(found / max(total, 1e-300), free.max() / (self._inflations[k] or 1))
         staying = chosen.difference(leaving)
         for k, owners in self._products.items():
             tries = system.items[k].blocks[0].tries * (self._count if len(owners - staying) > 1 else len(staying) or 1)
             p_values[k] *= tries / BUDGET["product"]
             merits[k] -= 2 * np.log(tries)
         return np.minimum(p_values * self._factors, 1), merits
+
+    def _merits(self, explained: np.ndarray, rows: float) -> np.ndarray:
+        """Of each item's first few terms, as many as do best."""
+        starts = self.system.starts - self.system.starts[0]
+        sums = np.cumsum(np.c_[[0, 0], [np.nan_to_num(explained), self._costs * ~np.isnan(explained)]], axis=1)
+        part, cost = sums[:, 1:] - np.repeat(sums[:, starts[:-1]], np.diff(starts), axis=1)
+        merits = np.append(-rows * np.log1p(-part.clip(0, 1 - 1e-9)) - cost - 1e6 * (cost == 0), -1e6)
+        return np.where(np.diff(starts) > 0, np.maximum.reduceat(merits, starts[:-1]), -1e6).clip(-10 * _COST)
 
     def _units(self, chosen: Collection[int]) -> int:
         return sum(k not in self._products for k in chosen)
