@@ -75,7 +75,7 @@ class Exact:
         return found
 
     def _guard(self, place: int, chosen: set[int]) -> dict[int, np.ndarray]:
-        """For each output in which the others explain the unit, what trees on them foretell of its residuals."""
+        """For each output in which the others explain the unit, what trees on them foretell of what it adds."""
         system, guards, lead = self._system, {}, self._system.starts[place]
         others = chosen - system.needing(place, chosen)
         blocks = [*system.controls, *(block for k in others for block in system.items[k].blocks)]
@@ -84,5 +84,6 @@ class Exact:
             swept = Swept(system.grams[k], system.given(others))
             explained = (swept.parts[:, lead] ** 2).sum() / system.grams[k][lead, lead]
             if explained > RELATED + 2 * len(swept.given) / len(fit.margins):
-                guards[k] = foretold(fit, columns, swept.slopes @ system.terms[swept.given])
+                whole, index = Swept(swept.gram, system.given(chosen)), swept.slopes @ system.terms[swept.given]
+                guards[k] = foretold(fit, columns, index, whole.slopes @ system.terms[whole.given] - index)
         return {k: system.fits[k].whitened(guard[None]) for k, guard in guards.items() if guard is not None}

@@ -1,4 +1,4 @@
-"""Boosted trees on what an additive model leaves, so that what it misses cannot pass for a related feature's own."""
+"""Boosted trees on the other features, so that what their curves miss cannot pass for a related feature's own."""
 
 from dataclasses import replace
 
@@ -11,14 +11,14 @@ from featrank.data.feature import Feature
 from featrank.models.boosting import matrix
 
 # They only mop up, so they are few and shallow, and need not see every row.
-_TREES = {"max_depth": 3, "eta": 0.35, "max_bin": 32, "base_score": 0, "lambda": 5, "min_child_weight": 10}
+_TREES = {"max_depth": 4, "eta": 0.4, "max_bin": 128, "base_score": 0, "lambda": 5, "min_child_weight": 10}
 _ROUNDS, _MOST_ROWS = 16, 5000
 
 
-def foretold(fit: Fit, columns: list[int], index: np.ndarray) -> np.ndarray | None:
-    """What these features tell of the working response less `index`, in rows that the trees never saw, if anything."""
+def foretold(fit: Fit, columns: list[int], index: np.ndarray, own: np.ndarray) -> np.ndarray | None:
+    """What these features tell of `own`, which a unit adds to their `index`, in rows that the trees never saw."""
     data, weights = fit.ties.data.keep(columns), fit.weights / fit.weights.mean()
-    left = fit.ties.within((fit.margins + fit.residuals - index)[None], weights)[0]
+    left = fit.ties.within(own[None], weights)[0]
     left /= np.sqrt(np.average(left**2, weights=weights)) or 1
     # With the index itself, they can mend a wrong link.
     X, found = np.column_stack([data.X, index.astype(np.float32)]), np.zeros(len(data))
@@ -28,5 +28,5 @@ def foretold(fit: Fit, columns: list[int], index: np.ndarray) -> np.ndarray | No
         known = matrix(data, X[rows], label=left[rows], weight=weights[rows], nthread=1)
         booster = xgboost.train(_TREES | {"nthread": 1, "max_cat_to_onehot": 1001}, known, _ROUNDS)
         found[held] = booster.inplace_predict(X[held])
-    # Residuals sum to 0, so trees that learnt nothing foretell them with the wrong sign.
+    # It sums to 0, so trees that learnt nothing foretell it with the wrong sign.
     return found if weights @ (found * left) > 0 else None
