@@ -9,11 +9,9 @@ import time
 from functools import partial
 from pathlib import Path
 
-from featrank.methods.evidence.coded import Coder
-from featrank.methods.evidence.marginal import MarginalTests
-
 from featrank import Study
-from featrank.data.bins import bin_features
+from featrank.additive.fit import Fit
+from featrank.additive.targets import tested
 from featrank.data.reading.gathering import gather
 from featrank.data.reading.source import opened
 from featrank.design.panel import Panel, rank_ic
@@ -24,6 +22,8 @@ from featrank.params.model import Params
 from featrank.partitioned.counts import Counter
 from featrank.partitioned.pieces import write_pieces
 from featrank.partitioned.schema import Schema
+from featrank.signals.all_rows import associations
+from featrank.signals.candidates import Candidates
 from featrank.threads import at_most
 from tests.benchmarks.cluster import FEATURES, FILE_ROWS, TREES, write_table
 
@@ -53,14 +53,13 @@ def of_files(folder, schema):
 
 def of_stages(context):
     data, design = context.data, context.design
-    bins = bin_features(data.X, [False] * FEATURES, None)
-    tests, counter = MarginalTests(design, bins), Counter.of(design, partial(_with_classes, 0.0))
-    coder = Coder(design, bins, tests.coded.scores, tests.coded.clusters)
+    units, targets = Candidates(design, [[j] for j in range(FEATURES)]), tested(data)
+    counter = Counter.of(design, partial(_with_classes, 0.0))
+    fits = [Fit.null(target.of(data), units.ties([])).learnt() for target in targets]
 
     def evidence():
-        for _ in ("alone", "adjusted"):
-            list(map(coder(data).codes, range(FEATURES)))
-            tests._between_rows({})
+        for _ in ("alone", "beside the signals"):
+            associations(context.partitions, [units.blocks([j]) for j in range(FEATURES)], targets, fits)
         rank_ic(Panel(data))
 
     show("roc_auc", lambda: counter(data))

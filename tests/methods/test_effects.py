@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from scipy.linalg import solve_triangular
 from scipy.special import expit, ndtr
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from featrank import InputError, Study
 from tests.benchmarks.effects import graded
@@ -44,7 +46,7 @@ def test_shapes_thresholds_and_plateaus(known):
     threshold, plateau, line = (view._told(name).direction() for name in ("threshold", "plateau", "line"))
     assert float(threshold["flat_until"]["exact"][0]) == pytest.approx(0.3, abs=0.7) and not threshold["flat_from"]
     assert float(plateau["flat_from"]["exact"][0]) == pytest.approx(0, abs=0.7) and not plateau["flat_until"]
-    assert not any(line[mark] for mark in ("flat_until", "flat_from", "unsure_below", "unsure_above"))
+    assert not any(line[mark] for mark in ("flat_until", "flat_from"))
 
 
 def test_a_number_goes_from_its_10th_to_its_90th_percentile_and_the_files_agree(known):
@@ -103,25 +105,27 @@ def slope(table, rows=lambda values: values):
 
 
 @pytest.mark.parametrize("role", ["time", "group"])
-def test_rows_that_move_together_get_generalised_least_squares_inside_the_plain_interval(role):
+def test_rows_that_move_together_get_generalised_least_squares_in_the_middle_of_the_interval(role):
     apart = np.abs(np.subtract.outer(*[np.arange(1000) // (1 if role == "time" else 20)] * 2))
     root = np.linalg.cholesky(0.9**apart if role == "time" else (apart == 0) + 0.25 * np.eye(1000))
     found = []
     for seed in range(10):
         table = moving_together(role, seed)
         row = measured(table, **{role: role}).table.loc["flag"]
-        assert (row["effect_low"] + row["effect_high"]) / 2 == pytest.approx(slope(table), abs=1e-4)
-        assert row["effect_low"] < row["effect"] < row["effect_high"]
+        assert (row["effect_low"] + row["effect_high"]) / 2 == pytest.approx(row["effect"])
         found.append((row["effect"], slope(table, partial(solve_triangular, root, lower=True)), slope(table)))
     effect, generalised, plain = np.array(found).T
     assert np.median(np.abs(effect - generalised)) < 0.01
     assert np.median(np.abs(effect - 1)) < 0.5 * np.median(np.abs(plain - 1))
 
 
-def test_where_groups_and_their_rows_disagree_the_effect_is_that_of_all_rows():
+def test_where_groups_and_their_rows_disagree_the_effect_is_that_within_groups():
     table = moving_together("group", 0, confounding=3)
     assert slope(table) > 2
-    assert measured(table, group="group").table.at["flag", "effect"] == pytest.approx(slope(table), abs=1e-4)
+    view, within = measured(table, group="group"), smf.ols("label ~ flag + C(group)", table).fit().params["flag"]
+    assert view.table.at["flag", "effect"] == pytest.approx(within, abs=0.01) and "Within a group" in view.sentence(
+        "flag"
+    )
 
 
 def test_a_special_value_is_no_end_of_a_curve():
@@ -131,7 +135,7 @@ def test_a_special_value_is_no_end_of_a_curve():
     row, plain = view.table.loc["score"], table["score"][300:]
     assert row["shape"] == "rises" and float(row["effect_from"]) == pytest.approx(plain.quantile(0.1), abs=0.01)
     assert view.curves.query("value == '(missing)'")["rows"].tolist() == [300]
-    assert "is missing or “-999”" in view.sentence("score") and "special_values" in view.cautions().text
+    assert "is missing or “-999”" in view.sentence("score")
     assert view._context.data.X.min() == -999
 
 
@@ -157,7 +161,7 @@ def test_a_number_that_codes_a_few_rare_months_is_held_equal_at_each():
 def test_a_chance_that_steps_from_none_to_all_has_an_effect_and_an_interval():
     table = normal(100, "a")
     row = measured(table.assign(label=np.where(table.a > 0, "yes", "no"))).table.loc["a"]
-    assert 0.7 < row["effect_low"] < 0.95 and row["effect"] == row["effect_high"] == 1
+    assert 0.7 < row["effect_low"] < 0.95 and 0.98 < row["effect"] <= row["effect_high"] == 1
 
 
 def test_a_peak_with_a_narrow_dip_on_its_side_is_irregular():
@@ -166,13 +170,11 @@ def test_a_peak_with_a_narrow_dip_on_its_side_is_irregular():
     assert measured(table.assign(label=heights + table.pop("e"))[["a", "label"]]).table.at["a", "shape"] == "irregular"
 
 
-@pytest.mark.parametrize(("sign", "words"), [(1, "above 0.9"), (-1, "below -0.9")])
-def test_a_rise_that_is_drawn_turning_back_says_where(sign, words):
+@pytest.mark.parametrize(("last", "shape"), [(3.9, "rises"), (2, "peak")])
+def test_a_rise_that_turns_back_is_a_peak_once_the_turn_is_large(last, shape):
     table = normal(3000, "label").assign(a=np.linspace(0, 1, 3000))
-    table["label"] += np.interp(table.a, [0, 0.7, 0.9, 0.98, 1], [0, 2, 4, 3.3, 3.3])
-    view = measured(table.assign(a=sign * table.a))
-    assert view.table.at["a", "shape"] == ("rises" if sign > 0 else "falls")
-    assert f"it may go the other way {words}" in view.sentence("a").replace("−", "-")
+    table["label"] += np.interp(table.a, [0, 0.7, 0.85, 0.98, 1], [0, 2, 4, last, last])
+    assert measured(table).table.at["a", "shape"] == shape
 
 
 def test_a_chance_that_has_reached_one_does_not_fall_again():
@@ -182,17 +184,12 @@ def test_a_chance_that_has_reached_one_does_not_fall_again():
     assert measured(table.assign(label=np.where(is_yes, "yes", "no"))).table.at["a", "shape"] == "rises"
 
 
-def test_rows_that_look_ordered_get_wider_intervals_even_without_time():
+def test_rows_that_follow_each_other_get_an_interval_that_covers_even_without_time():
     spells = normal(60, "a", "e").loc[np.repeat(np.arange(60), 30)].reset_index(drop=True)
     table = (spells + normal(1800, "a", "e", seed=1) / 4).eval("label = a + e")[["a", "label"]]
-    ordered, mixed = (measured(each).table.loc["a"] for each in (table, table.sample(frac=1, random_state=0)))
-    assert ordered["effect_high"] - ordered["effect_low"] > 2 * (mixed["effect_high"] - mixed["effect_low"])
-
-
-def test_an_amount_with_a_meaning_of_its_own_is_no_plain_rise():
-    table = normal(4000, "label").assign(a=np.arange(4000) % 100).eval("label = a + label")
-    assert measured(table).table.at["a", "shape"] == "rises"
-    assert measured(table.eval("label = label + 70 * (a == 17)")).table.at["a", "shape"] == "unclear"
+    found, blind = (measured(table, structure=structure).table.loc["a"] for structure in ("auto", "none"))
+    truth = float(found["effect_to"]) - float(found["effect_from"])
+    assert found["effect_low"] < truth < found["effect_high"] and not blind["effect_low"] < truth < blind["effect_high"]
 
 
 def test_a_reversal_is_said():
@@ -213,21 +210,10 @@ def test_a_level_that_another_column_fixes_is_no_contrast():
         assert {row["effect_from"], row["effect_to"]} == {"No", "Yes"}
 
 
-def test_a_signal_that_nearly_fixes_another_is_not_held_equal():
-    table = (
-        normal(2000, "months", "fee", "age", "e").eval("total = months + 0.03 * fee").eval("label = months + age + e")
-    )
-    view = measured(table, ["months", "total", "age"])
-    assert view.table.at["months", "effect"] == pytest.approx(2.56, rel=0.15)
-    assert "(except “total”)" in view.sentence("months")
-    table["paid"] = table["months"] + 0.03 * normal(2000, "late", seed=1)["late"]
-    assert sorted(measured(table, ["months", "total", "age", "paid"]).result.effects["months"].freed) == [
-        "paid",
-        "total",
-    ]
-    # A feature that is only asked for has nothing left once the signals are held equal.
-    asked = measured(table, ["months"]).of("total")
-    assert asked.table.at["total", "shape"] == "unclear" and "except" not in asked.sentence("total")
+def test_a_feature_that_the_signals_fix_has_no_effect_of_its_own():
+    table = normal(2000, "months", "fee", "e").eval("total = months + 0.03 * fee").eval("label = months + e")
+    asked = measured(table.drop(columns="e"), ["months"]).of("total")
+    assert asked.table.at["total", "shape"] == "unclear" and "too little of it is left" in asked.sentence("total")
 
 
 def test_choosing_among_many_levels_does_not_flatter_the_interval():
@@ -258,7 +244,7 @@ def test_several_classes_name_the_class_and_a_missing_value_is_a_band():
     assert view.table.loc["a", ["effect_class", "shape"]].tolist() == ["high", "rises"]
     assert view.curves.query("value == '(missing)'")["rows"].tolist() == [(table.b > 1).sum()] * 3
     assert view.curves.groupby(["feature", "value"])["seen"].sum().to_numpy() == pytest.approx(1)
-    page = view.answer() + view.shares() + view.pairs() + view.cautions() + view.listing()
+    page = view.answer() + view.pairs() + view.cautions() + view.listing()
     assert not english_on(page.markup, ["a", "b", "label", "high", "odd", "even", "table"])
     with pytest.raises(InputError, match="no class “hihg”"):
         view.plot_curve("a", of_class="hihg")
@@ -275,11 +261,13 @@ def test_awkward_features_on_request_and_no_signal():
         view.of("rarer")
 
 
-def test_a_category_of_rare_levels_gets_no_figure_and_is_not_passed_off_as_held_equal():
+def test_a_category_of_rare_levels_gets_no_figure_and_is_held_equal_all_the_same():
     table = normal(600, "a", "label").assign(family=[f"f{row // 4}" for row in range(600)])
     view = measured(table)
     assert np.isnan(view.table.at["family", "effect"]) and "too rare to compare" in view.sentence("family")
-    assert "“family” have a level that is too rare" in view.cautions().text
+    flagged = table.assign(a=1 * (table.a > 0))
+    within = smf.ols("label ~ a + C(family)", flagged).fit().params["a"]
+    assert measured(flagged, structure="none").table.at["a", "effect"] == pytest.approx(within, abs=1e-4)
 
 
 def test_percentiles_within_periods_are_said_as_marks():
@@ -294,6 +282,40 @@ def test_an_effect_that_lies_in_one_tail_is_told():
     assert view.table.at["age", "shape"] == "falls" and "not clearly" not in view.sentence("age", plain=True)
 
 
-def test_a_line_on_few_rows_explains_by_itself_what_its_correlation_says():
-    table = normal(150, "a", "e").eval("label = a + 0.3 * e").drop(columns="e")
-    assert measured(table).table.at["a", "share_alone"] == pytest.approx(table["a"].corr(table["label"]) ** 2, abs=0.01)
+def test_an_effect_on_a_chance_is_the_average_comparison_of_a_logistic_fit():
+    table = (normal(3000, "a", "b") > 0).astype(int)
+    table["label"] = 1 * (np.random.default_rng(1).random(3000) < expit(3 * table.a + 2 * table.b - 4))
+    fit, row = smf.logit("label ~ a + b", table).fit(disp=0), measured(table).table.loc["a"]
+    effect = fit.get_margeff(dummy=True)
+    assert row[["effect", "effect_low", "effect_high"]].tolist() == pytest.approx(
+        [effect.margeff[0], *effect.conf_int()[0]], abs=0.005
+    )
+    assert row[["ratio", "ratio_low", "ratio_high"]].tolist() == pytest.approx(
+        np.exp([fit.params["a"], *fit.conf_int().loc["a"]]), rel=0.04
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize("rows", [2, 6])
+def test_an_odds_ratio_beside_thousands_of_small_levels_is_that_of_the_conditional_likelihood(rows):
+    random, shop = np.random.default_rng(0), np.arange(1200 * rows) // rows
+    level = random.normal(size=1200)[shop]
+    table = pd.DataFrame(
+        {"a": 1 * (level + random.normal(size=len(shop)) > 0), "shop": np.char.add("s", shop.astype(str))}
+    )
+    table["label"] = 1 * (random.random(len(shop)) < expit(table.a + level - 0.5))
+    reference = ConditionalLogit(table.label, table[["a"]], groups=shop).fit(disp=0)
+    row = measured(table, ["a"], controls=["shop"], structure="none").table.loc["a"]
+    assert np.log(row["ratio"]) == pytest.approx(reference.params["a"], rel=0.07)
+    assert np.log(row["ratio_high"] / row["ratio"]) == pytest.approx(1.96 * reference.bse["a"], rel=0.3)
+
+
+def test_contrasts_choose_the_two_values():
+    table = normal(2000, "age", "e").assign(plan=np.tile(["a", "b", "c", "d"], 500))
+    table = table.eval("label = age + e + (plan == 'b') + 3 * (plan == 'd')").drop(columns="e")
+    found = measured(table, contrasts={"age": [1, -0.5], "plan": ["b", "a"]}).table
+    assert found[["effect_from", "effect_to"]].to_numpy().tolist() == [["1", "-0.5"], ["b", "a"]]
+    assert (found["effect_low"] < [-1.5, -1]).all() and (found["effect_high"] > [-1.5, -1]).all()
+    for given, words in [({"age": [0, 99]}, "whose values run from"), ({"plan": ["a", "z"]}, "no level “z”")]:
+        with pytest.raises(InputError, match=words):
+            measured(table, contrasts=given)

@@ -44,12 +44,11 @@ def test_noise_gets_no_more_small_p_values_than_chance(name):
     assert min(p_values) > 1e-4
 
 
-def test_undeclared_groups_do_fool_it():
+def test_groups_that_are_ignored_do_fool_it():
     """So the test above is not passed by tests that can find nothing."""
     truth = truths.patients(np.random.default_rng(1))
-    assert (
-        quick_evidence(truth.table.drop(columns="group")).loc[truth.named("noise"), "verdict"] != "no_evidence"
-    ).sum() >= 3
+    verdicts = quick_evidence(truth.table.drop(columns="group"), structure="none")["verdict"]
+    assert (verdicts[truth.named("noise")] != "no_evidence").sum() >= 3
 
 
 def test_where_nothing_matters_the_report_says_so_first():
@@ -166,4 +165,6 @@ def test_q_values_are_benjamini_and_hochbergs():
 
 def test_one_score_gives_students_t_test():
     sums = np.random.default_rng(0).normal(1, 3, (20, 1))
-    assert score_test(sums, 1, ordered=False)[0] == pytest.approx(stats.ttest_1samp(sums[:, 0], 0).pvalue)
+    assert score_test(sums, np.full((20, 1), 1 / 20), ordered=False)[0] == pytest.approx(
+        stats.ttest_1samp(sums[:, 0], 0).pvalue
+    )

@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 import xgboost
 from distributed import Client, MultiLock
-from featrank.methods.evidence.marginal import MarginalTests
 from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
-from featrank.data.bins import bin_features
+from featrank.additive.fit import Fit
+from featrank.additive.targets import outputs
 from featrank.models.boosting_spread import train_spread
+from featrank.signals.all_rows import associations
+from featrank.signals.candidates import Candidates
 from tests.clusters import FEW_TREES, as_folder, on_cluster, shared_cluster
 from tests.panels import panel, untidy
 from tests.support import manifest_of, ranking_of, short_workspace, small_table, wait_until, with_task
@@ -78,12 +80,13 @@ def test_the_tests_between_rows_are_those_of_one_machine(task, keys):
     folder = as_folder(table.sample(frac=1, random_state=0))
 
     def explained(study):
-        data = study._context.data
-        bins = bin_features(data.X, [False] * len(data.features), data.weight)
-        tests = MarginalTests(study._context.design, bins, study._context.spread)
-        to_white, sums = tests._between_rows(tests.adjustment([data.position("strong")]))
-        sizes = [np.linalg.norm(to_white @ each["trend"].sum(axis=(1, 2))) for each in sums]
-        return pd.Series(sizes, data.names).drop("strong")
+        context = study._context
+        data, (target,) = context.data, outputs(context.data)
+        units = Candidates(context.design, [[j] for j in range(len(data.names))])
+        fit = Fit.null(target.of(data), units.ties([])).refitted(units.blocks([data.position("strong")])).learnt()
+        found = associations(context.partitions, [units.blocks([j]) for j in range(len(data.names))], [target], [fit])
+        squares = pd.Series([each.explained["trend"] * context.partitions.rows + 2 for each in found], data.names)
+        return squares.drop("strong") ** 0.5
 
     ours, theirs = explained(on_cluster(folder, max_rows=4000, **keys)), explained(Study(folder, **keys))
     # They are z-scores. The bins, and what the strong feature explains, come from other rows.

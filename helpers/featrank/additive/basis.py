@@ -138,7 +138,11 @@ def _curves(points: np.ndarray, shares: np.ndarray, waves: int) -> list[tuple[st
     """Functions of the points. The amounts themselves are unbounded, so they hold a feature equal but test nothing."""
     count, mass = len(points), shares[: len(points)]
     scores = special.ndtri(_TAIL + (1 - 2 * _TAIL) * _middles(mass))
-    curves = [("trend", scores), ("curve", scores**2), ("held", (points - points[:1]) / (np.ptp([0, *points]) or 1))]
+    curves = [
+        ("trend", scores),
+        ("curve", special.ndtri(_middles(mass).clip(0.001, 0.999)) ** 2),
+        ("held", (points - points[:1]) / (np.ptp([0, *points]) or 1)),
+    ]
     if waves and count and mass.max() > 0.2:
         curves.append(("wave", 1.0 * (np.arange(count) == mass.argmax())))
     curves += [("wave", np.cos(np.pi * k * (np.arange(count) + 0.5) / max(count, 1))) for k in range(1, waves + 1)]

@@ -1,7 +1,7 @@
 """Average comparisons: the mean prediction with a feature set to each of some values, and any contrast of those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -105,6 +105,10 @@ class Smoothed:
         gradients += slopes @ self._within.T
         gradients[..., terms] -= slopes @ self._terms[terms].T
         of_means, of_margins = map(self._profile, figures, gradients)
+        if np.isfinite(span := np.ptp(family.limits)):
+            # The delta method takes a chance near 0 or 1 as certain, where a row or two more could show otherwise.
+            doubt = span * 2 / len(fit.margins) * np.eye(len(values))
+            of_means = replace(of_means, posterior=np.hstack([of_means.posterior, doubt]))
         return of_means, of_margins
 
     def _profile(self, values: np.ndarray, gradients: np.ndarray) -> Profile:

@@ -81,10 +81,12 @@ class Fit:
         variances = np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12)
         weights = self.ties.data.weights * variances * np.where(self.informative, 1, 1e-9)
         for level in self.ties.levels * (not family.is_linear):
-            # Firth's (1993) adjustment for the levels' leverage. Small levels inflate a logit without it.
-            leverage, rows = weights / np.bincount(level, weights)[level], np.bincount(level)[level]
+            # Small levels inflate a logit. Firth's (1993) adjustment, with a finite population's variance, brings the
+            # score and the information close to those of the conditional likelihood.
+            finite = 1 / np.maximum(1 + family.variance.deriv(2)(0) / 2 / np.bincount(level)[level], 0.5)
+            leverage = finite * weights / np.bincount(level, weights)[level]
             errors = errors + leverage * family.variance.deriv()(self.means) / 2
-            weights = weights / np.maximum(1 + family.variance.deriv(2)(0) / 2 / rows, 0.5)
+            weights, variances = weights * finite, variances * finite
         return weights, errors / variances
 
     @property

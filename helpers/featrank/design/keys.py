@@ -59,7 +59,9 @@ def candidates(data: Dataset) -> Iterator[Candidate]:
         by_choice = why and why.kind in BY_CHOICE and not has_id_name(name)
         marks = {"is_number": kind == "number", "is_plain": kind != "date" and bool(by_choice or not why)}
         least, gaps = _LEAST_GROUPS if marks["is_plain"] else MIN_UNITS, np.isnan(values).mean()
-        if kind != "date" and least <= count <= len(data) / 1.2 and gaps < 0.5:
+        # Labels repeat throughout, and amounts only here and there.
+        repeats = kind != "number" or not marks["is_plain"] or pd.Series(values).duplicated(keep=False).mean() > 0.8
+        if kind != "date" and least <= count <= len(data) / 1.2 and gaps < 0.5 and repeats:
             yield Candidate("group", [name], column, **marks)
         if kind in ("date", "number") and count >= MIN_UNITS and gaps < 0.01:
             times.append(Candidate("time", [name], column, kind == "date", **marks))

@@ -102,7 +102,7 @@ class Told:
         return None
 
     def missing(self) -> Fact | None:
-        effect, codes = self.effect, [self.feature.label(code) for code in self.feature.codes]
+        effect, codes = self.effect, [written(self.feature, code) for code in self.feature.codes]
         return self._claim("missing", higher=effect.missing > 0, special=codes) if effect.missing else None
 
     def contrast(self, plain: bool = False) -> list[Fact]:

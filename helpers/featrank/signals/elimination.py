@@ -35,7 +35,9 @@ class Exact:
         if not places:
             return []
         own = [system.terms_of(system.needing(place, leaving)) for place in places]
-        tries = max([1.0, *(system.items[k].blocks[0].tries * len(given) for k in leaving if k not in places)])
+        tries = max(
+            [1.0, *(system.items[k].blocks[0].tries * system.partners(given) for k in leaving if k not in places)]
+        )
         for k, fit in enumerate(system.fits):
             swept, tests = Swept(system.grams[k], system.given(given)), []
             left = swept.residuals(system.columns[k], np.concatenate([*own, [-1]]))

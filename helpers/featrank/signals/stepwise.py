@@ -61,6 +61,11 @@ class System:
     def given(self, places: Collection[int]) -> np.ndarray:
         return np.append(np.arange(self.starts[0]), self.terms_of(places))
 
+    def partners(self, places: Collection[int]) -> int:
+        """How many features a product's other half is chosen from."""
+        units = sum(not self.items[k].is_product for k in places)
+        return max(units + len({block.columns for block in self.controls}), 1)
+
     def needing(self, place: int, chosen: Collection[int]) -> set[int]:
         """The item, and for a unit the chosen products that would leave with it."""
         item = self.items[place]
@@ -100,7 +105,7 @@ class Stepwise:
             found = gains(left, released, system.starts, system.least[k])
             found, total = found[system.starts[0] : -1], found[-1]
             sums, terms = (
-                np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, -1)
+                np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, len(_SHAPES))
                 for each in (np.nan_to_num(found), ~np.isnan(found))
             )
             for each in (sums, terms):
@@ -112,10 +117,12 @@ class Stepwise:
             tests = special.fdtrc(np.maximum(terms, 1), free, ratio) * budgets.sum(axis=1, keepdims=True)
             tests = np.divide(tests, budgets * self._budgets[k], out=np.ones_like(tests), where=budgets > 0)
             p_values = np.minimum(p_values, tests.min(axis=1))
-            merits += self._merits(found / max(total, 1e-300), free.max() / (self._inflations[k] or 1))
+            merits += self._merits(found / max(total, 1e-300), free.max(initial=1) / (self._inflations[k] or 1))
         staying = chosen.difference(leaving)
         for k, owners in self._products.items():
-            tries = system.items[k].blocks[0].tries * (self._count if len(owners - staying) > 1 else len(staying) or 1)
+            tries = system.items[k].blocks[0].tries * (
+                self._count if len(owners - staying) > 1 else system.partners(staying)
+            )
             p_values[k] *= tries / BUDGET["product"]
             merits[k] -= 2 * np.log(tries)
         return np.minimum(p_values * self._factors, 1), merits
@@ -167,7 +174,7 @@ class Stepwise:
                 continue
             chosen, leaving = frozenset(entered), self.system.needing(place, entered)
             p_values, merits = self.outcomes(chosen, leaving)
-            bar = LENIENT * self._units(chosen) / self._count
+            bar = LENIENT * max(self._units(chosen), 1) / self._count
             rivals = [k for k in self._place.values() if k not in chosen and allowed[k] and p_values[k] <= bar]
             best = max(rivals, key=merits.__getitem__, default=None)
             if p_values[list(leaving)].min() > bar:

@@ -52,7 +52,7 @@ def find_structure(data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bo
     keys: list[Candidate] = []
 
     def gain_with(key: Candidate) -> float:
-        others = [j for j in judged if data.names[j] not in key.columns]
+        others = [j for j in judged if key.is_number or data.names[j] not in key.columns]
         grouped = Candidates(Design(key.applied(plain), seed), candidates.units, QUICK_WAVES)
         return Search(grouped, others, [], rounds=2).fits[0].ties.gain
 

@@ -10,7 +10,7 @@ from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED
 
 # From this many rows, a number has this many bands of equal share. Each count centres two on 10% and 90%.
-_BANDS = {20_000: 25, 1500: 15, 0: 5}
+_BANDS = {20_000: 25, 600: 15, 0: 5}
 # A number with no more values than this, such as the hour, has a band for each that has the rows for it.
 _FEW_VALUES = 31
 # Levels that are rarer than this, or past the most that the rows can bear, share one band.

@@ -48,6 +48,8 @@ def effect_of(
     family, unit, shares = data.objective.family, np.eye(len(bands)), seen["share"].to_numpy()[: len(bands)]
     # The largest set of bands that the others leave free to differ.
     tied = next(iter(curves.values()))[1].is_free((unit[:, None] - unit).reshape(-1, len(bands))).reshape(unit.shape)
+    if bands.usual and not bands.is_chosen:  # neighbouring bands may still differ, by their shrunken bends alone
+        tied &= tied[bands.usual]
     best = np.argmax((tied + unit) @ shares + tied.any(axis=1))
     free = np.flatnonzero(tied[best] + unit[best])
     centred = unit[free] - shares[free] @ unit[free] / shares[free].sum()
@@ -61,7 +63,7 @@ def effect_of(
     shape, options = Shape("unclear"), differences(free[:0], len(bands))[:2]
     if len(ranges) > 1:
         shape = shape_of(means, ranges, shares, len(curves))
-        options = _along(bands, ranges, shape)
+        options = _along(bands, ranges, shape, means)
     elif len(free) > 1:
         options = differences(_telling(data, bands, free, shares), len(bands))[:2]
     if bands.is_chosen:
@@ -86,11 +88,14 @@ def effect_of(
     return Effect(data.features[bands.column].name, output, shape, gap, missing, held, within), table
 
 
-def _along(bands: Bands, ranges: np.ndarray, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
-    """The usual two percentiles; or, where the curve turns, its turning points too."""
+def _along(bands: Bands, ranges: np.ndarray, shape: Shape, means: Profile) -> tuple[np.ndarray, np.ndarray]:
+    """The usual two percentiles; and the curve's turning points, or its extremes if it does its moving elsewhere."""
     usual = np.unique([ranges[np.abs(ranges - end).argmin()] for end in bands.usual or ()])
     usual = usual if len(usual) > 1 else ranges[[0, -1]]
     turns = {"peak": [shape.highest], "valley": [shape.lowest], "irregular": [shape.lowest, shape.highest]}
+    change = means.compare(differences(usual, len(bands))[2])
+    if shape.name in ("rises", "falls") and abs(change.mean[0]) <= change.margin[0]:
+        turns[shape.name] = turns["irregular"]
     return differences(np.union1d(usual, np.array(turns.get(shape.name, []))).astype(int), len(bands))[:2]
 
 

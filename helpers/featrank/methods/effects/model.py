@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from featrank.additive.basis import MOST_WAVES, Basis, basis_of, informative_rows
+from featrank.additive.basis import Basis, basis_of, informative_rows
 from featrank.additive.blocks import Block, own_blocks, repeated_cells
 from featrank.additive.fit import Fit, Response
 from featrank.additive.likeness import likeness
@@ -17,6 +17,8 @@ from featrank.design.dependence import Dependence, Ties
 _ROWS_PER_TERM, _MOST_TERMS = 3, 900
 # The model's rows times its terms, which bounds its memory (8 bytes each, twice) and its time.
 _MOST_CELLS = 16_000_000
+# A penalty keeps spare terms quiet, and too few would ring beside a step. So curves get those of a longer table.
+_PENALISED, _MOST_WAVES = 27, 20
 # A feature that a category's levels explain this well is a trait of them.
 _NESTED = 0.9
 
@@ -32,8 +34,8 @@ class Model:
     def of(cls, data: Dataset, seed: int, needed: list[str], wanted: list[str]) -> "Model":
         """With as many of `wanted` as the rows can bear."""
         names = list(dict.fromkeys([*needed, *wanted]))
-        waves = int(np.clip(_MOST_TERMS // max(len(names), 1) - 3, 0, MOST_WAVES))
-        rows, cells, bases, terms = informative_rows(data), repeated_cells(data).values(), {}, 1
+        waves = int(np.clip(min(_MOST_TERMS, informative_rows(data) / 6) // max(len(names), 1) - 3, 0, _MOST_WAVES))
+        rows, cells, bases, terms = _PENALISED * informative_rows(data), repeated_cells(data).values(), {}, 1
         for name in names:
             basis = basis_of(data, data.position(name), rows, cells, waves)
             terms += 0 if basis.is_lumped else len(basis.shapes)

@@ -7,7 +7,7 @@ import numpy as np
 from featrank.additive.comparisons import Profile
 
 # A move smaller than this share of the curve's range is no change of shape, however sure it is.
-_LEAST_MOVE = 0.1
+_LEAST_MOVE = 0.15
 # An end of the curve that makes no such move over this share of the rows is flat.
 _FLAT_ROWS = 0.3
 _NAMES = {(): "unclear", (1,): "rises", (-1,): "falls", (1, -1): "peak", (-1, 1): "valley"}
@@ -64,5 +64,5 @@ def _turns(first: np.ndarray, second: np.ndarray, signs: np.ndarray) -> tuple[in
 def _flat(bands: np.ndarray, heights: np.ndarray, shares: np.ndarray, least: float) -> int | None:
     """The last of `bands` up to which the curve keeps within `least`."""
     ranges = np.maximum.accumulate(heights[bands]) - np.minimum.accumulate(heights[bands])
-    calm = bands[ranges < least / 2]
+    calm = bands[ranges < least * 2 / 3]
     return int(calm[-1]) if len(calm) > 1 and shares[calm].sum() >= _FLAT_ROWS * shares[bands].sum() else None

@@ -89,8 +89,9 @@ def _weigh(context: Context) -> EvidenceResult:
     tests = ([*own, (p, BUDGET["heldout"])] for own, p in zip(found.tests, table["p_heldout"], strict=True))
     table = table.join(found.units).assign(p_value=1.0 if too_few_rows(data) else [*map(simes, tests)])
     of_ranks = has_heavy_tails(context.sample)
-    table = ranked(with_shares(with_verdicts(table, units, params.fdr), units, found.signals, of_ranks=of_ranks), units)
+    table = with_shares(with_verdicts(table, units, params.fdr), units, found.signals, of_ranks=of_ranks)
     signals = [unit for unit in table.index[table["share"].notna()] if unit not in units.keys]
+    table = ranked(table.assign(log_odds=pd.Series(found.signals.search.odds(signals), dtype=float)), units)
     rivals = found.signals.search.rivals(signals, params.fdr * len(signals) / max(len(units.judged), 1))
     carried_by = carriers(table, units, found.candidates, rivals)
     clusters = cluster_names(table.index.tolist(), units, set(params.feature_groups), found.candidates)

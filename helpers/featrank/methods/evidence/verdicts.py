@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from featrank.additive.likeness import MOST_CLUSTERED, cluster_labels
 from featrank.design.pvalues import q_values
@@ -11,8 +10,6 @@ from featrank.signals.candidates import Candidates
 
 # Past this, a held-out rise shows how much the trees lean on a copy, and not that it has something of its own.
 _MOST_STANDARD_ERRORS = 3
-# An own test's p-value is capped at 1 by its corrections, so those above this say no more than it does.
-_LARGEST_P_VALUE = 0.9
 # A signal that explains less of a redundant feature than this is not named as what carries it.
 MIN_CARRIED = 0.02
 # Nor is one whose chi-square is less than this above what the best of so many gets by chance.
@@ -39,9 +36,9 @@ def ranked(table: pd.DataFrame, units: Units) -> pd.DataFrame:
 
 
 def _nearness(table: pd.DataFrame) -> pd.Series:
-    """How near a feature came to being a signal: Stouffer's sum of z-scores, of its own test and its held-out rise."""
+    """How near a feature came to being a signal, as log-odds: the additive model's, and what the trees add."""
     held_out = (table["heldout"] / table["heldout_se"]).fillna(0).clip(-_MOST_STANDARD_ERRORS, _MOST_STANDARD_ERRORS)
-    return held_out - special.ndtri(table["p_own"].clip(upper=_LARGEST_P_VALUE))
+    return table["log_odds"].fillna(table["log_odds"].min()).fillna(0) + held_out
 
 
 def carriers(table: pd.DataFrame, units: Units, candidates: Candidates, rivals: dict[int, list[int]]) -> dict[int, int]:
