@@ -203,7 +203,7 @@ def test_the_products_of_columns_with_themselves_are_those_with_a_copy():
     random = np.random.default_rng(0)
     columns, score = random.standard_normal((600, 200), np.float32), random.normal(size=(1, 200)) / 14
     itself, clusters = np.eye(len(columns), dtype=bool), Clusters(np.arange(200) % 20)
-    mirrored, plain = (best_products(columns, each, itself, score, clusters) for each in (columns, columns.copy()))
+    mirrored, plain = (best_products(columns, each, itself, score, [clusters]) for each in (columns, columns.copy()))
     np.testing.assert_array_equal(mirrored.partner, plain.partner)
     np.testing.assert_allclose(mirrored.statistic, plain.statistic, atol=1e-3)
 

@@ -75,10 +75,13 @@ class Fit:
         return rows
 
     @cached_property
+    def _variances(self) -> np.ndarray:
+        variances = self.response.family.variance(self.means)
+        return np.asarray(np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12))
+
+    @cached_property
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:
-        family, errors = self.response.family, self.response.y - self.means
-        variances = family.variance(self.means)
-        variances = np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12)
+        family, errors, variances = self.response.family, self.response.y - self.means, self._variances
         weights = self.ties.data.weights * variances * np.where(self.informative, 1, 1e-9)
         for level in self.ties.levels * (not family.is_linear):
             # Small levels inflate a logit. Firth's (1993) adjustment, with a finite population's variance, brings the
@@ -122,8 +125,8 @@ class Fit:
         """Classes that are nearly told apart leave less error than their chances say, and the chances count."""
         if self.response.family.is_linear:
             return 1.0
-        variances = self.weights / self.ties.data.weights
-        return max(1.0, self.weights.sum() / (self.weights @ (variances * self.residuals**2) + 1e-12))
+        squares = (self.response.y - self.means) ** 2 / self._variances
+        return max(1.0, 1 / (float(np.average(squares, weights=self.weights)) + 1e-12))
 
     @property
     def deviances(self) -> np.ndarray:

@@ -55,9 +55,11 @@ class Factors:
             for basis in candidates.of(unit):
                 factors = basis.of(basis.factors)
                 table = factors.table[:, :room]
-                if basis.column in curves and table.size:
+                if basis.column in curves:
                     curve = basis.of(basis.of(curves[basis.column][:, None]).table.clip(-2, 2)).table
-                    table = np.hstack([table, curve[:, np.abs((basis.shares * table.T) @ curve).max(axis=0) < _ALIKE]])
+                    table = np.hstack(
+                        [table, curve[:, np.abs((basis.shares * table.T) @ curve).max(axis=0, initial=0) < _ALIKE]]
+                    )
                 found += [(unit, basis.of(column[:, None])) for column in table.T]
         values = np.empty((len(found), len(candidates.data)), np.float32)
         for row, (_, basis) in zip(values, found, strict=True):
@@ -71,7 +73,7 @@ class Factors:
         count = max(10, int(_MOST_PRODUCTS / self.values.size / len(fits)))
         values = partners.values if count >= len(partners.values) else partners.values[:count]
         itself = self.owners[:, None] == partners.owners[:count]
-        return best_products(self.values, values, itself, scores, max(fits[0].ties.ways, key=lambda way: way.ordered))
+        return best_products(self.values, values, itself, scores, fits[0].ties.ways)
 
 
 def best_pairs(candidates: Candidates, units: list[int], fits: list[Fit]) -> pd.DataFrame:
@@ -114,7 +116,7 @@ def _variants(block: Block, *whole: Basis) -> list[list[Block]]:
 
 
 def best_products(
-    tested: np.ndarray, partners: np.ndarray, itself: np.ndarray, target: np.ndarray, clusters: Clusters
+    tested: np.ndarray, partners: np.ndarray, itself: np.ndarray, target: np.ndarray, ways: list[Clusters]
 ) -> Products:
     """`tested`, `partners` and the whitened `target` are (columns × rows). `itself` marks the pairs not to try.
 
@@ -122,7 +124,7 @@ def best_products(
     would give and from the spread between clusters.
     """
     best, partner, strongest = np.zeros(len(tested)), np.zeros(len(tested), int), np.zeros(len(tested))
-    of_tested, count = np.einsum("ij,ij->i", tested, tested) / tested.shape[1], clusters.count
+    of_tested, count = np.einsum("ij,ij->i", tested, tested) / tested.shape[1], min(way.count for way in ways)
     for score in target.astype(np.float32):
         total, of_partners = _sums(tested, partners, score)
         chi_squares = np.square(total, out=total)  # in place, since there may be tens of millions
@@ -130,11 +132,11 @@ def best_products(
             row /= np.maximum(own * of_partners, 1e-3)
         chi_squares[itself] = 0
         chosen, independent = chi_squares.argmax(axis=1), chi_squares.max(axis=1)
-        sums = np.array(
-            [np.bincount(clusters.codes, x * partners[k] * score) for x, k in zip(tested, chosen, strict=True)]
-        ).T
-        robust = sums.sum(axis=0) ** 2 / np.maximum(spread(sums - sums.mean(axis=0), clusters.ordered), 1e-12)
-        both = np.minimum(independent, robust)
+        both = independent
+        for way in ways:
+            terms = (x * partners[k] * score for x, k in zip(tested, chosen, strict=True))
+            sums = np.array([np.bincount(way.codes, each) for each in terms]).T
+            both = np.minimum(both, sums.sum(axis=0) ** 2 / (spread(sums - sums.mean(axis=0), way.ordered) + 1e-12))
         partner[both > best], best = chosen[both > best], np.maximum(best, both)
         strongest = np.maximum(strongest, independent)
     tries = np.maximum((~itself).sum(axis=1) * len(target), 1)

@@ -8,6 +8,7 @@ from scipy import special
 
 from featrank.additive.blocks import Block, starts_of
 from featrank.additive.fit import Fit
+from featrank.additive.inference import BUDGET
 from featrank.additive.targets import Target, has_heavy_tails, tested
 from featrank.signals.candidates import Candidates
 from featrank.signals.elimination import Exact
@@ -49,19 +50,21 @@ class Search:
         self.fits = [Fit.null(target.of(candidates.data), ties) for target in self.targets]
         self.entered: dict[Item, float] = {}
         self._refit()
-        offered: list[Item] = []
+        self.pool = candidates.screened(judged, self.fits, first)
+        # A product must be there from the start, or its stand-ins would take its place.
+        offered = self._offers() if rounds > 1 else []
         for number in range(rounds):
-            before, self.pool = self._signature, candidates.screened(judged, self.fits, [*self.units, *first])
+            before = self._signature
+            self.pool = candidates.screened(judged, self.fits, [*self.units, *first]) if number else self.pool
             self._sweep([item for item in (*self.entered, *offered) if item.is_product])
             self._refit()
             is_rescaled = number == 0 and self._rescale()
-            level = LENIENT * (len(self.units) + 1) / self._count / 10
             # A variant that was passed over may do better beside the next round's model.
             pairs = {item.owners for item in self.entered}
             offered = [item for item in offered if item.owners in pairs and item not in self.entered]
-            offered += self._offers(level) if number + 1 < rounds else []
+            offered += (fresh := self._offers() if number + 1 < rounds else [])
             is_exact = self.fits[0].response.family.is_linear and not ties.chains and len(self.pool) == len(judged)
-            if (number and self._signature == before) or (is_exact and not (offered or is_rescaled)):
+            if (number and self._signature == before) or (is_exact and not (fresh or is_rescaled)):
                 break
 
     @property
@@ -89,7 +92,8 @@ class Search:
     def _refit(self) -> None:
         self.fits = [fit.refitted(self.blocks(self.units)).learnt() for fit in self.fits]
 
-    def _offers(self, level: float) -> list[Item]:
+    def _offers(self) -> list[Item]:
+        level = LENIENT * BUDGET["product"] * (len(self.units) + 1) / self._count
         return promising(self.candidates, self.pool, [*self._controls, *self.units], self.fits, level)
 
     def _rescale(self) -> bool:
@@ -167,7 +171,7 @@ class Search:
                 merits = self._stepwise.outcomes(chosen, leaving)[1]
                 in_its_place = np.minimum(merits[others] - merits[list(leaving)].max(), 0) / 2
                 odds = np.logaddexp(odds, in_its_place + np.log((1 - shared).clip(1e-3) * (shared >= RIVAL) + 1e-12))
-        return {self.pool[k]: float(each) for k, each in zip(others, odds, strict=True)}
+        return {self.pool[k]: min(float(each), 0) for k, each in zip(others, odds, strict=True)}
 
     def rivals(self, signals: list[int], level: float) -> dict[int, list[int]]:
         """Signal → the units that the data cannot tell from it, best first. A signal's p-value is under `level`."""
