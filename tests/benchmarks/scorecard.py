@@ -2,12 +2,13 @@
 
 import sys
 
-from tests.benchmarks import effects, findings, noise, signals
+from tests.benchmarks import effects, findings, noise, signals, ties
 
 PARTS = {
     "signals": signals.report,
     "findings": findings.report,
     "noise": noise.report,
+    "ties": ties.report,
     "effects": effects.report,
 }
 
