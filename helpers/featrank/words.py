@@ -2,6 +2,7 @@
 
 import decimal
 import math
+from collections.abc import Sequence
 
 from babel import Locale
 from babel.numbers import format_decimal
@@ -26,6 +27,11 @@ def number(value: float, digits: int = 3) -> str:
     else:
         text = f"{value:.{digits - 1}e}"
     return text.replace("-", "−")
+
+
+def digits_apart(values: Sequence[float], least: int) -> int:
+    """The fewest digits with which values that differ are written apart. Past the seventh they are rounding."""
+    return next((k for k in range(least, 8) if len({number(value, k) for value in values}) == len(values)), least)
 
 
 def percent(share: float) -> str:

@@ -72,6 +72,11 @@ class Dataset:
             if (key := whole.get(feature.name)) and (len(self.found[key]) == 1 or feature.kind == "date")
         }
 
+    @property
+    def is_in_time(self) -> bool:
+        """An order that was found in no date may be the file's, or that of a parcel's number."""
+        return self.time is not None and (self.time_is_date or "time" not in self.found)
+
     def position(self, name: str) -> int:
         if str(name) not in self.names:
             raise unknown("feature", name, self.names)

@@ -96,7 +96,7 @@ class Design:
         """The term for the rows that `headline_folds` hold out."""
         terms = {
             "fold": "rows that `fold` holds out",
-            "time": "rows of later periods",
+            "time": "rows of later periods" if self.data.is_in_time else "rows that come last",
             "group": "rows of unseen groups",
         }
         return next((term for key, term in terms.items() if key in self.keys), "unseen rows")

@@ -17,10 +17,10 @@ _COLUMNS, _LINES = 96, 44
 _LENGTHS = ((LEADERS, 8), (LEADERS, 4), (4, 3), (3, 2), (2, 1), (1, 1))
 # With fewer rows than this, only large differences stand out from chance.
 _FEW_ROWS = 300
-# Beside signals that explain this share of the variance, too few rows are in doubt to show what another adds.
-_NEARLY_ALL = 0.95
-# The warnings that the brief gives in its own words.
-_SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip")
+# The warnings that the alarm or a list of names already gives, and those that have plainer words here.
+_SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip", "columns.sentinel")
+_PLAINER = ("factors.try_relative", "factors.overlap", "data.target_codes", "xgboost.wrong_size", "cluster.too_faint")
+_OF_SCOPE = ("data.sampled", "design.found")
 _PLAIN_SCORES = {
     "ROC AUC": "brief.pairs",
     "R²": "brief.variation",
@@ -30,21 +30,14 @@ _PLAIN_SCORES = {
 
 
 @dataclass(frozen=True)
-class _Leader:
-    name: str
-    sentence: Sentence
-    share: float | None  # of the target's variance or deviance
-
-
-@dataclass(frozen=True)
 class _Brief:
     question: Sentence
     headline: Sentence
     alarm: Sentence
     studied: Sentence
     predicted: Sentence
-    is_checked: bool  # for chance
-    leaders: list[_Leader]
+    above: Sentence
+    leaders: list[tuple[Sentence, list[float]]]  # a line, and a share with its interval
     rest: Sentence
     checked: list[Sentence]
     doubts: list[Sentence]
@@ -56,8 +49,8 @@ class _Brief:
         def lines(text: str, size: float = 1.0) -> float:
             return size * (math.ceil(size * width_of(text) / _COLUMNS) + text.count("\n") + 0.3) if text else 0
 
-        plain = [self.alarm, self.studied, self.predicted, self.rest, *self.checked, *self.doubts]
-        leaders = sum(lines(each.name, 1.3) / 1.3 + lines(each.sentence) for each in self.leaders)
+        plain = [self.alarm, self.above, self.studied, self.predicted, self.rest, *self.checked, *self.doubts]
+        leaders = sum(lines(line, 1.3) / 1.3 for line, _ in self.leaders)  # beside its bar
         return lines(self.question, 1.7) + lines(self.headline, 1.25) + sum(map(lines, plain)) + leaders
 
 
@@ -77,26 +70,31 @@ def brief_page(findings: Findings) -> bytes:
 def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief:
     best = findings.best
     rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
-    alarms = {"brief.leaks": findings.leaks, "brief.faded": findings.flagged("faded")}
     return _Brief(
         question=say("brief.question", target=findings.context.data.target.name),
         headline=say(findings.headline(min(leaders, IN_HEADLINE))),
-        alarm=say.paragraph(*(fact(kind, names=listed, most=names) for kind, listed in alarms.items() if listed)),
+        alarm=say.paragraph(*findings.alarms(names)),
         studied=say.paragraph(*_studied(findings, names)),
         predicted=say.paragraph(*_predicted(findings)),
-        is_checked=bool(findings.evidence),
-        leaders=[_Leader(name, findings.effect(name), findings.share(name)) for name in best[:leaders]],
-        rest=say.paragraph(rest),
+        above=say.paragraph(findings.above_lines()),
+        leaders=[(findings.line(name), _share(findings, name)) for name in best[:leaders]],
+        rest=say.paragraph(findings.strong_pair(best[:leaders]), rest),
         checked=[say(each) for each in _checked(findings, names)],
         doubts=[say(each) for each in _doubts(findings, names)],
     )
+
+
+def _share(findings: Findings, name: str) -> list[float]:
+    """A group's member has none of its own."""
+    is_own = findings.evidence and findings.unit(name) == name
+    return findings.merged.table.loc[name, ["share", "share_low", "share_high"]].dropna().tolist() if is_own else []
 
 
 def _studied(findings: Findings, most: int) -> list[Fact]:
     context = findings.context
     data, params = context.data, context.params
     told = [fact("brief.size", rows=len(data), features=len(data.features))]
-    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind == "data.sampled"]
+    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind in _OF_SCOPE]
     if data.time is not None and data.time_is_date:
         told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
@@ -129,11 +127,9 @@ def _predicted(findings: Findings) -> list[Fact]:
 def _checked(findings: Findings, most: int) -> list[Fact]:
     stand_ins = {copy for name in findings.best for copy in findings.stand_ins(name)}
     linked_once = [*findings.flagged("faded"), *_unstable(findings)[1]]
-    is_settled = findings.evidence and findings.evidence.table.groupby("unit")["share"].first().sum() >= _NEARLY_ALL
-    repeating = "brief.little_left" if is_settled else "brief.nothing_new"
     lists = {
         "brief.no_link": [name for name in findings.judged("no_evidence") if name not in linked_once],
-        repeating: [name for name in findings.judged("redundant") if name not in stand_ins],
+        "brief.nothing_new": [name for name in findings.judged("redundant") if name not in stand_ins],
     }
     return [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
 
@@ -147,8 +143,15 @@ def _unstable(findings: Findings) -> tuple[list[str], list[str]]:
 def _doubts(findings: Findings, most: int) -> list[Fact]:
     data, has_findings = findings.context.data, bool(findings.best)
     untestable, (shifted, flipped) = findings.flagged("untestable"), _unstable(findings)
-    warnings = sum(each.kind not in _SAID for each in findings.other_warnings())
+    warnings = [each for each in findings.other_warnings() if each.kind not in _SAID and "untestable." not in each.kind]
+    misread = list(dict.fromkeys(name for each in warnings if "columns." in each.kind for name in each["columns"]))
+    others = (each for each in warnings if "columns." not in each.kind)
     told = [
+        *(
+            fact(f"brief.{each.kind.partition('.')[2]}", **each.values) if each.kind in _PLAINER else each
+            for each in others
+        ),
+        fact("brief.misread", names=misread, most=most) if misread else None,
         fact("brief.no_cause") if has_findings else None,
         fact("brief.chance", fdr=findings.evidence.fdr) if findings.evidence and has_findings else None,
         fact("brief.untestable", names=untestable, most=most) if untestable else None,
@@ -156,8 +159,7 @@ def _doubts(findings: Findings, most: int) -> list[Fact]:
         fact("brief.flipped", names=flipped, most=most) if flipped else None,
         fact("brief.few_rows", rows=len(data)) if len(data) < _FEW_ROWS else None,
         fact("brief.small_effects") if findings.evidence and not has_findings and len(data) >= _FEW_ROWS else None,
-        fact("brief.elsewhere" if data.time is None else "brief.future"),
+        fact("brief.future" if data.is_in_time else "brief.elsewhere"),
         fact("brief.incomplete") if findings.merged.absent else None,
-        fact("brief.warnings", count=warnings) if warnings else None,
     ]
     return [each for each in told if each]

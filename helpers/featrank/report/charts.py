@@ -50,12 +50,12 @@ def bars(
     sheet: Sheet = PLAIN,
     ax: Axes | None = None,
     top: int = TOP,
-    margins: pd.Series | None = None,
+    margins: pd.Series | pd.DataFrame | None = None,
     kinds: pd.Series | None = None,
     colours: Mapping[str, str] | None = None,
     noun: str = "features",
 ) -> Figure:
-    """Bars for the first `top` values, with whiskers of ± `margins`, coloured by `kinds`, or else grey."""
+    """Bars for the first `top` values, coloured by `kinds`, with whiskers of ± `margins`, or out to its two columns."""
     shown = values.iloc[:top]
     labels = [sheet.label(name) for name in shown.index]
     # Each bar's colour, and what the key calls it.
@@ -72,7 +72,8 @@ def bars(
         fill = [used.get(kind, GREY if colours else BLUE) for kind in of_kinds]
         ax.barh(range(len(shown)), shown, 0.68, color=fill)
         if margins is not None:
-            whiskers = np.nan_to_num(margins.iloc[:top].to_numpy(), posinf=0)
+            reach = margins.sub(values, axis=0).abs() if margins.ndim == 2 else margins
+            whiskers = np.nan_to_num(reach.iloc[:top].to_numpy().T, posinf=0)
             ax.errorbar(shown, range(len(shown)), xerr=whiskers, fmt="none", color=INK, linewidth=1, capsize=2)
         name_rows(ax, labels)
         value_axis(ax, title + shown_of(len(shown), len(values), noun, say=sheet.say))

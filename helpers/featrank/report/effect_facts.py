@@ -11,6 +11,7 @@ from featrank.facts import Fact, fact
 from featrank.methods.effects import EffectsResult
 from featrank.methods.effects.effect import Effect
 from featrank.methods.effects.tables import written
+from featrank.words import digits_apart
 
 
 def subject(data: Dataset, output: int) -> Fact:
@@ -20,9 +21,13 @@ def subject(data: Dataset, output: int) -> Fact:
     return fact("effects.subject", target=data.target.name, of_class=of_class)
 
 
-def level(data: Dataset, value: float) -> Fact:
-    """A mean of the target."""
-    return fact("effects.level", value=value, is_share=bool(data.target.classes), unit=data.target.unit)
+def levels(data: Dataset, *means: float) -> list[Fact]:
+    """Means of the target, with the digits that tell them apart."""
+    is_share = bool(data.target.classes)
+    digits = digits_apart([100 * mean for mean in means], 2) if is_share else digits_apart(means, 3)
+    return [
+        fact("effects.level", value=mean, digits=digits, is_share=is_share, unit=data.target.unit) for mean in means
+    ]
 
 
 def amount(data: Dataset, value: float, *, with_unit: bool = True) -> Fact:
@@ -31,22 +36,23 @@ def amount(data: Dataset, value: float, *, with_unit: bool = True) -> Fact:
     return fact("effects.amount", value=value, is_share=bool(data.target.classes), unit=unit)
 
 
-def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str = "place") -> Fact:
-    """A band's knot, or with `whole` all that it holds. `name` is the phrase: `place`, `condition` or `tick`."""
+def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str = "place", **more: object) -> Fact:
+    """A band's value, or with `whole` all that it holds. `name` is the phrase: `place`, `condition` or `tick`."""
     kind, ends = band["kind"], []
     if kind in ("level", "range"):
         ends = list(dict.fromkeys([band["lower"], band["upper"]] if whole else [band["value"]]))
-    shown = [feature.label(end) for end in ends]
-    exact = [written(feature, end) for end in ends]
-    # 0.24 is not padded to 0.2400.
-    signed = exact if feature.levels or feature.kind == "date" else [full.replace("-", "−") for full in exact]
-    shown = [full if text.startswith(full) else text for text, full in zip(shown, signed, strict=True)]
-    # Ends that round to the same text are written in full.
-    shown = exact if len(ends) == 2 and shown[0] == shown[1] else shown
-    # A band of percentiles goes by its middle, since its edges mean nothing to the reader.
-    is_mark = isinstance(feature, Ranked) and kind == "range" and name == "place"
-    mark = round(100 * float(band["value"])) if is_mark else None
-    return fact(f"effects.{name}", feature=feature.name, sort=kind, shown=shown, exact=exact, mark=mark)
+    # A percentile of a period means nothing to the reader as a bare number.
+    mark = round(100 * float(band["value"])) if isinstance(feature, Ranked) and kind == "range" else None
+    values = {"shown": _apart(feature, ends), "exact": [written(feature, end) for end in ends], "around": None} | more
+    return fact(f"effects.{name}", feature=feature.name, sort=kind, mark=mark, **values)
+
+
+def _apart(feature: Feature, values: list[float]) -> list[str]:
+    """0.24 is not padded to 0.2400, and two values that round to the same text are written in full."""
+    short, full = ([write(feature, value) for value in values] for write in (Feature.label, written))
+    full = full if feature.levels or feature.kind == "date" else [text.replace("-", "−") for text in full]
+    is_same = len(set(short)) < len(short)
+    return [exact if is_same or text.startswith(exact) else text for text, exact in zip(short, full, strict=True)]
 
 
 def together(result: EffectsResult, name: str) -> Fact | None:
@@ -64,6 +70,10 @@ class Told:
     effect: Effect
     curves: pd.DataFrame  # of this feature, for every output
 
+    @classmethod
+    def of(cls, data: Dataset, result: EffectsResult, name: str) -> "Told":
+        return cls(data, result.effects[name], result.curves[result.curves["feature"] == name])
+
     @property
     def feature(self) -> Feature:
         return self.data.features[self.data.position(self.effect.name)]
@@ -79,57 +89,73 @@ class Told:
         """Whether it is a number with more than two bands, whose shape says more than one gap does."""
         return (self.bands()["kind"] == "range").sum() > 2
 
-    def _place(self, band: int | None, *, whole: bool = False, name: str = "place") -> Fact | None:
-        return None if band is None else place(self.feature, self.bands().loc[band], whole=whole, name=name)
+    def _place(self, band: int | None, name: str) -> Fact | None:
+        return None if band is None else place(self.feature, self.bands().loc[band], name=name)
 
-    def _claim(self, kind: str, plain: bool = False, **values: object) -> Fact:
+    def ends(self, name: str = "place", *, around: bool = False) -> list[Fact]:
+        """The two values of its effect. With `around`, each stands for the rows of its band."""
+        gap = self.effect.gap
+        assert gap
+        feature, ends = self.feature, self.bands().loc[[gap.start, gap.end]]
+        texts, found = iter(_apart(feature, ends["value"].dropna().tolist())), []
+        for _, band in ends.iterrows():
+            is_wide = around and band["kind"] == "range" and band["lower"] < band["upper"]
+            edges = [written(feature, band[edge]) for edge in ("lower", "upper")] if is_wide else None
+            shown = [next(texts)] if pd.notna(band["value"]) else []
+            found.append(place(feature, band, name=name, shown=shown, around=edges))
+        return found
+
+    def _claim(self, kind: str, **values: object) -> Fact:
         effect = self.effect
-        basis = fact("effects.basis", held=effect.held, within=effect.within, plain=plain)
+        basis = fact("effects.basis", held=effect.held, within=effect.within)
         about = {"feature": effect.name, "subject": subject(self.data, effect.output), "basis": basis}
         return fact(f"effects.{kind}", **about, **values)
 
-    def direction(self, plain: bool = False) -> Fact | None:
+    def direction(self) -> Fact | None:
         """The tested shape, or failing that a clear gap."""
         shape, gap = self.effect.shape, self.effect.gap
         if self.is_curve and shape.name != "unclear":
             marks = ("lowest", "highest", "flat_until", "flat_from")
-            ticks = {mark: self._place(getattr(shape, mark), name="tick") for mark in marks}
-            return self._claim("shape", plain, shape=shape.name, **ticks)
+            return self._claim("shape", shape=shape.name, **{k: self._place(getattr(shape, k), "tick") for k in marks})
         if gap and gap.is_clear:
-            ends = (gap.start, gap.end) if gap.size > 0 else (gap.end, gap.start)
-            lower, higher = (self._place(end, name="condition") for end in ends)
-            return self._claim("higher", plain, higher=higher, lower=lower)
+            lower, higher = self.ends("condition")[:: 1 if gap.size > 0 else -1]
+            return self._claim("higher", higher=higher, lower=lower)
         return None
 
     def missing(self) -> Fact | None:
         effect, codes = self.effect, [self.feature.label(code) for code in self.feature.codes]
         return self._claim("missing", higher=effect.missing > 0, special=codes) if effect.missing else None
 
-    def contrast(self, plain: bool = False) -> list[Fact]:
-        """What is seen in two bands, and what is left of the gap between them."""
+    def size(self, *, is_line: bool = False) -> Fact:
+        """The effect, as a sentence that follows what is seen, or as a line of its own under a heading."""
         bands, gap = self.bands(), self.effect.gap
         if len(bands) < 2:
-            return [fact("effects.one_band", feature=self.effect.name, is_rare="others" in set(bands["kind"]))]
-        start, end = (gap.start, gap.end) if gap else sorted(bands["rows"].nlargest(2).index)
-        seen = self._claim(
-            "seen",
-            means=[level(self.data, bands.at[band, "seen"]) for band in (start, end)],
-            places=[self._place(band, whole=True) for band in (start, end)],
-        )
+            return fact("effects.one_band", feature=self.effect.name, is_rare="others" in set(bands["kind"]))
         if gap is None:
-            return [seen, self._claim("fixed", plain)]
-        values = [gap.size, gap.low, gap.high]
-        if gap.high < 0:
-            values = [-gap.size, -gap.high, -gap.low]
-        left = self._claim(
-            "gap" if gap.is_clear else "no_gap",
-            plain,
-            start=self._place(start),
-            end=self._place(end),
-            higher=gap.size > 0,
-            size=amount(self.data, values[0]),
-            low=amount(self.data, values[1], with_unit=False),
-            high=amount(self.data, values[2], with_unit=not gap.is_clear),
-            level=None if plain else 95,
+            return self._claim("fixed")
+        opening = self._claim("opening", is_line=is_line, names_class=len(self.data.target.classes) > 2)
+        size, low, high = (-gap.size, -gap.high, -gap.low) if gap.high < 0 else (gap.size, gap.low, gap.high)
+        interval = {
+            "low": amount(self.data, low, with_unit=False),
+            "high": amount(self.data, high, with_unit=not gap.is_clear),
+            "level": None if is_line else 95,
+        }
+        ends = dict(zip(("start", "end"), self.ends(), strict=True))
+        if not gap.is_clear:
+            return self._claim("no_gap", opening=opening, **ends, **interval)
+        return self._claim(
+            "gap", opening=opening, **ends, **interval, higher=gap.size > 0, size=amount(self.data, size)
         )
-        return [seen, left, *[fact("effects.reversed", seen=seen, left=left)] * gap.is_reversed]
+
+    def contrast(self) -> list[Fact]:
+        """What is seen at the two values, what is left of the gap between them, and its ratio."""
+        bands, gap, left = self.bands(), self.effect.gap, self.size()
+        if not gap:
+            return [left]
+        means = levels(self.data, *bands.loc[[gap.start, gap.end], "seen"])
+        told = [seen := self._claim("seen", means=means, places=self.ends(around=True)), left]
+        if gap.is_reversed:
+            told.append(fact("effects.reversed", seen=seen, left=left))
+        if gap.ratio and gap.is_clear:
+            told.append(fact("effects.as_ratio", of=self.data.objective.family.ratio, ratio=gap.ratio, left=left))
+        return told

@@ -12,9 +12,6 @@ from featrank.report.sentences import score_fact
 _SURE_Q = 0.01
 # A list of sentences stops here. The table has the rest.
 _MOST_LEAKS, _MOST_NEAR_COPIES, _MOST_BULLETS = 3, 3, 6
-# The sentences draw their line at a quarter of the mean importance. One stretch is noisy, so a feature is named only
-# if its weakest is well to one side, and by this many standard errors.
-_STEADY_SHARE, _LINE, _UNSTEADY_SHARE, _CLEAR_ERRORS = 0.5, 0.25, 0.125, 2
 
 
 def judged(result: EvidenceResult) -> pd.DataFrame:
@@ -112,21 +109,6 @@ def repetition(result: EvidenceResult, groups: set[str]) -> list[Fact]:
         if name in groups or not any(set(rows.index) <= names for names in named)
     ]
     return [*told, *alike[:_MOST_BULLETS]]
-
-
-def steadiness(result: EvidenceResult, rises: pd.DataFrame) -> list[Fact]:
-    assert result.over_time_errors is not None
-    errors, means = result.over_time_errors.loc[rises.index], rises.mean(axis=1)
-    # Not by `heldout_low`, whose interval is wide just where a feature is unsteady.
-    has_importance = means > _CLEAR_ERRORS * (errors**2).sum(axis=1) ** 0.5 / rises.shape[1]
-    found = rises.index[has_importance & rises.index.isin(result.table.query("verdict != 'no_evidence'")["unit"])]
-    shares, errors = (each.loc[found].div(means[found], axis=0) for each in (rises, errors))
-    is_clear = (shares - _LINE).abs() > _CLEAR_ERRORS * errors
-    sides = {
-        "evidence.steady": (is_clear & (shares > _STEADY_SHARE)).all(axis=1),
-        "evidence.unsteady": (is_clear & (shares < _UNSTEADY_SHARE)).any(axis=1),
-    }
-    return [fact(kind, names=found[is_so].tolist()) for kind, is_so in sides.items() if is_so.any()]
 
 
 def assumptions(design: Design) -> list[Fact]:

@@ -2,27 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
-
-import numpy as np
+from typing import Any, cast
 
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.methods.evidence import EvidenceResult
+from featrank.methods.evidence.standing import clearly_ahead
 from featrank.methods.scores import score_without_leaks
 from featrank.models.score import Score
+from featrank.report.effect_facts import subject
 from featrank.report.sentences import reading_warnings
 from featrank.report.views.base import view_class
 from featrank.report.views.feature import FeatureView
 from featrank.wording import Sentence, wording
 
-if TYPE_CHECKING:
-    from featrank.methods.evidence import EvidenceResult
-
-# The headline names this many features, and this many get a sentence in the brief.
+# The headline names this many features, and this many get a line.
 IN_HEADLINE, LEADERS = 3, 5
-# Equal signals seldom lie this many standard errors apart.
-_CLEAR_ERRORS = 2
 # A feature with one of these flags is never named as a leader.
 _NO_LEADER = ("leak", "constant", "control")
 
@@ -38,7 +34,7 @@ class Findings:
         return {name: view_class(name)(result, self.context) for name, result in self.merged.results.items()}
 
     @property
-    def evidence(self) -> "EvidenceResult | None":
+    def evidence(self) -> EvidenceResult | None:
         return cast("EvidenceResult | None", self.merged.results.get("evidence"))
 
     @property
@@ -69,9 +65,10 @@ class Findings:
 
     @cached_property
     def best(self) -> list[str]:
-        """The signals; without the evidence, the features that any method scores above 0."""
+        """The signals, but for those that have faded; without the evidence, the features that score above 0."""
         if self.evidence or "rank" not in self.merged.table:
-            return self.judged("signal")
+            signals, faded = self.judged("signal"), self.flagged("faded")
+            return [name for name in signals if name not in faded] or signals
         scores, left_out = self.merged.scores, {*self._flagged(*_NO_LEADER), *self.leaks, *self.context.controls}
         return [name for name in scores.index[(scores > 0).any(axis=1)] if name not in left_out]
 
@@ -83,19 +80,9 @@ class Findings:
         """What a feature was judged as: itself, or its group of `feature_groups`."""
         return (self.evidence and str(self.evidence.table.at[name, "unit"])) or name
 
-    def share(self, name: str) -> float | None:
-        """A signal's share of the target's variance or deviance. A group's member has none."""
-        is_own = self.evidence and name in self.best and self.unit(name) == name
-        return self.merged.table["share"][name] if is_own else None
-
     def headline(self, most: int = IN_HEADLINE) -> Fact:
-        """A group of `feature_groups` is named as a whole, since its members were never tested one by one.
-
-        A factor that has faded no longer matters, and has its own warning.
-        """
-        faded = self._flagged("faded")
-        lasting = [name for name in self.best if name not in faded] or self.best
-        target, units = self.context.data.target.name, list(dict.fromkeys(map(self.unit, lasting)))
+        """A group of `feature_groups` is named as a whole, since its members were never tested one by one."""
+        target, units = self.context.data.target.name, list(dict.fromkeys(map(self.unit, self.best)))
         names = units[:most]
         if not self.evidence:
             nothing = fact("summary.no_scores", leaks=bool(self.leaks))
@@ -105,28 +92,39 @@ class Findings:
             return fact("summary.nothing", target=target, **aside)
         if len(names) == len(units):
             return fact("summary.shown", target=target, names=names, **aside)
-        if ahead := self._clearly_ahead(units[: most + 1]):
+        if ahead := clearly_ahead(self.evidence, units[: most + 1]):
             return fact("summary.most", target=target, names=names[:ahead], **aside)
         return fact("summary.among", target=target, names=names, count=len(units), **aside)
-
-    def _clearly_ahead(self, units: list[str]) -> int:
-        """How many of these signals come before the last one that has a clearly smaller share than the one above."""
-        assert self.evidence
-        shares, errors = self.evidence.table.groupby("unit")[["share", "share_se"]].first().loc[units].to_numpy().T
-        is_clear = shares[:-1] - shares[1:] > _CLEAR_ERRORS * np.hypot(errors[:-1], errors[1:])
-        return max((place for place, clear in enumerate(is_clear, 1) if clear), default=0)
 
     def feature(self, name: str) -> FeatureView:
         return FeatureView(name, self.context, self.merged, self.views.get("shap"))
 
-    def effect(self, name: str) -> Sentence:
+    def line(self, name: str) -> Sentence:
         """How much and which way a feature goes with the target; without the effects, only which way."""
-        say, effects = wording(self.context.params.language), self.views.get("effects")
+        effects, rivals = self.views.get("effects"), self.stand_ins(name)
         told = (effects and effects.sentence(name, plain=True)) or self.feature(name).reported_direction()
-        rivals = self.stand_ins(name)
         one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
-        faded = fact("brief.since_faded") if effects and name in self.flagged("faded") else None
-        return say.paragraph(told, faded, one_of)
+        return wording(self.context.params.language).paragraph(told, one_of)
+
+    def above_lines(self) -> Fact | None:
+        """What the lines' sizes are of."""
+        data, effects = self.context.data, self.merged.results.get("effects")
+        if not (effects and self.evidence and self.best):
+            return None
+        of = subject(data, 0) if len(data.target.classes) <= 2 else None
+        return fact("summary.lines", subject=of, held=len(self.best) + len(self.context.controls) > 1)
+
+    def strong_pair(self, names: list[str]) -> Fact | None:
+        pair = (effects := self.views.get("effects")) and effects.strong_pair(names)
+        return fact("summary.depends", feature=pair[0], partner=pair[1]) if pair else None
+
+    def alarms(self, most: int = LEADERS) -> list[Fact]:
+        """The doubts that change the answer, in plain words."""
+        lists = {"brief.leaks": self.leaks, "brief.faded": self.flagged("faded")}
+        found = [fact(kind, names=names, most=most) for kind, names in lists.items() if names]
+        codes = (each for each in reading_warnings(self.context) if each.kind == "columns.sentinel")
+        found += [fact("brief.sentinel", **each.values) for each in codes]
+        return found + [fact("summary.no_better")] * bool(self.best and self.score and not self.score.predicts)
 
     def conclusion_warnings(self) -> list[Fact]:
         """What the headline and the score already say, for where they are not shown."""

@@ -85,15 +85,15 @@ def table(
     most: int | None = None,
     links: Mapping[str, str] | None = None,
     marks: Mapping[str, str] | None = None,
+    tags: Mapping[str, str] | None = None,
     percents: Collection[str] = (),
     formats: Mapping[str, Callable[[Any], str]] | None = None,
     download: str | None = None,
-    in_prose: str | None = None,
 ) -> Html:
     """A table whose first column is the index, headed `corner`.
 
     `titles` picks and heads columns. `percents` names columns of shares, and `formats` says how to write the values
-    of others. `links` and `marks`, which are short warnings, go by row. `download` names the file that holds it all.
+    of others. `links`, `tags` and `marks`, which are warnings, go by row. `download` names the file that holds it all.
     """
     titles = {name: name for name in frame} if titles is None else {k: v for k, v in titles.items() if k in frame}
     shown = frame[list(titles)].iloc[:most]
@@ -107,6 +107,7 @@ def table(
         rows=list(zip(shown.index, zip(*columns, strict=True) if columns else [()] * len(shown), strict=True)),
         links=links or {},
         marks=marks or {},
+        tags=tags or {},
         file=download,
         left_out=len(frame) - len(shown),
         filtered=len(shown) > _ROWS_WITHOUT_FILTER,

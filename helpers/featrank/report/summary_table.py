@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from featrank.facts import Fact, fact
-from featrank.report import html
-from featrank.report.effect_facts import Told, place
+from featrank.report.effect_facts import Told
 from featrank.report.findings import Findings
 from featrank.report.html import Html, paragraphs
-from featrank.store.folder import RANKING
+from featrank.report.views.base import listing
 from featrank.wording import Wording, wording
 
 
@@ -35,17 +34,8 @@ def summary_table(findings: Findings) -> Html:
         table = table.join(merged.ranks)
         titles |= {method: say.measure(method) for method in merged.ranks}
         key.append(say("summary.ranks_mean"))
-    listing = html.table(
-        table,
-        titles,
-        say=say,
-        corner=say.term("feature"),
-        marks=dict.fromkeys(findings.leaks, say.term("leak")),
-        percents=["share"],
-        formats={"verdict": say.term},
-        download=RANKING,
-    )
-    return listing + paragraphs(say.paragraph(*key), style="note")
+    shown = listing(findings.context, table, titles, percents=["share"], formats={"verdict": say.term})
+    return shown + paragraphs(say.paragraph(*key), style="note")
 
 
 def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:
@@ -55,8 +45,7 @@ def _effects(findings: Findings) -> Iterator[tuple[str, tuple[float, Fact]]]:
         if not (gap := effect.gap) or not gap.is_clear:
             yield name, (math.nan, fact("summary.no_gap"))
             continue
-        told = Told(data, effect, result.curves[result.curves["feature"] == name])
-        start, end = (place(told.feature, told.bands().loc[band], name="tick") for band in (gap.start, gap.end))
+        start, end = Told.of(data, result, name).ends("tick")
         of_class = data.target.classes[effect.output] if len(data.target.classes) > 2 else None
         yield name, (gap.size, fact("summary.from_to", start=start, end=end, of_class=of_class))
 

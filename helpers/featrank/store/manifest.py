@@ -50,6 +50,7 @@ class Manifest(TypedDict):
     task: NotRequired[str]
     rows: NotRequired[int]
     features: NotRequired[int]
+    design: NotRequired[dict[str, Any]]  # the columns of `time` and `group`, which were `found`, and the `gap`
     score: NotRequired[dict[str, Any] | None]
     leaks: NotRequired[list[str]]  # the suspected ones, which `score` is without
     top: NotRequired[list[str]]

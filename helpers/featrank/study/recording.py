@@ -124,6 +124,8 @@ class Recorder:
         data = self._context.data
         rows = self._context.spread.rows if self._context.spread else len(data)
         manifest["task"], manifest["rows"], manifest["features"] = data.target.task, rows, len(data.features)
+        given = {key: (name := getattr(self._context.params, key)) and [name] for key in ("time", "group")}
+        manifest["design"] = given | data.found | {"found": list(data.found), "gap": data.gap}
         manifest["unsuited"] = list(unsuited(self._context))
         if manifest["stages"].get("data", skipped())["status"] == "skipped":
             manifest["stages"]["data"] = {

@@ -36,4 +36,6 @@ def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | N
         else codes,
         "model": None,  # it needs all of its inputs
     }
+    # A column cannot be both a key and a feature. One that is kept is found again, as are copies and the file's order.
+    changes |= {key: found[0] for key, found in data.found.items() if len(found) == 1 and found[0] not in kept}
     return as_yaml(params.model_copy(update=changes), params.folder).encode()

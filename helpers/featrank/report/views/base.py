@@ -31,6 +31,15 @@ def sheet_of(context: Context, *, mark_leaks: bool = True) -> Sheet:
     return Sheet(say, title, frozenset(context.leaks.reasons if mark_leaks else ()))
 
 
+def listing(context: Context, table: pd.DataFrame, titles: Mapping[str, str] | None, **options: Any) -> Html:
+    """A table of features, with the suspected leaks and the design's columns marked. Options are `html.table`'s."""
+    say = wording(context.params.language)
+    marks = dict.fromkeys(context.leaks.reasons, say.term("leak"))
+    tags = {name: say("terms.design", key=key) for name, key in context.data.key_features.items()}
+    usual = {"say": say, "corner": say.term("feature"), "marks": marks, "tags": tags, "download": RANKING}
+    return html.table(table, titles, **usual | options)
+
+
 class Displayed:
     """Shows its answer and its main figure when it is a cell's last line."""
 
@@ -96,11 +105,7 @@ class View(Displayed, Generic[ResultType]):
         )
 
     def _listing(self, table: pd.DataFrame, titles: Mapping[str, str] | None = None, **options: Any) -> Html:
-        """A table of features in the run's language, with suspected leaks marked. Options are `html.table`'s."""
-        marks = dict.fromkeys(self._sheet.leaks, self._say.term("leak"))
-        usual: dict[str, Any] = {"say": self._say, "corner": self._say.term("feature"), "most": LISTED, "marks": marks}
-        usual["download"] = RANKING
-        return html.table(table, titles, **usual | options)
+        return listing(self._context, table, titles, **{"most": LISTED} | options)
 
     def _leading(self, column: str | None = None, *, shares: bool = False) -> list[Fact]:
         """Up to three features with the highest positive values, each as “name” (value), for the filter `joined`."""

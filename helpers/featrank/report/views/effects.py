@@ -12,11 +12,11 @@ from featrank.errors import unknown
 from featrank.facts import Fact, fact
 from featrank.methods import evidence
 from featrank.methods.effects import EffectsResult, on_request, tables
-from featrank.report import canvas, charts, effect_facts, feature_charts, html
+from featrank.methods.effects.two_way import TwoWay
+from featrank.report import canvas, charts, effect_facts, feature_charts, html, two_way
 from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label
 from featrank.report.effect_facts import Told
 from featrank.report.html import Html, bullets, paragraphs
-from featrank.report.two_way import TwoWay
 from featrank.report.views.base import View
 from featrank.report.views.evidence import EvidenceView
 from featrank.wording import Sentence
@@ -74,13 +74,13 @@ class EffectsView(View[EffectsResult]):
 
     def _told(self, name: str) -> Told:
         result = self.result if name in self.result.effects else self.of(name).result
-        return Told(self._data, result.effects[str(name)], result.curves[result.curves["feature"] == str(name)])
+        return Told.of(self._data, result, str(name))
 
     @cached_property
     def _pairs(self) -> list[TwoWay]:
         pairs = self.result.interactions
         wanted = pairs["found"] & (pairs["feature"].isin(self.features) | pairs["partner"].isin(self.features))
-        return [TwoWay(self._data, self.result, place) for place in pairs.index[wanted]]
+        return [TwoWay(self.result, place) for place in pairs.index[wanted]]
 
     def direction(self, name: str) -> Sentence:
         """Which way a feature acts, by its tested shape."""
@@ -88,21 +88,21 @@ class EffectsView(View[EffectsResult]):
         return self._say(found or fact("effects.unclear", feature=name))
 
     def sentence(self, name: str, *, plain: bool = False) -> Sentence | None:
-        """What is seen and what is left; None if it was not measured. `plain` is short, with no statistical term."""
+        """What is seen and what is left; None if it was not measured. `plain` gives the effect in one line."""
         if name not in self.result.effects:
             return None
         told = self._told(name)
-        gap, runs = told.effect.gap, told.effect.shape.name
-        # A clear gap says all of a curve that only rises or falls.
-        has_more = runs != "unclear" and not (plain and runs in ("rises", "falls") and gap and gap.is_clear)
-        shape = told.direction(plain) if told.is_curve and has_more else None
+        direction = told.direction()
+        together = None if direction else effect_facts.together(self.result, name)
+        if plain:
+            return self._say(together or told.size(is_line=True))
+        shape = direction if direction and direction.kind == "effects.shape" else None
         shape = shape and fact(shape.kind, **shape.values | {"basis": _unsaid(shape["basis"])})
-        together = None if told.direction() else effect_facts.together(self.result, name)
-        return self._say.paragraph(*told.contrast(plain), shape, together, None if plain else told.missing())
+        return self._say.paragraph(*told.contrast(), shape, together, told.missing())
 
-    def interaction_sentences(self, top: int = _PAIRS_SHOWN, *, plain: bool = False) -> list[Sentence]:
-        """The strongest pairs that act together."""
-        return [self._say.paragraph(*pair.facts(plain)) for pair in self._pairs[:top]]
+    def strong_pair(self, names: list[str]) -> list[str] | None:
+        """The largest interaction between two of `names` that changes how their effects read."""
+        return next((pair.names for pair in self._pairs if set(pair.names) <= set(names) and pair.is_strong), None)
 
     def answer(self) -> Html:
         say, params = self._say, self._context.params
@@ -123,12 +123,9 @@ class EffectsView(View[EffectsResult]):
         gaps = [gap for each in told if (gap := each.effect.gap)]
         values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if target.classes else 1)
         labels = []
-        for each, gap in zip(told, gaps, strict=True):
-            ends = [
-                say(effect_facts.place(each.feature, each.bands().loc[k], name="tick")) for k in (gap.start, gap.end)
-            ]
+        for each in told:
             which = [f"[{target.classes[each.effect.output]}]"] if len(target.classes) > 2 else []
-            lines = [" → ".join(ends), *which]
+            lines = [" → ".join(map(say, each.ends("tick"))), *which]
             labels.append("\n".join([self._sheet.label(each.effect.name, 26), *(label(line, 26, 2) for line in lines)]))
         of_class = target.classes[1] if len(target.classes) == 2 else None
         title = say(
@@ -152,9 +149,13 @@ class EffectsView(View[EffectsResult]):
         weighed = evidence.compute(self._context)
         return EvidenceView(weighed, self._context).plot(ax=ax) if weighed.signals else None
 
+    def shares(self) -> Html:
+        figure = self.plot_shares()
+        return canvas.embedded(figure) if figure else paragraphs(self._say("effects.none"))
+
     def plot_interaction(self, place: int = 0, *, ax: Axes | None = None) -> Figure | None:
         """The two-way figure of a row of `interactions`; None if there is no such row."""
-        return self._pairs[place].plot(self._sheet, ax) if place < len(self._pairs) else None
+        return two_way.plot(self._data, self._pairs[place], self._sheet, ax) if place < len(self._pairs) else None
 
     def each(self) -> Html:
         """Each feature's sentence and curves. With several classes, the leading features get a curve for each."""
@@ -177,7 +178,8 @@ class EffectsView(View[EffectsResult]):
             said = say("effects.no_pair", tried=tried) if tried else say("effects.no_pair_tried")
             return paragraphs(said) + html.download("interactions.csv")
         shown = [
-            paragraphs(say.paragraph(*pair.facts())) + canvas.embedded(pair.plot(self._sheet))
+            paragraphs(say.paragraph(*two_way.facts(self._data, pair)))
+            + canvas.embedded(two_way.plot(self._data, pair, self._sheet))
             for pair in self._pairs[:top]
         ]
         table = self.interactions.set_index("feature")
@@ -200,13 +202,8 @@ class EffectsView(View[EffectsResult]):
             return paragraphs(say("effects.none"))
         table = table.copy()
         table[["effect", "effect_low", "effect_high"]] *= 100 if self._data.target.classes else 1
-        for name in self.features:
-            told = self._told(name)
-            if gap := told.effect.gap:
-                ticks = [
-                    effect_facts.place(told.feature, told.bands().loc[k], name="tick") for k in (gap.start, gap.end)
-                ]
-                table.loc[name, ["effect_from", "effect_to"]] = [str(say(tick)) for tick in ticks]
+        for told in map(self._told, table.dropna(subset="effect").index):
+            table.loc[told.effect.name, ["effect_from", "effect_to"]] = [str(say(end)) for end in told.ends("tick")]
         titles = {
             name: say(f"effects.{name}", is_share=bool(self._data.target.classes)) for name in table if name != "shape"
         }

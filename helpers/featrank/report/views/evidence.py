@@ -9,6 +9,7 @@ from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.methods.evidence import EvidenceResult
 from featrank.methods.evidence.refit import MEASURES, refit
+from featrank.methods.evidence.standing import steadiness
 from featrank.report import charts, evidence_facts, sentences
 from featrank.report.canvas import VERDICT_COLOURS, Figure, embedded
 from featrank.report.formats import chance_format
@@ -85,8 +86,8 @@ class EvidenceView(View[EvidenceResult]):
             return self.plot_heldout(top=top, ax=ax)
         of_variance, within = self._data.objective.family.is_linear, bool(self._context.params.relative)
         title = self._say("evidence.share_axis", of_variance=of_variance, within_periods=within)
-        shares, margins = 100 * units["share"], 100 * (units["share_high"] - units["share"])
-        return charts.bars(shares, title, sheet=self._sheet, margins=margins, top=top, ax=ax, noun="signals")
+        shares, ends = 100 * units["share"], 100 * units[["share_low", "share_high"]]
+        return charts.bars(shares, title, sheet=self._sheet, margins=ends, top=top, ax=ax, noun="signals")
 
     def plot_heldout(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Held-out importance with its 95% interval, coloured by verdict. Leaks are left out, to keep the scale."""
@@ -152,10 +153,13 @@ class EvidenceView(View[EvidenceResult]):
         """With `time`: whether the top features are steady."""
         if self.result.over_time is None or self.result.over_time.empty:
             return Html()
-        told = evidence_facts.steadiness(self.result, self._top_over_time())
+        found = steadiness(self.result, self._top_over_time().index.tolist())
+        told = [fact(f"evidence.{kind}", names=names) for kind, names in found.items() if names]
+        if self._context.is_panel and self._data.objective.outputs == 1:
+            told.append(fact("evidence.see_factors"))
         return (
-            heading(self._say("evidence.over_time"))
-            + (paragraphs(*map(self._say, told)) if told else paragraphs(self._say("evidence.over_time_unclear")))
+            heading(self._say("evidence.over_time", is_time=self._data.is_in_time))
+            + paragraphs(*map(self._say, told or [fact("evidence.over_time_unclear")]))
             + embedded(self.plot_over_time())
         )
 

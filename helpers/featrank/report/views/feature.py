@@ -10,6 +10,7 @@ from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.methods.effects import by_itself
+from featrank.methods.evidence.standing import partner_of
 from featrank.methods.naming import is_withheld
 from featrank.report import effect_facts, feature_charts
 from featrank.report.canvas import Figure
@@ -19,9 +20,6 @@ from featrank.report.views.base import sheet_of
 from featrank.report.views.effects import output_of
 from featrank.report.views.shap import ShapView
 from featrank.wording import Sentence, wording
-
-# Without a direction of its own, a feature is said to act with a partner if the evidence for that is this strong.
-_PAIR_P = 0.001
 
 
 class FeatureView:
@@ -45,7 +43,7 @@ class FeatureView:
         result = self._result("effects")
         if not result or self.name not in result.effects:
             return self._alone
-        return Told(self._data, result.effects[self.name], result.curves[result.curves["feature"] == self.name])
+        return Told.of(self._data, result, self.name)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -77,11 +75,8 @@ class FeatureView:
     def _together(self) -> list[Fact]:
         if (effects := self._result("effects")) and (found := effect_facts.together(effects, self.name)):
             return [found]
-        if evidence := self._result("evidence"):
-            row = evidence.table.loc[self.name]
-            if row.get("p_pair", 1) < _PAIR_P and row["in_pair"] > 2 * row["alone"]:
-                return [fact("effects.together", feature=self.name, partner=row["partner"])]
-        return []
+        partner = (evidence := self._result("evidence")) and partner_of(evidence, self.name)
+        return [fact("effects.together", feature=self.name, partner=partner)] if partner else []
 
     def _standing(self) -> list[Fact]:
         """What the evidence says of it: how sure it is, and which others know the same."""
@@ -96,7 +91,7 @@ class FeatureView:
         ]
         mates = [other for other in table.index[table["cluster"] == row["cluster"]] if other != name]
         if stand_ins := evidence.interchangeable.get(name):
-            facts.append(fact("effects.one_of", features=[name, *stand_ins]))
+            facts.append(fact("evidence.one_of", signal=name, rivals=stand_ins))
         elif row["carried_by"]:
             facts.append(fact("effects.carried", feature=name, by=row["carried_by"]))
         elif row["cluster"] and mates:
@@ -110,9 +105,9 @@ class FeatureView:
         size = say.paragraph(*told.contrast()) if told.effect.gap and told.effect.gap.is_clear else None
         return paragraphs(self.direction(), style="lead") + paragraphs(size, say.paragraph(*self._standing()))
 
-    def card(self) -> Html:
-        """Its direction, verdict, figures and ranks, as a report shows them."""
-        return self._card(withheld=is_withheld(self._context, self.name))
+    def card(self, *, short: bool = False) -> Html:
+        """Its direction, verdict and figures, as a report shows them; unless `short`, its standing and ranks too."""
+        return self._card(withheld=is_withheld(self._context, self.name), short=short)
 
     def _figures(self) -> list[Figure]:
         # Where every level is rare, all rows lie in one band, and there is nothing to set side by side.
@@ -123,11 +118,12 @@ class FeatureView:
             figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
         return figures
 
-    def _card(self, *, withheld: bool) -> Html:
+    def _card(self, *, withheld: bool, short: bool = False) -> Html:
         say, row = self._say, self._merged.table.loc[self.name]
-        sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
+        sentences = [self.reported_direction() if withheld else self.direction()]
+        sentences += [] if short else map(say, self._standing())
         figures = [] if withheld else self._figures()
-        ranks = self._merged.ranks.loc[self.name]
+        ranks = {} if short else self._merged.ranks.loc[self.name]
         return piece(
             "card",
             say.paragraph(*sentences),

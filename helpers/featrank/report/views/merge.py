@@ -99,58 +99,56 @@ class MergeView(Displayed):
 
     def answer(self) -> Html:
         """Which features matter and by how much, whether a model predicts, and the warnings."""
-        say, findings, evidence = self._say, self._findings, self._evidence
+        return self.opening() + self.details()
+
+    def opening(self) -> Html:
+        """The headline, the doubts that change it, and a line for each leader."""
+        say, findings, leaders = self._say, self._findings, self.leaders()
         if not self._is_ranked:
-            return paragraphs(say("summary.no_ranking"), style="lead") + self._absences()
-        effects = bullets(map(findings.effect, findings.best[:IN_HEADLINE]))
-        scope = [*self._data.reading.scope, self._data.reading.language_hint(say.language)]
-        if how := self._context.params.relative:
-            scope.append(fact("relative.applied", how=how, target=self._data.target.name))
-        if findings.evidence:
-            scope += evidence_facts.provisos(findings.evidence, self._data)
-        notes = paragraphs(say.paragraph(*scope), style="note")
-        if evidence and not findings.best:
-            return evidence.conclusion() + self._qualifications() + evidence.sufficiency() + notes
+            return paragraphs(say("summary.no_ranking"), style="lead")
         return (
             paragraphs(say(findings.headline()), style="lead")
-            + self._qualifications()
-            + effects
-            + self._signals()
-            + notes
+            + paragraphs(say.paragraph(*findings.alarms()), style="warning")
+            + paragraphs(say.paragraph(findings.above_lines()))
+            + bullets(map(findings.line, leaders))
+            + paragraphs(say.paragraph(findings.strong_pair(leaders)))
         )
 
-    def _signals(self) -> Html:
-        """How many signals there are, whether they are enough, and which of them are selected."""
-        evidence, selection = self._findings.evidence, self._findings.views.get("selection")
-        if not evidence:
-            return Html()
-        enough = self._say.paragraph(*evidence_facts.sufficiency(evidence), selection and selection.difference())
-        return paragraphs(self._say.paragraph(*evidence_facts.conclusion(evidence, self._data)), enough)
-
-    def _qualifications(self) -> Html:
-        """The score, and all that a reader must know before believing the answer."""
-        say, findings = self._say, self._findings
-        if self._evidence:
-            leaks = self._evidence.leak_warnings()
-        else:
-            leaks = paragraphs(say("summary.leaks", names=findings.leaks) if findings.leaks else None, style="warning")
+    def details(self) -> Html:
+        """How far to trust the opening, and then what the analyst may want to change."""
+        say, findings, data = self._say, self._findings, self._data
+        if not self._is_ranked:
+            return self._absences()
+        counts, leaks = [], [fact("evidence.leak_advice", names=self.leaks)] * bool(self.leaks)
+        scope = [*data.reading.scope, data.reading.language_hint(say.language)]
+        if how := self._context.params.relative:
+            scope.append(fact("relative.applied", how=how, target=data.target.name))
+        if evidence := findings.evidence:
+            counts = evidence_facts.conclusion(evidence, data)
+            counts += evidence_facts.sufficiency(evidence)[-1:] * evidence.signals_fall_short
+            leaks, scope = evidence_facts.leaks(evidence), scope + evidence_facts.provisos(evidence, data)
+        selection = findings.views.get("selection") if findings.best else None
         left_out = reading_warnings(self._context)[_MOST_DATA_WARNINGS:]
         warnings = [each for each in findings.other_warnings() if each not in left_out]
         warnings += [fact("summary.more_warnings", count=len(left_out))] * bool(left_out)
-        return self._quality() + leaks + paragraphs(*map(say, warnings), style="warning") + self._absences()
+        return (
+            paragraphs(say.paragraph(*self._quality()), say.paragraph(*counts, selection and selection.difference()))
+            + paragraphs(say.paragraph(*leaks), *map(say, warnings), style="warning")
+            + self._absences()
+            + paragraphs(say.paragraph(*scope), style="note")
+        )
 
-    def _quality(self) -> Html:
-        say, score = self._say, self.score
-        if score is None:
-            return paragraphs(say("summary.no_model"))
+    def _quality(self) -> list[Fact]:
+        if (score := self.score) is None:
+            return [fact("summary.no_model")]
         own = score.scored_on == "supplied rows"
         values = {key: getattr(score, key) for key in ("metric", "value", "baseline", "scored_on")}
-        told = say.paragraph(
-            None if score.predicts else fact("summary.no_better"),
-            fact("summary.score", **values, without=self._findings.leaks, own=own),
-            fact("method.fair_if_unseen") if own else None,
-        )
-        return paragraphs(told, style="" if score.predicts else "warning")
+        told = [fact("summary.no_better")] * (not score.predicts and not self._findings.best)
+        return [
+            *told,
+            fact("summary.score", **values, without=self.leaks, own=own),
+            *[fact("method.fair_if_unseen")] * own,
+        ]
 
     def _absences(self) -> Html:
         say, source = self._say, "demo" if self._context.params.data == "demo" else "PARAMS.yaml"
@@ -167,7 +165,7 @@ class MergeView(Displayed):
         return paragraphs(*absences, style="warning")
 
     def plot(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure | None:
-        """The ranking: what each signal adds, or without the evidence, one method's scores."""
+        """The ranking: the signals' shares, or without the evidence, one method's scores."""
         if self._evidence:
             return self._evidence.plot(top=top, ax=ax)
         if not self._is_ranked:
@@ -188,7 +186,7 @@ class MergeView(Displayed):
         """A card for each of the `top` features that `leaders` begins."""
         if self._evidence and not self._findings.best:
             return paragraphs(self._say("summary.no_cards"))
-        return html.together(self.feature(name).card() for name in self._findings.best[:top])
+        return html.together(self.feature(name).card(short=True) for name in self._findings.best[:top])
 
     def plot_ranks(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure:
         """The methods' ranks side by side."""
@@ -206,6 +204,4 @@ class MergeView(Displayed):
         if self.leaks:
             return paragraphs(say("summary.beside_a_leak")) + embedded(self.plot_ranks())
         why, overall = agreement.reasons(say, self._disagreements), agreement.overall(say, self.result)
-        return (
-            embedded(self.plot_ranks()) + why + overall + (embedded(self.plot_agreement()) if overall.text else Html())
-        )
+        return embedded(self.plot_ranks()) + why + overall
