@@ -1,12 +1,14 @@
 import os
 import re
 
+import numpy as np
 import pytest
 
 from featrank import Study
 from tests.claims import CHECKS, SCENES, TOPICS, claims_of, listening, load_checks, verify
 from tests.claims.audit import audit, case_of, refuted
-from tests.support import small_table
+from tests.claims.places import differences, quantities
+from tests.support import small_table, with_task
 
 load_checks()
 SEEDS = range(int(os.environ.get("FEATRANK_CLAIM_SEEDS", 2)))
@@ -23,6 +25,17 @@ def test_every_kind_of_fact_is_said_and_holds_of_the_raw_table(subject):
             verify(case, facts)
             said |= {fact.kind for fact in facts}
     assert claims_of(subject) <= said, "a check never ran"
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_sentences_tables_and_figures_show_one_value_of_each_quantity(task):
+    table = small_table(600).eval("label = label - 2 * c * c").assign(same=1, fare=lambda table: np.exp(table.pop("d")))
+    study = Study(with_task(table, task), methods=["evidence", "effects"])
+    found = quantities(study)
+    assert len(found["effect", "a"]) == 8 and len(found["share", "a"]) == 5 and len(found["verdict", "same"]) == 3
+    assert not differences(study)
+    study.effects().result.table.loc["a", "effect"] *= 1.1
+    assert list(differences(study)) == [("effect", "a")]
 
 
 def test_an_audit_passes_a_report_on_a_file_and_refutes_another_tables_claims(tmp_path, capsys):

@@ -16,6 +16,7 @@ from featrank.report.canvas import Figure
 from featrank.runner.published import published
 from featrank.stages import STAGES
 from tests.claims import CHECKS, Case, listening, load_checks
+from tests.claims.places import differences
 from tests.support import ROOT
 
 MISSING = ["", "NA", "N/A", "NaN", "nan", "?"]
@@ -94,10 +95,12 @@ def audit(path):
     study = Study.from_notebook({"params": path.resolve()})
     facts = claims_made(study)
     failures = list(refuted(case_of(study), facts))
+    for quantity, shown in (apart := differences(study)).items():
+        print(f"{quantity} differs: {shown}")
     for fact, how in failures:
         print(f"{fact}\n{how}")
     print(f"{path}: {len(facts) - len(failures)} of {len(facts)} claims hold", flush=True)
-    return len(failures)
+    return len(failures) + len(apart)
 
 
 if __name__ == "__main__":

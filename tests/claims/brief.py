@@ -6,7 +6,8 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, forest_gain, forest_share, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_gain, gain, held_out_score, numbers, p_of_link
+from tests.claims.regression import design_columns
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
@@ -23,7 +24,7 @@ def the_rows_are_that_few(case, rows):
 
 @checks("brief.span")
 def those_are_the_first_and_last_day(case, first, last):
-    days = pd.to_datetime(case.table[case.params.time])
+    days = pd.to_datetime(case.table[design_columns(case)["time"][0]])
     assert (pd.Timestamp(first), pd.Timestamp(last)) == (days.min(), days.max())
 
 
@@ -82,12 +83,6 @@ def are_related(case, names):
     most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
 
 
-@checks("brief.little_left")
-def they_are_related_and_a_forest_of_the_signals_leaves_little(case, names, most):
-    are_related(case, names[:RIVALS])
-    assert forest_share(case.table, case.y, signals(case)) > 0.85
-
-
 @checks("brief.nothing_new")
 def they_are_related_but_not_beside_the_others(case, names, most):
     are_related(case, names[:RIVALS])
@@ -142,12 +137,6 @@ def many_signals_and_a_proxy(seed):
     case = briefed(table.assign(g=table.g + table.a, label=label))
     assert set(signals(case)) == set("abcdef") and signals(case)[:3] == [*"abc"]
     return case
-
-
-@scene
-def a_signal_that_tells_nearly_all(seed):
-    a, blur, error = np.random.default_rng(seed).normal(size=(3, 200))
-    return briefed(pd.DataFrame({"a": a, "b": a + blur, "label": a + error / 6}))
 
 
 @scene

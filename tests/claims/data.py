@@ -34,11 +34,6 @@ def as_number(text):
     return float(text.replace(",", "").replace("−", "-"))
 
 
-def ranks_of(y):
-    """The target as something to correlate: its ranks, or whether it is the commonest class."""
-    return y.rank() if pd.api.types.is_float_dtype(y) or y.nunique() > 12 else (y == y.mode()[0]).astype(float)
-
-
 @checks("data.used")
 def _(case, rows, features):
     assert (rows, features) == features_of(case).shape
@@ -73,11 +68,10 @@ def _(case, column, role):
     assert getattr(case.params, role) == column and column in case.table
 
 
-@checks("data.duplicates", "data.copies")
-def _(case, count, share=None):
+@checks("data.duplicates")
+def _(case, count):
     table = whole_table(case) if case.study._session.choices else case.table
     assert count == table.duplicated([*features_of(case), case.params.target]).sum()
-    assert share is None or share == pytest.approx(count / len(table))
 
 
 @checks("data.gaps")
@@ -180,18 +174,6 @@ def _(case, target):
     assert case.study.data().frame()[target].tolist() == pytest.approx(days.tolist())
 
 
-@checks("data.grouped")
-def _(case, column):
-    scores = ranks_of(case.y)
-    assert scores.corr(scores.groupby(case.table[column], observed=True).shift()) > 0.08
-
-
-@checks("data.ordered")
-def _(case, column):
-    table = case.table.sort_values(column, kind="stable") if column else case.table
-    assert ranks_of(table[case.params.target]).autocorr() > 0.08
-
-
 def told(case):
     view = case.study.data()
     view.answer() + view.listing()
@@ -240,15 +222,6 @@ def some_of_the_rows(seed):
     study = Study(table, max_rows=100)
     drawn = pd.MultiIndex.from_frame(study.data().frame()[["a", "b"]])
     return told(Case(table[pd.MultiIndex.from_frame(table[["a", "b"]].astype("float32")).isin(drawn)], study))
-
-
-@scene
-def rows_that_move_together(seed):
-    table, random = small_table(seed=seed), np.random.default_rng(seed)
-    if seed % 2:
-        return told(Case.of(table.assign(label=table.label.cumsum())))
-    patients = random.integers(0, 50, len(table))
-    return told(Case.of(table.assign(patient_id=patients, label=table.label + random.normal(0, 3, 50)[patients])))
 
 
 @scene

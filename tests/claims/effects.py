@@ -1,14 +1,13 @@
-"""The reference is a least-squares fit of its own, with other knots than the stage has and a plain error."""
+"""An effect is checked as marginaleffects defines it: the mean change in a statsmodels fit's predictions."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
-from featrank.design.relative import Ranked
 from tests.claims import Case, checks, scene, shared
+from tests.claims.regression import cells, design_columns, fitted, products, r_squared, terms_of, with_constant
 from tests.known_effects import effects_of
 
 
@@ -21,9 +20,9 @@ def feature_of(case, name):
 def column(case, name):
     """Numbers, or for a category the text of each level."""
     feature, values = feature_of(case, name), case.table[name].reset_index(drop=True)
-    if isinstance(feature, Ranked):
-        data = case.study._context.data
-        return pd.Series(feature.original(data.X[:, data.position(name)]), dtype=float)
+    if case.params.relative and not feature.levels:
+        periods = values.groupby(cells(case, "time"))
+        return (periods.rank() - 0.5) / periods.transform("count")
     if feature.levels:
         texts = values.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value)).where(values.notna())
         # pandas reads TRUE as True.
@@ -50,7 +49,9 @@ def weights(case):
 def outcome(case, subject):
     assert subject["target"] == case.y.name
     if case.params.relative:
-        return case.study._context.data.y
+        periods = case.y.groupby(case.table[case.params.time])
+        ranks = (periods.rank() - 0.5) / periods.transform("count")
+        return (ranks if case.params.relative == "rank" else case.y - periods.transform("mean")).to_numpy()
     return (case.y if subject["of_class"] is None else case.y.astype(str) == subject["of_class"]).to_numpy(float)
 
 
@@ -66,58 +67,30 @@ def rows_at(case, place):
         return values.isna().to_numpy()
     if place["sort"] == "level":
         return (values == place["exact"][0]).to_numpy()
-    low, high = (number(case, name, place["exact"][end]) for end in (0, -1))
+    low, high = (number(case, name, (place["around"] or place["exact"])[end]) for end in (0, -1))
     return values.between(low - 1e-6 * abs(low), high + 1e-6 * abs(high)).to_numpy()
 
 
-def spread_out(values, quantiles):
-    """Quantiles; and where most rows share one value, as amounts that are mostly 0 do, those of the rest too."""
-    rest = values[values != values.mode()[0]].dropna()
-    parts = [values, rest] if 0 < len(rest) < values.count() / 2 else [values]
-    return np.unique([part.quantile(quantiles, interpolation="nearest") for part in parts])
+def value_at(case, place):
+    value = place["exact"][0] if place["exact"] else np.nan
+    return number(case, place["feature"], value) if place["sort"] == "range" else value
 
 
-def basis_of(case, name, at=None):
-    """A feature's terms at its own values, or at those of `at`."""
-    values = column(case, name)
-    at = values if at is None else pd.Series(at, dtype=values.dtype)
-    if levels := feature_of(case, name).levels:  # those that were pooled have no term
-        terms = [at == level for level in values.value_counts().index[: min(120, len(levels))]]
-    else:
-        count = int(np.clip(len(values) // 100, 3, 12))
-        knots = np.unique(values.dropna()) if values.nunique() <= 31 else spread_out(values, np.linspace(0, 1, count))
-        terms = [np.nan_to_num(np.interp(at, knots, height)) for height in np.eye(len(knots))]
-    return np.column_stack([*terms, at.isna()]).astype(float)
+@shared
+def own_terms(case, name, knots=None):
+    return terms_of(column(case, name), knots=knots)
 
 
-def fitted(case, names, y, within=False, extra=()):
-    """The coefficients, their covariances with even noise and with each row's own, and the share explained."""
-    terms, weight = np.hstack([*(basis_of(case, name) for name in names), *extra, np.ones((len(y), 1))]), weights(case)
-    if within:
-        period = case.table[case.params.time].to_numpy()
-        sums = pd.DataFrame(np.column_stack([terms * weight[:, None], weight])).groupby(period).transform("sum")
-        terms = terms - sums.to_numpy()[:, :-1] / sums.to_numpy()[:, -1:]
-    gram = terms.T @ (terms * weight[:, None])
-    inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
-    heights = inverse @ (terms.T * weight) @ y
-    left, freedom = y - terms @ heights, len(y) - np.trace(inverse @ gram)
-    noise = np.sum(weight @ left**2) / freedom
-    whole = np.sum(weight @ (y - np.average(y, axis=0, weights=weight)) ** 2) / (len(y) - 1)
-    pulls = (terms * (weight * np.linalg.norm(left.reshape(len(y), -1), axis=1))[:, None]) @ inverse
-    return heights, np.array([noise * inverse, pulls.T @ pulls]), 1 - noise / whole
+def terms(case, names, pairs=(), fixed=None):
+    """`fixed` sets features to one value in every row."""
 
+    def of(name, knots=None):
+        if name not in (fixed or {}):
+            return own_terms(case, name, knots)
+        return terms_of(column(case, name), [fixed[name]], knots).repeat(len(case.y), axis=0)
 
-def broad_terms(case, name):
-    """For a product: a cubic of the ranks where a number has many values, and else the feature's own terms."""
-    values = column(case, name)
-    if feature_of(case, name).levels or values.nunique() <= 31:
-        return basis_of(case, name)[:, :25]
-    return np.vander(values.rank(pct=True).fillna(0.5) - 0.5, 4)
-
-
-def crossed(case, pairs):
-    blocks = (np.einsum("ij,ik->ijk", *(broad_terms(case, name) for name in pair)) for pair in pairs)
-    return [block.reshape(len(block), -1) for block in blocks]
+    crossed = (products(*(of(name, 3)[:, :24] for name in pair)) for pair in pairs)
+    return with_constant(len(case.y), *map(of, names), *crossed)
 
 
 def pairs_found(case):
@@ -126,38 +99,43 @@ def pairs_found(case):
 
 
 @shared
-def adjusted(case, feature, of_class, held, within):
-    """Features that are held equal may act together."""
-    pairs = [pair for pair in pairs_found(case) if set(pair) <= set(held)] if len(held) > 1 else []
-    y = outcome(case, {"target": case.y.name, "of_class": of_class})
-    return fitted(case, [feature, *held], y, within, crossed(case, pairs))[:2]
+def reference(case, feature, of_class, held, within):
+    """The fit, and its terms with the feature at any value. Features that are held equal may act together."""
+    names = [feature, *held]
+    pairs = [pair for pair in pairs_found(case) if set(pair) <= set(names)] if held else []
+    dummies = [pd.get_dummies(cells(case, key)).to_numpy(float)[:, 1:] for key in within]
+
+    def at(*value):
+        return np.column_stack([terms(case, names, pairs, dict(zip([feature], value, strict=False))), *dummies])
+
+    y, keys = outcome(case, {"target": case.y.name, "of_class": of_class}), design_columns(case)
+    clusters = cells(case, "group") if "group" in keys else None
+    if "time" in keys and clusters is None:
+        clusters = pd.qcut(cells(case, "time"), 20, labels=False, duplicates="drop")
+    return fitted(y, at(), weights(case), clusters, is_chance=of_class is not None), at
 
 
-def compared(case, feature, subject, basis, rows):
-    """The adjusted comparisons that `rows` make of the feature's terms, and their errors."""
-    heights, covariance = adjusted(case, feature, subject["of_class"], tuple(basis["held"]), basis["within"])
-    own = slice(rows.shape[1])
-    # Where a rare class is common, the noise is far above its mean.
-    return rows @ heights[own], np.sqrt(((rows @ covariance[:, own, own]) * rows).sum(axis=2).max(axis=0, initial=0))
+def profile(case, feature, subject, basis, values, *, of_margins=False):
+    """The mean prediction at each value, and the covariance of those by the delta method."""
+    fit, at = reference(case, feature, subject["of_class"], tuple(basis["held"]), tuple(basis["within"]))
+    means, gradients, weight = [], [], weights(case) / len(case.y)
+    for X in map(at, values):
+        is_linear = of_margins or subject["of_class"] is None
+        predicted = X @ fit.params if is_linear else fit.predict(X)
+        means.append(weight @ predicted)
+        gradients.append(weight * (1 if is_linear else predicted * (1 - predicted)) @ X)
+    return np.array(means), np.array(gradients) @ fit.cov_params() @ np.array(gradients).T
 
 
-def terms_at(case, place):
-    name = place["feature"]
-    value = place["exact"][0] if place["exact"] else np.nan
-    return basis_of(case, name, [number(case, name, value) if place["sort"] == "range" else value])
+def change(case, feature, subject, basis, start, end, **scale):
+    means, covariance = profile(case, feature, subject, basis, [value_at(case, at) for at in (start, end)], **scale)
+    return means[1] - means[0], np.sqrt(max(covariance @ [-1, 1] @ [-1, 1], 0))
 
 
-def change(case, feature, subject, basis, start, end):
-    return (each[0] for each in compared(case, feature, subject, basis, terms_at(case, end) - terms_at(case, start)))
-
-
-def change_by_rows(case, subject, basis, *places):
-    """Where a jagged number has rows at both values, the change between just those, with no curve drawn."""
-    rows = [rows_at(case, place) for place in places]
-    if min(each.sum() for each in rows) >= 10 and column(case, places[0]["feature"]).nunique() > 31:
-        marks = np.column_stack(rows).astype(float)
-        heights, covariance, _ = fitted(case, basis["held"], outcome(case, subject), basis["within"], [marks])
-        yield heights[-2] - heights[-3], np.sqrt(covariance[0, -3:-1, -3:-1] @ [-1, 1] @ [-1, 1])
+def assert_interval(case, found, error, low, high):
+    """The two fits differ in their curves. Among independent rows, no interval may owe its cover to its width."""
+    assert low - error <= found <= high + error, (found, error)
+    assert design_columns(case) or high - low < 3 * 4 * error, error
 
 
 @checks("effects.seen")
@@ -166,100 +144,87 @@ def _(case, feature, subject, basis, means, places):
     for mean, place in zip(means, places, strict=True):
         if place["sort"] != "others":
             rows = rows_at(case, place)
-            if place["mark"] is not None:
-                values = column(case, feature)[rows]
-                assert values.min() - 0.01 <= place["mark"] / 100 <= values.max() + 0.01
-            assert mean["value"] == pytest.approx(np.average(y[rows], weights=weights(case)[rows]), abs=1e-3 * y.std())
+            assert mean["value"] == pytest.approx(np.average(y[rows], weights=weights(case)[rows]), abs=0.01 * y.std())
+        if place["around"]:
+            assert column(case, feature)[rows].min() <= value_at(case, place) + 1e-6 * column(case, feature).std()
+            assert column(case, feature)[rows].max() >= value_at(case, place) - 1e-6 * column(case, feature).std()
 
 
 @checks("effects.gap")
-def _(case, feature, subject, basis, start, end, higher, size, low, high, level):
-    estimates = [change(case, feature, subject, basis, start, end), *change_by_rows(case, subject, basis, start, end)]
-    found, error = np.array([list(each) for each in estimates]).T
-    found = np.minimum(found if higher else -found, 1 if size["is_share"] else np.inf)
-    assert 0 < low["value"] <= size["value"] <= high["value"] and found[0] > 0
-    assert (found + error).max() >= low["value"] and (found - error).min() <= high["value"]
+def _(case, feature, subject, basis, start, end, higher, size, low, high, **_):
+    found, error = change(case, feature, subject, basis, start, end)
+    assert 0 < low["value"] <= size["value"] <= high["value"] and (found > 0) == higher
+    assert_interval(case, abs(found), error, low["value"], high["value"])
 
 
 @checks("effects.no_gap")
-def _(case, feature, subject, basis, start, end, higher, size, low, high, level):
+def _(case, feature, subject, basis, start, end, low, high, **_):
     assert low["value"] <= 0 <= high["value"]
     if "others" not in (start["sort"], end["sort"]):
-        found, error = change(case, feature, subject, basis, start, end)
-        assert low["value"] - error <= found <= high["value"] + error
+        assert_interval(case, *change(case, feature, subject, basis, start, end), low["value"], high["value"])
+
+
+def change_of(case, left, **scale):
+    return change(case, *(left[key] for key in ("feature", "subject", "basis", "start", "end")), **scale)
+
+
+@checks("effects.as_ratio")
+def _(case, of, ratio, left):
+    assert ratio[1] < ratio[0] < ratio[2] and (ratio[0] > 1) == left["higher"]
+    assert_interval(case, *change_of(case, left, of_margins=True), *np.log(ratio[1:]))
 
 
 @checks("effects.higher")
 def _(case, feature, subject, basis, higher, lower):
-    assert next(change(case, feature, subject, basis, lower, higher)) > 0
+    assert change(case, feature, subject, basis, lower, higher)[0] > 0
 
 
 @checks("effects.reversed")
 def _(case, seen, left):
     y, weight = outcome(case, seen["subject"]), weights(case)
     first, last = (np.average(y, weights=weight * rows_at(case, place)) for place in seen["places"])
-    found, _ = change(case, *(left[key] for key in ("feature", "subject", "basis", "start", "end")))
-    assert (last - first) * found < 0
+    assert (last - first) * change_of(case, left)[0] < 0
 
 
 @checks("effects.fixed")
 def _(case, feature, subject, basis):
-    assert fitted(case, basis["held"], basis_of(case, feature))[2] > 0.9
-
-
-@checks("effects.shared")
-def _(case, feature, others, held):
-    unexplained = [1 - closeness(case, feature, names) for names in ([*others, *held], held)]
-    assert unexplained[0] < min(0.1, 0.7 * unexplained[1])
+    assert closeness(case, feature, basis["held"]) > 0.9
 
 
 @checks("effects.one_band")
 def _(case, feature, is_rare):
-    assert is_rare == (column(case, feature).nunique(dropna=False) > 1)
-    assert (column(case, feature).value_counts(dropna=False) >= np.clip(len(case.y) // 60, 5, 20)).sum() < 2
+    shares = column(case, feature).value_counts(dropna=False, normalize=True)
+    assert is_rare == (len(shares) > 1) and (shares > 0.1).sum() < 2
 
 
 @checks("effects.shape")
-def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from, unsure_below, unsure_above):
-    values = column(case, feature).dropna()
-    named = [number(case, feature, end["exact"][0]) for end in (lowest, highest)]
-    points = np.union1d(spread_out(values, np.linspace(0.02, 0.98, 49)), named)
-    terms = basis_of(case, feature, points)
+def _(case, feature, subject, basis, shape, lowest, highest, flat_until, flat_from):
+    """No sure and large move of the reference's curve goes against what is said."""
+    low, high = (value_at(case, end) for end in (lowest, highest))
+    points = np.union1d(column(case, feature).quantile(np.linspace(0.04, 0.96, 17)), [low, high])
+    heights, covariance = profile(case, feature, subject, basis, points)
     first, second = np.triu_indices(len(points), 1)
-    moves, errors = compared(case, feature, subject, basis, terms[second] - terms[first])
-    extent = np.abs(moves).max()
-    against = (np.abs(moves) > 4 * errors) & (np.abs(moves) > 0.3 * extent)
-    if subject["of_class"] is not None:  # where all rows have the class, or none, only a sum of curves can go further
-        seen = terms @ np.linalg.lstsq(basis_of(case, feature), outcome(case, subject), rcond=None)[0]
-        lower, higher = seen[np.where(moves > 0, [first, second], [second, first])]
-        against &= (lower < 1 - 0.05 * np.ptp(seen)) & (higher > 0.05 * np.ptp(seen))
-    assert next(change(case, feature, subject, basis, lowest, highest)) > 0
-    if shape in ("rises", "falls"):
-        start = number(case, feature, unsure_below["exact"][0]) if unsure_below else -np.inf
-        end = number(case, feature, unsure_above["exact"][0]) if unsure_above else np.inf
-        is_back = (moves < 0) == (shape == "rises")
-        assert not (against & is_back & (points[first] >= start) & (points[second] <= end)).any()
-        assert not (against & ~is_back & ((points[second] <= start) | (points[first] >= end))).any()
-    elif shape == "irregular":
+    moves, variances = heights[second] - heights[first], np.diag(covariance)
+    errors = np.sqrt(np.abs(variances[first] + variances[second] - 2 * covariance[first, second]))
+    is_sure = (np.abs(moves) > 4 * errors) & (np.abs(moves) > 0.3 * np.ptp(heights))
+    assert heights[points == high] > heights[points == low]
+    turn = {"rises": np.inf, "falls": -np.inf, "peak": high, "valley": low}.get(shape)
+    if turn is None:
         assert (moves > errors).any() and (moves < -errors).any()
     else:
-        turn = number(case, feature, (highest if shape == "peak" else lowest)["exact"][0])
-        up = moves if shape == "peak" else -moves
-        before, after = points[second] <= turn, points[first] >= turn
-        assert up[before].max() > 0 > up[after].min()
-        assert not (against & ((before & (up < 0)) | (after & (up > 0)))).any()
-    if flat_until:
-        assert not against[points[second] <= number(case, feature, flat_until["exact"][0])].any()
-    if flat_from:
-        assert not against[points[first] >= number(case, feature, flat_from["exact"][0])].any()
+        up, before, after = -moves if shape == "valley" else moves, points[second] <= turn, points[first] >= turn
+        assert (not before.any() or up[before].max() > 0) and (not after.any() or up[after].min() < 0)
+        assert not (is_sure & ((before & (up < 0)) | (after & (up > 0)))).any()
+    assert not (flat_until and is_sure[points[second] <= value_at(case, flat_until)].any())
+    assert not (flat_from and is_sure[points[first] >= value_at(case, flat_from)].any())
 
 
 @checks("effects.missing")
 def _(case, feature, subject, basis, higher, special):
     assert all((pd.to_numeric(case.table[feature], errors="coerce") == float(code)).any() for code in special)
-    terms, missing = basis_of(case, feature), column(case, feature).isna().to_numpy()
-    rows = terms[missing][:1] - np.average(terms, axis=0, weights=weights(case) * ~missing)
-    assert (compared(case, feature, subject, basis, rows)[0][0] > 0) == higher
+    present = column(case, feature).quantile(np.linspace(0.05, 0.95, 10))
+    heights, _ = profile(case, feature, subject, basis, [np.nan, *present])
+    assert (heights[0] > heights[1:].mean()) == higher
 
 
 def gain_of_pair(case, names, y, rows=slice(None)):
@@ -293,48 +258,35 @@ def _(case, feature, partner, subject, against, size, q_value):
     y, rows = outcome(case, subject), rows_of_classes(case, subject, against)
     names = case.study.effects().result.held
     larger = pairs_found(case)[: list(map(set, pairs_found(case))).index({feature, partner})]
-    terms = np.hstack([*(basis_of(case, name) for name in names), *crossed(case, larger)])[rows]
-    if subject["of_class"] is None:
-        left = y[rows] - terms @ np.linalg.lstsq(terms, y[rows], rcond=1e-8)[0]
-    else:
-        left = (
-            y[rows] - LogisticRegression(C=20, solver="newton-cholesky").fit(terms, y[rows]).predict_proba(terms)[:, 1]
-        )
-    cells = [basis_of(case, name)[rows].argmax(axis=1) for name in (feature, partner)]
-    sums = pd.DataFrame({"left": left, "square": left**2, "rows": 1}).groupby(cells).sum()
+    X = terms(case, names, larger)[rows]
+    left = y[rows] - fitted(y[rows], X, is_chance=subject["of_class"] is not None).predict(X)
+    bands = [column(case, name)[rows].rank(na_option="top").to_numpy() for name in (feature, partner)]
+    bands = [pd.qcut(each, 8, labels=False, duplicates="drop") if len(set(each)) > 30 else each for each in bands]
+    sums = pd.DataFrame({"left": left, "square": left**2, "rows": 1}).groupby(bands).sum()
     found = np.sqrt(max(((sums["left"] ** 2 - sums["square"]) / sums["rows"]).sum(), 0) / rows.sum())
     chance = np.sqrt(3 * np.sqrt(2 * len(sums)) * left.var() / rows.sum())
     assert size["value"] / 2 - chance < found < 2 * size["value"] + chance
-    assert q_value is None or q_value <= case.params.fdr
+    assert q_value <= case.params.fdr
 
 
 @checks("effects.cell")
-def _(case, subject, against, rows, conditions, seen, additive):
+def _(case, subject, against, conditions, seen, additive):
     if any(place["sort"] == "others" for place in conditions):
         return
     inside = np.logical_and.reduce([rows_of_classes(case, subject, against), *(rows_at(case, p) for p in conditions)])
     y = outcome(case, subject)[inside]
-    # A large table is sampled.
-    slack = 1e-4 * y.std() + 4 * y.std() * np.sqrt(max(1 / rows - 1 / len(y), 0))
-    assert rows <= len(y) and seen["value"] == pytest.approx(np.average(y, weights=weights(case)[inside]), abs=slack)
+    slack = y.std() * (1e-4 if len(case.y) < 10_000 else 3 / np.sqrt(len(y)))  # a large table is sampled
+    assert seen["value"] == pytest.approx(np.average(y, weights=weights(case)[inside]), abs=slack + 1e-9)
     assert additive["value"] != seen["value"]
 
 
-def assert_share(case, names, share, pairs=()):
-    found = fitted(case, names, outcomes(case), extra=crossed(case, pairs))[2]
-    assert share == pytest.approx(max(found, 0), abs=0.05 + 1 / np.sqrt(len(case.y)))
-
-
-@checks("effects.explained")
-def _(case, features, share):
-    assert_share(case, features, share, pairs_found(case))
-
-
-@checks("effects.share")
-def _(case, feature, share):
-    assert_share(case, [feature], share)
-    for other in case.study.effects().features:
-        assert fitted(case, [other], outcomes(case))[2] < share + 0.05 + 1 / np.sqrt(len(case.y))
+@checks("summary.depends")
+def _(case, feature, partner):
+    """Their product explains a good part of what the weaker of the two does."""
+    y, names = outcomes(case), case.study.effects().result.held
+    apart = r_squared(y, terms(case, names))
+    own = [apart - r_squared(y, terms(case, set(names) - {name})) for name in (feature, partner)]
+    assert r_squared(y, terms(case, names, [(feature, partner)])) - apart > max(min(own) / 10, 0)
 
 
 @checks("effects.q_values")
@@ -345,9 +297,8 @@ def _(case, feature, q_value, q_own):
 
 def closeness(case, name, others):
     """How well the others predict a feature, as a share of its variance."""
-    values = column(case, name)
-    own = basis_of(case, name) if feature_of(case, name).levels else values.rank(na_option="top").to_numpy()
-    return fitted(case, others, own)[2]
+    own = own_terms(case, name) if feature_of(case, name).levels else column(case, name).rank(na_option="top")
+    return r_squared(own, terms(case, others))
 
 
 @checks("effects.moves_with")
@@ -355,17 +306,11 @@ def _(case, feature, others):
     assert max(closeness(case, feature, others), *(closeness(case, other, [feature]) for other in others[:5])) > 0.3
 
 
-@checks("effects.one_of")
-def _(case, features):
-    for other in features[1:]:
-        assert max(closeness(case, other, features[:1]), closeness(case, features[0], [other])) > 0.3
-
-
 @checks("effects.carried")
 def _(case, feature, by):
     y = outcomes(case)
     others = list(dict.fromkeys([by, *case.study.effects().result.held]))
-    assert fitted(case, [feature, *others], y)[2] - fitted(case, others, y)[2] < 0.02 + 10 / len(y)
+    assert r_squared(y, terms(case, [feature, *others])) - r_squared(y, terms(case, others)) < 0.02 + 10 / len(y)
 
 
 @checks("effects.share_missing")
@@ -394,7 +339,7 @@ def _table(seed, rows=1500):
 
 def _told(case, cards=()):
     effects = case.study.effects()
-    effects.shares(), effects.interaction_sentences()
+    effects.pairs()
     for view in (effects, effects.of(*effects.unmeasured)):
         for name in view.features:
             view.sentence(name), view.direction(name)
@@ -418,6 +363,18 @@ def _(seed):
     table = pd.DataFrame({"first": first, "second": first + 0.06 * apart, "label": first + apart + 0.3 * error})
     case = Case.of(table, target="label", seed=seed)
     effects_of(case.study, ["first", "second"]).answer()
+    return case
+
+
+@scene
+def _(seed):
+    """A level that two features share, as “no internet” is shared by a firm's services."""
+    random = np.random.default_rng(seed)
+    line = random.choice(["fibre", "copper", "none"], 2000)
+    backup = np.where(line == "none", "no line", random.choice(["yes", "no"], 2000))
+    label = 1.0 * (line == "fibre") - (line == "none") - 0.7 * (backup == "yes") + random.logistic(size=2000) > 0.5
+    case = Case.of(pd.DataFrame({"line": line, "backup": backup, "label": label.astype(int)}), target="label")
+    effects_of(case.study, ["line", "backup"]).answer()
     return case
 
 

@@ -1,13 +1,14 @@
-"""The verdicts, by plain least squares on the raw table."""
+"""The verdicts, by statsmodels on the raw table."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import statsmodels.api as sm
 
 from tests.claims import Case, checks, scene
 from tests.claims.method import _agrees_with_a_forest, is_numeric_target, is_plain, numbers_of
 from tests.claims.plainly import gain, held_out_score
+from tests.claims.regression import cells, design_columns, p_of_adding, r_squared
 from tests.support import small_table
 
 FEW_TREES = {"forest_params": {"n_estimators": 30}}
@@ -38,7 +39,7 @@ def terms(case, names):
 
 
 def left_over(values, given):
-    return values - given @ np.linalg.lstsq(given, values, rcond=1e-8)[0]
+    return values - sm.OLS(values, given).fit().fittedvalues.reshape(values.shape)
 
 
 def outcomes(case):
@@ -47,15 +48,9 @@ def outcomes(case):
 
 def p_beside(case, name, others):
     """The least p-value of a slope, of bands, and of a product with one of `others`, beside those."""
-    given = terms(case, others)
-    y, own = left_over(outcomes(case), given), ranks(case, name)
-    p_values = []
-    for added in (own, bands(case.table[name]), *(own * ranks(case, other) for other in others)):
-        added = left_over(added, given)
-        if freedom := np.linalg.matrix_rank(added, tol=1e-6):
-            share = 1 - (left_over(y, added) ** 2).sum(axis=0) / (y**2).sum(axis=0)
-            p_values.append(stats.chi2.sf(share.max() * (len(y) - given.shape[1]), freedom))
-    return min(p_values, default=1)
+    given, own = terms(case, others), ranks(case, name)
+    ways = (own, bands(case.table[name]), *(own * ranks(case, other) for other in others))
+    return min(p_of_adding(y, given, added) for added in ways for y in outcomes(case).T)
 
 
 def explained(case, name, by):
@@ -63,7 +58,7 @@ def explained(case, name, by):
     column = case.table[name]
     values = ranks(case, name) if pd.api.types.is_numeric_dtype(column) else bands(column)
     values = np.hstack([values, column.isna().to_frame()]).astype(float)
-    return 1 - left_over(values, terms(case, [by])).var(axis=0).sum() / values.var(axis=0).sum()
+    return r_squared(values, terms(case, [by]))
 
 
 def most_pass(p_values, rate):
@@ -106,21 +101,21 @@ def _(case):
 
 @checks("evidence.of_ranks")
 def _(case, target):
-    squares = (case.table[target] - case.table[target].mean()) ** 2
-    assert squares.nlargest(len(squares) // 20).sum() > 0.4 * squares.sum()
+    assert case.table[target].kurt() > 3
 
 
-@checks("evidence.not_held_equal")
-def _(case, rows):
-    sizes = [case.table.groupby(name)[name].transform("size") for name in case.params.controls]
-    assert 0 < rows <= (pd.concat(sizes, axis=1) < 5).any(axis=1).sum()
+@checks("evidence.beside_leaks")
+def _(case, names, leaks):
+    for name in names:
+        assert gain(case.table, case.y, name, []).p_value > 1e-4
+        assert p_of_adding(case.y, sm.add_constant(case.table[leaks]), ranks(case, name)) < case.params.fdr
 
 
 @checks("evidence.nothing")
 def _(case, rows, rate, **_):
     table = verdicts(case)
     assert rows == len(case.table) and (table["q_value"] > rate).all()
-    if not (case.params.time or case.params.group or case.study.evidence().result.untestable):
+    if not (design_columns(case) or case.study.evidence().result.untestable):
         assert all(p_beside(case, name, []) > 1e-4 / len(table) for name in table.index)
 
 
@@ -190,7 +185,7 @@ def _(case):
 def lowest_over_mean(case, name):
     """Of the variance that a feature explains in each fifth of the time, beside the other signals."""
     others = [each for each in case.study.evidence().result.signals if each != name]
-    fifths = case.table.groupby(pd.qcut(case.table[case.params.time].rank(), 5, labels=False))
+    fifths = case.table.groupby(pd.qcut(cells(case, "time").rank().to_numpy(), 5, labels=False))
     gains = [gain(part, case.y[part.index], name, others).share for _, part in fifths]
     return min(gains) / np.mean(gains)
 
@@ -207,12 +202,12 @@ def _(case, names):
 
 @checks("evidence.few")
 def _(case, key, count):
-    assert case.table[getattr(case.params, key)].nunique() == count
+    assert cells(case, key).nunique() == count
 
 
 @checks("evidence.assumed")
 def _(case, keys):
-    assert keys == [key for key in ("time", "group") if getattr(case.params, key)]
+    assert set(keys) == set(design_columns(case))
 
 
 def told(table, seed, **keys):
@@ -226,6 +221,12 @@ def told(table, seed, **keys):
 def copies_and_a_leak(seed):
     table = small_table(500, seed)
     return told(table.assign(twin=table.a * 3, c2=table.c + table.d / 9, leak=table.label * 2), seed)
+
+
+@scene
+def a_cause_that_hides_another(seed):
+    table = small_table(300, seed)
+    return told(table[["a", "b"]].assign(label=table.a + 0.02 * table.b + 0.01 * table.c), seed)
 
 
 @scene

@@ -1,4 +1,4 @@
-"""What the checks of the summary, the brief and the comparisons measure, with pandas, SciPy and scikit-learn alone."""
+"""What the checks of the summary, the brief and the comparisons measure, with stock libraries alone."""
 
 from functools import cache
 from itertools import combinations, starmap
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -61,17 +62,20 @@ def gain(table, y, name, given):
         few, many = sorted((terms(each, 3) for each in pair), key=np.size)
         return np.einsum("ij,ik->ijk", few[:, :5], many).reshape(rows, -1)
 
-    held = _basis(np.hstack([np.ones((rows, 1)), *map(terms, given), *starmap(crossed, combinations(given[:3], 2))]))
+    held = np.hstack([np.ones((rows, 1)), *map(terms, given), *starmap(crossed, combinations(given[:3], 2))])
     ways = [terms(name)[:, :1], terms(name), *(np.hstack([terms(name), crossed(name, each)]) for each in given[:3])]
-    y, found = y - held @ (held.T @ y), [(0, 1, 1)]
-    for added in (_basis(way - held @ (held.T @ way)) for way in ways):
-        used, spare = added.shape[1], rows - held.shape[1] - added.shape[1]
-        if used and spare > 0:
-            fitted = ((added.T @ y) ** 2).sum()
-            noise = ((y**2).sum() - fitted) / spare
-            p_value = stats.f.sf(fitted / used / noise, used * y.shape[1], spare * y.shape[1])
-            robust = max((_basis(added * each[:, None]).sum(axis=0) ** 2).sum() for each in y.T)
-            found.append(((fitted - used * noise) / whole, p_value, y.shape[1] * stats.chi2.sf(robust, used)))
+    found, small = [(0, 1, 1)], [sm.OLS(each, held).fit() for each in y.T]
+    for added in ways:
+        large = [sm.OLS(each, np.hstack([held, added])).fit() for each in y.T]
+        if 0 < large[0].df_resid < small[0].df_resid:
+            share = sum(few.mse_resid - many.mse_resid for few, many in zip(small, large, strict=True)) * rows / whole
+            plain = min(many.compare_f_test(few)[1] for few, many in zip(small, large, strict=True))
+            # Wooldridge's robust score test: ones regressed on the products of the two sets of residuals.
+            left = added - held @ (small[0].model.pinv_wexog @ added)
+            left = left[:, left.std(axis=0) > 1e-8]
+            scores = [sm.OLS(np.ones(rows), (left * few.resid[:, None]).round(10)).fit() for few in small]
+            robust = stats.chi2.sf(rows - min(each.ssr for each in scores), small[0].df_resid - large[0].df_resid)
+            found.append((share, len(small) * plain, len(small) * robust))
     shares, *p_values = zip(*found, strict=True)
     return Gain(max(shares), *(min(1, len(ways) * min(each)) for each in p_values))
 
@@ -86,25 +90,14 @@ def forest_share(table, y, names):
 
 def forest_gain(table, y, name, given):
     """What a column adds in a forest, beyond its imitation by those `given`: trees gain from a mere sum of them."""
-    basis = _basis(np.column_stack([np.ones(len(table)), *(numbers(table[each]) for each in given)]))
-    imitated = table.assign(**{name: basis @ (basis.T @ numbers(table[name]))})
+    others = sm.add_constant(table[given].apply(numbers))
+    imitated = table.assign(**{name: sm.OLS(numbers(table[name]), others).fit().fittedvalues})
     return forest_share(table, y, [*given, name]) - forest_share(imitated, y, [*given, name])
-
-
-def _basis(columns):
-    """Orthonormal columns with the same span."""
-    sizes, turns = np.linalg.eigh(columns.T @ columns)
-    is_kept = sizes > 1e-10 * max(sizes.max(), 1)
-    return columns @ (turns[:, is_kept] / np.sqrt(sizes[is_kept]))
 
 
 def t_values(table, y):
     """Each column's t in a linear model of all of them."""
-    X = np.column_stack([*(numbers(table[name]) for name in table), np.ones(len(table))])
-    inverse = np.linalg.pinv(X.T @ X)
-    slopes = inverse @ X.T @ numbers(y)
-    errors = np.sqrt(np.diag(inverse) * np.var(numbers(y) - X @ slopes))
-    return pd.Series(np.divide(slopes, errors, out=0 * slopes, where=errors > 0)[:-1], table.columns)
+    return sm.OLS(numbers(y), sm.add_constant(table.apply(numbers))).fit().tvalues[table.columns].fillna(0)
 
 
 def features(table, params, without=()):

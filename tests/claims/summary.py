@@ -6,6 +6,7 @@ from featrank.report.agreement import overall
 from featrank.wording import wording
 from tests.claims import Case, checks, scene, verify
 from tests.claims.plainly import Gain, features, gain, held_out_score, p_of_link
+from tests.claims.regression import design_columns
 from tests.support import small_table, with_task
 
 FEW_TREES = {"xgboost_params": {"n_estimators": 30, "learning_rate": 0.2}, "forest_params": {"n_estimators": 25}}
@@ -101,7 +102,11 @@ def no_column_is_linked(case):
 
 @checks("summary.score")
 def a_forest_scores_much_the_same(case, metric, value, baseline, scored_on, without, own):
-    assert set(without) == set(leaks(case)) and not own and ("later" in scored_on) == bool(case.params.time)
+    assert (
+        set(without) == set(leaks(case))
+        and not own
+        and ("later" in scored_on or "last" in scored_on) == ("time" in design_columns(case))
+    )
     assert baseline == (0.5 if "ROC AUC" in metric else 0)
     if value - baseline > 0.05:  # on noise, a score says only how much the model overfits
         assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.08)
@@ -154,6 +159,12 @@ def five_equal_signals(seed):
     case = summarised(table.assign(label=table @ [*[0.4] * 5, 1]), methods=["evidence"])
     assert "by no clear margin" in str(case.study.merge().answer())
     return case
+
+
+@scene
+def two_that_act_together(seed):
+    table = small_table(400, seed).drop(columns="kind").eval("label = a + b + a * b + c").drop(columns="c")
+    return summarised(table, methods=["evidence", "effects"])
 
 
 @scene

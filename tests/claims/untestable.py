@@ -4,6 +4,7 @@ import pandas as pd
 from featrank.wording import wording
 from tests.claims import checks, scene
 from tests.claims.evidence import left_over, nearly_as_many_controls_as_rows, ranks, terms, told
+from tests.claims.regression import cells
 from tests.support import small_table
 
 
@@ -30,14 +31,14 @@ def _(case, names):
 
 @checks("untestable.few_units")
 def _(case, key, count, names):
-    units = case.table.groupby(getattr(case.params, key))
+    units = case.table.groupby(cells(case, key).to_numpy())
     assert units.ngroups == count and (units[names].nunique() <= 1).all(axis=None)
 
 
 @checks("untestable.follows_time")
 def _(case, names):
     """A line within each fortieth of the time explains most of it."""
-    day = case.table[case.params.time].rank()
+    day = cells(case, "time").rank()
     for name in names:
         parts = pd.DataFrame({"x": ranks(case, name)[:, 0], "day": day.to_numpy()}).groupby(pd.qcut(day.to_numpy(), 40))
         lines = ((rows.x.to_numpy(), np.vander(rows.day - rows.day.mean(), 2)) for _, rows in parts)

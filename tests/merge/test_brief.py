@@ -11,7 +11,7 @@ from pypdf import PdfReader
 
 from featrank import Study
 from tests.claims.summary import FEW_TREES
-from tests.support import AWKWARD_NAMES, small_table
+from tests.support import AWKWARD_NAMES, manifest_of, small_table
 
 JARGON = r"q-value|p-value|loss|AUC|R²|SHAP|XGBoost|impurity|permutation|held-out|interval|signal|q 值|损失|置信|留出"
 
@@ -58,7 +58,65 @@ def test_the_summary_opens_with_the_briefs_findings_and_the_score_without_leaks(
     first_effect = re.search("<li>(.*?)</li>", answer)[1]
     assert first_effect in brief and "points" in first_effect
     assert summary.leaks == ["refund"] and "refund" not in summary.leaders()
-    assert 0.7 < summary.score.value < 0.97 and f"{summary.score.value:.3f}" in text_of(answer).split("refund")[0]
+    assert 0.7 < summary.score.value < 0.97 and f"leak, a model has ROC AUC {summary.score.value:.3f}" in answer
+
+
+def test_on_a_phone_the_briefs_first_screen_holds_every_line_and_it_links_to_the_mailed_report(tab, tmp_path):
+    table = small_table(500).eval("label = label + c + d").assign(label=lambda table: table.label.round().clip(-1, 1))
+    (path := tmp_path / "brief.html").write_bytes(Study(table, methods=["evidence", "effects"]).merge().brief_page())
+    tab.set_viewport_size({"width": 390, "height": 844})
+    tab.goto(path.as_uri())
+    bottoms = tab.evaluate(
+        "() => [...document.querySelectorAll('ol li')].map((li) => li.getBoundingClientRect().bottom)"
+    )
+    page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+    assert len(bottoms) == 5 and max(bottoms) < 844 and [link["href"] for link in page.select("a")] == ["report.html"]
+    assert "read as an amount" in page.text and "`" not in page.text and not page.select("code")
+
+
+def test_a_faded_factor_leads_nowhere_and_the_advice_follows_the_findings():
+    random, day = np.random.default_rng(0), np.arange(2400) // 40
+    table = pd.DataFrame(random.normal(size=(2400, 2)), columns=["stops", "a"]).assign(day=day)
+    table["label"] = table.eval("stops * (day < 30) + 0.3 * a") + random.normal(size=2400)
+    summary = Study(table, time="day", methods=["evidence", "factors", "effects"]).merge()
+    text, brief = summary.answer().text, BeautifulSoup(summary.brief_page(), "html.parser")
+    assert summary.leaders() == ["a"] and [line.b.text for line in brief.select("ol li")] == ["a"]
+    assert "“stops” worked early on" in brief.select_one(".warning").text and "only tells the date" in brief.text
+    assert text.index("worked early on") < text.index("“a”: ") < text.index("relative: demean")
+
+
+def test_a_design_that_was_found_is_told_marked_recorded_and_followed(tmp_path):
+    table, random = small_table(600), np.random.default_rng(0)
+    shop = random.integers(0, 40, 600)
+    table = table.assign(shop=[f"shop {k}" for k in shop], area=random.normal(size=40)[shop])
+    table.assign(label=table.label + random.normal(0, 1.5, 40)[shop]).to_csv("shops.csv", index=False)
+    for name, keys in (("kept", {}), ("dropped", {"drop": ["shop"]})):
+        study = Study.from_notebook({"data": "shops.csv", "name": name, "methods": ["evidence", "selection"], **keys})
+        summary, folder = study.merge(), tmp_path / "reports" / name
+        assert (
+            "Rows of one “shop” are alike" in summary.answer().text and "<code>group</code>" in summary.answer().markup
+        )
+        assert "Records of one “shop” are alike" in text_of(summary.brief_page().decode())
+        assert ["design: groups" in view.listing().markup for view in (summary, study.evidence())] == [not keys] * 2
+        assert manifest_of(folder)["design"] == {"time": None, "group": ["shop"], "found": ["group"], "gap": 0}
+        assert (Study(params=folder / "selected.yaml")._context.design.group == study._context.design.group).all()
+
+
+def test_the_order_of_a_file_is_not_called_time():
+    table = small_table(400)
+    study = Study(table.assign(label=table.label + table.pop("d").cumsum() / 4), methods=["evidence"])
+    pieces = (
+        study.merge().answer() + study.evidence().answer() + study.evidence().over_time() + study.evidence().cautions()
+    )
+    text = pieces.text + text_of(study.merge().brief_page().decode())
+    assert "close together in the file" in text and not re.search("period|over time|later", text)
+
+
+def test_two_close_means_are_written_apart():
+    table = small_table()[["a", "label"]].eval("label = 47.6 + label / 100")
+    means = re.search(r"averages (\S+) around \S+ and (\S+) around", Study(table).effects().sentence("a")).groups()
+    low, high = table.label.groupby(pd.qcut(table.a, 5, labels=False)).mean()[[0, 4]]
+    assert means == (f"{low:.2f}", f"{high:.2f}")
 
 
 def test_a_signal_without_a_direction_names_its_partner_and_gets_no_number():

@@ -137,8 +137,8 @@ def test_a_weak_steady_feature_is_not_called_unsteady_and_the_headline_passes_ov
     table["label"] = table.eval("stops * (day < 36) + 0.2 * (a + b + c + d)") + random.normal(size=3000)
     study = Study(table, time="day", methods=["evidence", "factors"])
     assert re.findall("In some stretch, (.*?) falls? below", study.evidence().over_time().text) == ["“stops”"]
-    headline, _, warning, *_ = study.merge().answer().text.splitlines()
-    assert "stops" not in headline and warning.startswith("“stops” has faded")
+    headline, warning, *_ = study.merge().answer().text.splitlines()
+    assert "stops" not in headline and warning.startswith("“stops” worked early on")
 
 
 def test_rank_ic_is_the_mean_spearman_within_periods_and_time_is_shown():
