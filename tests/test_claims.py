@@ -11,6 +11,7 @@ from tests.claims.places import differences, quantities
 from tests.support import small_table, with_task
 
 load_checks()
+pytestmark = pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")  # dummies of every level
 SEEDS = range(int(os.environ.get("FEATRANK_CLAIM_SEEDS", 2)))
 
 

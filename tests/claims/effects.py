@@ -7,7 +7,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
 from tests.claims import Case, checks, scene, shared
-from tests.claims.regression import cells, design_columns, fitted, products, r_squared, terms_of, with_constant
+from tests.claims.regression import cells, design_columns, fitted, products, r_squared, terms_of, unaliased, with_constant
 from tests.known_effects import effects_of
 
 
@@ -112,7 +112,9 @@ def reference(case, feature, of_class, held, within):
     clusters = cells(case, "group") if "group" in keys else None
     if "time" in keys and clusters is None:
         clusters = pd.qcut(cells(case, "time"), 20, labels=False, duplicates="drop")
-    return fitted(y, at(), weights(case), clusters, is_chance=of_class is not None), at
+    kept = unaliased(at())
+    fit = fitted(y, at()[:, kept], weights(case), clusters, is_chance=of_class is not None)
+    return fit, lambda value: at(value)[:, kept]
 
 
 def profile(case, feature, subject, basis, values, *, of_margins=False):
@@ -259,6 +261,7 @@ def _(case, feature, partner, subject, against, size, q_value):
     names = case.study.effects().result.held
     larger = pairs_found(case)[: list(map(set, pairs_found(case))).index({feature, partner})]
     X = terms(case, names, larger)[rows]
+    X = X[:, unaliased(X)]
     left = y[rows] - fitted(y[rows], X, is_chance=subject["of_class"] is not None).predict(X)
     bands = [column(case, name)[rows].rank(na_option="top").to_numpy() for name in (feature, partner)]
     bands = [pd.qcut(each, 8, labels=False, duplicates="drop") if len(set(each)) > 30 else each for each in bands]

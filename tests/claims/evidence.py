@@ -72,7 +72,9 @@ def _(case, count, total, other, target, rate, controls):
     signals = table.index[table["q_own"] <= rate].tolist()
     assert (count, total, rate, controls) == (len(signals), len(table), case.params.fdr, bool(case.params.controls))
     if not (case.params.feature_groups or case.params.relative):
+        result = case.study.evidence().result
         given = [*signals, *case.params.controls]
+        signals = [name for name in signals if name not in result.beside_leaks]  # those have a check of their own
         most_pass([p_beside(case, name, [each for each in given if each != name]) for name in signals], rate)
 
 

@@ -45,10 +45,16 @@ def products(first, second):
     return np.einsum("ij,ik->ijk", first, second).reshape(len(first), -1)
 
 
+def unaliased(X):
+    """Which columns are no sum of earlier ones. R's `glm` keeps just those."""
+    own = np.abs(np.diag(np.linalg.qr(X, mode="r")))
+    return np.flatnonzero(own > 1e-7 * np.linalg.norm(X, axis=0)[: len(own)] + 1e-12)
+
+
 def fitted(y, X, weights=None, clusters=None, *, is_chance=False):
     """A logit, or least squares with a sandwich."""
     if is_chance:
-        return sm.GLM(y, X, sm.families.Binomial(), var_weights=weights).fit(maxiter=12, wls_method="pinv")
+        return sm.GLM(y, X, sm.families.Binomial(), var_weights=weights).fit(maxiter=12)
     kind = {"cov_type": "HC0"} if clusters is None else {"cov_type": "cluster", "cov_kwds": {"groups": clusters}}
     return sm.WLS(y, X, 1 if weights is None else weights).fit(**kind)
 
