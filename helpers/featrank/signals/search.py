@@ -10,7 +10,7 @@ from featrank.additive.blocks import Block, starts_of
 from featrank.additive.fit import Fit
 from featrank.additive.targets import Target, has_heavy_tails, tested
 from featrank.signals.candidates import Candidates
-from featrank.signals.elimination import Exact
+from featrank.signals.elimination import SURE, Exact
 from featrank.signals.products import promising
 from featrank.signals.stepwise import LENIENT, Item, Stepwise, System
 
@@ -124,7 +124,12 @@ class Search:
         self._stepwise = Stepwise(
             System(self.fits, self._given, items), self._budgets, self._count, self._factors(items)
         )
-        self.entered = {items[place]: level for place, level in self._stepwise.run().items()}
+        # At the weights of a model that nearly tells classes apart, none of its features tells much alone.
+        sure = [item.owners for item, level in self.entered.items() if level <= SURE and not item.is_product]
+        start = (
+            [] if self.fits[0].response.family.is_linear else [self.pool.index(k) for (k,) in sure if k in self.pool]
+        )
+        self.entered = {items[place]: level for place, level in self._stepwise.run(dict.fromkeys(start, SURE)).items()}
 
     def _places(self, units: Sequence[int]) -> frozenset[int]:
         inside, items = {*units, *self._controls}, self._stepwise.system.items

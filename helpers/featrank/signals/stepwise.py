@@ -83,6 +83,10 @@ class Stepwise:
         self._inflations = [
             fit.dispersion(fit.white, 0) * fit.ties.freedom / (fit.white @ fit.white + 1e-300) for fit in system.fits
         ]
+        self._most_noise = [
+            np.inf if fit.response.family.is_linear else fit.dispersion(fit.white, 0) * fit.ties.freedom
+            for fit in system.fits
+        ]
         self._swept: tuple[frozenset[int] | None, list[tuple[Swept, np.ndarray]]] = None, []
 
     def outcomes(self, chosen: frozenset[int], leaving: Collection[int] = ()) -> tuple[np.ndarray, np.ndarray]:
@@ -104,12 +108,14 @@ class Stepwise:
                 each[:, _ANY], each[:, -1] = each @ _IN_ANY, each.sum(axis=1)
             free = np.maximum(system.fits[k].ties.freedom - len(swept.given) + len(gone) - terms, 1)
             part = np.clip(sums / max(total, 1e-300), 0, 1 - 1e-9)
-            ratio = part / (1 - part) * free / np.maximum(terms, 1) / (self._inflations[k] or 1)
+            # A class's noise is known from its chances. What a smaller model leaves at their weights is not noise.
+            inflation = min(self._inflations[k], self._most_noise[k] / max(total, 1e-300)) or 1
+            ratio = part / (1 - part) * free / np.maximum(terms, 1) / inflation
             budgets = _BUDGETS * (terms > 0)
             tests = special.fdtrc(np.maximum(terms, 1), free, ratio) * budgets.sum(axis=1, keepdims=True)
             tests = np.divide(tests, budgets * self._budgets[k], out=np.ones_like(tests), where=budgets > 0)
             p_values = np.minimum(p_values, tests.min(axis=1))
-            merits += (-free * np.log1p(-part) / (self._inflations[k] or 1) - 2 * terms).max(axis=1)
+            merits += (-free * np.log1p(-part) / inflation - 2 * terms).max(axis=1)
         staying = chosen.difference(leaving)
         for k, owners in self._products.items():
             tries = system.items[k].blocks[0].tries * (self._count if len(owners - staying) > 1 else len(staying) or 1)
@@ -127,9 +133,8 @@ class Stepwise:
         system = self.system
         return len(system.terms_of(chosen)) * _ROWS_PER_TERM <= system.fits[0].ties.freedom - system.starts[0] + 1
 
-    def run(self) -> dict[int, float]:
+    def run(self, entered: dict[int, float]) -> dict[int, float]:
         """The chosen items in the order of their entry, each with the strictest level that would have let it in."""
-        entered: dict[int, float] = {}
         exits = np.zeros(len(self.system.items), int)  # one that has left twice stays out, which ends any circle
         while self._grow(entered, exits < 2) and (gone := self._prune(entered, exits < 2)):
             exits[gone] += 1
