@@ -69,6 +69,9 @@ class Smoothed:
         self._root = Swept(gram + np.diag(np.append(fit.precisions(blocks), 0)), every).root
         self._plain = Swept(gram, every).root, np.sqrt(fit.weights.sum() * fit.ties.own_share + np.diag(gram)[:-1])
         self._information = self._root @ (white[:-1] @ white[:-1].T) @ self._root.T
+        # Features that share a level, such as “no internet”, may split its height in any way. That is no error.
+        known, axes = np.linalg.eigh(self._information)
+        self._aliased = axes[:, known < 1e-9]
         self._dispersion = fit.dispersion(fit.white, round(np.trace(self._information)))
         self._pulls = [
             (pulls[np.bincount(way.codes) > 0] @ self._root.T, way.ordered)
@@ -109,6 +112,7 @@ class Smoothed:
 
     def _profile(self, values: np.ndarray, gradients: np.ndarray) -> Profile:
         along, (root, sizes) = gradients @ self._root.T, self._plain
+        along -= along @ self._aliased @ self._aliased.T
         beside, alone = gradients @ root.T, gradients / sizes
         return Profile(
             values,

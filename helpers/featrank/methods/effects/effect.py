@@ -107,7 +107,9 @@ def _clearest(means: Profile, starts: np.ndarray, ends: np.ndarray, tries: int) 
     """The pair whose difference is surely the largest, and how much to widen its interval for having been chosen."""
     contrasts = np.eye(len(means.values))[ends] - np.eye(len(means.values))[starts]
     changes = means.compare(contrasts)
-    best = int(np.argmax(np.abs(changes.mean) - 1.5 * changes.margin))
+    surely = np.abs(changes.mean) - 1.5 * changes.margin
+    # Where none is sure, the narrowest interval would win, and that is often between two levels that are the same.
+    best = int(np.argmax(surely if surely.max() > 0 else np.abs(changes.mean) / (changes.margin + 1e-300)))
     apart = means.compare(np.sign(changes.mean[best]) * contrasts[best] - np.sign(changes.mean)[:, None] * contrasts)
     rivals = np.union1d(best, np.flatnonzero(apart.mean <= apart.margin))
     widened = means.joint_margin(contrasts[rivals], tries)[np.searchsorted(rivals, best)]
