@@ -6,7 +6,7 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, forest_gain, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_gain, gain, numbers, p_of_link, score_of
 from tests.claims.regression import design_columns
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
@@ -43,7 +43,7 @@ def that_is_the_mean(case, target, mean):
 def scored(kind, metric):
     @checks(kind)
     def a_forest_scores_much_the_same(case, target, label, value, baseline):
-        assert value == pytest.approx(held_out_score(case.table, case.params, metric, leaks(case)), abs=0.1)
+        assert value == pytest.approx(score_of(case, metric, leaks(case)), abs=0.1)
         assert target == case.params.target and value > baseline
 
 
@@ -164,8 +164,10 @@ def a_panel_with_a_factor_that_stops(seed):
     random = np.random.default_rng(seed)
     day = np.repeat(np.arange(60), 30)
     table = pd.DataFrame(random.normal(size=(len(day), 2)), columns=["steady", "stops"])
-    table = table.assign(date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], era=1.0 * (day >= 50))
-    table["label"] = table.steady + 0.6 * table.stops * (day < 30) + random.normal(size=len(day))
+    table = table.assign(
+        date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], rare=np.arange(1800) == 7
+    )
+    table["label"] = table.steady + table.stops * (day < 30) + random.normal(size=len(day))
     case = briefed(table, ["factors", "evidence"], time="date")
-    assert list(case.study.evidence().result.untestable) == ["era"]
+    assert list(case.study.evidence().result.untestable) == ["rare"]
     return case

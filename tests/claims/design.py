@@ -40,7 +40,7 @@ def a_height_for_each_beats_a_curve(case, columns):
 
 def with_design(table, **found):
     case = told(Case.of(table, methods=["evidence"]))
-    case.study.merge().answer(), case.study.merge().brief_page()
+    case.study.merge().opening()
     assert case.study._context.data.found == found
     return case
 
@@ -50,7 +50,10 @@ def patients_and_a_coded_industry(seed):
     table, random = small_table(600, seed), np.random.default_rng(seed)
     patient, industry = random.integers(0, 60, 600), random.integers(0, 10, 600)
     label = table.label + random.normal(0, 1.5, 60)[patient] + 2 * (industry % 2)
-    return with_design(table.assign(patient_id=patient, industry=8010 + industry, label=label), group=["patient_id"])
+    return with_design(
+        table.assign(patient_id=patient, age=random.normal(size=60)[patient], industry=8010 + industry, label=label),
+        group=["patient_id"],
+    )
 
 
 @scene

@@ -7,7 +7,16 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
 from tests.claims import Case, checks, scene, shared
-from tests.claims.regression import cells, design_columns, fitted, products, r_squared, terms_of, unaliased, with_constant
+from tests.claims.regression import (
+    cells,
+    design_columns,
+    fitted,
+    products,
+    r_squared,
+    terms_of,
+    unaliased,
+    with_constant,
+)
 from tests.known_effects import effects_of
 
 

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from tests.claims import Case, checks, scene
 from tests.claims.method import _agrees_with_a_forest, is_numeric_target, is_plain, numbers_of
-from tests.claims.plainly import gain, held_out_score
+from tests.claims.plainly import gain, held_out_score, score_of
 from tests.claims.regression import cells, design_columns, p_of_adding, r_squared
 from tests.support import small_table
 
@@ -46,9 +46,9 @@ def outcomes(case):
     return case.y.rank(pct=True).to_frame().to_numpy() if is_numeric_target(case) else bands(case.y.astype(str))[:, 1:]
 
 
-def p_beside(case, name, others):
+def p_beside(case, name, others, *held):
     """The least p-value of a slope, of bands, and of a product with one of `others`, beside those."""
-    given, own = terms(case, others), ranks(case, name)
+    given, own = np.hstack([terms(case, others), *held]), ranks(case, name)
     ways = (own, bands(case.table[name]), *(own * ranks(case, other) for other in others))
     return min(p_of_adding(y, given, added) for added in ways for y in outcomes(case).T)
 
@@ -63,7 +63,7 @@ def explained(case, name, by):
 
 def most_pass(p_values, rate):
     """A rate promises no more than this: the cruder test here is allowed twice as many misses."""
-    assert (np.array(p_values) > 0.1).sum() <= np.ceil(2 * rate * len(p_values)) - (len(p_values) < 3)
+    assert (np.array(p_values) > 0.1).sum() <= np.ceil(2 * rate * len(p_values)) - (0 < len(p_values) < 3)
 
 
 @checks("evidence.signals")
@@ -74,8 +74,11 @@ def _(case, count, total, other, target, rate, controls):
     if not (case.params.feature_groups or case.params.relative):
         result = case.study.evidence().result
         given = [*signals, *case.params.controls]
-        signals = [name for name in signals if name not in result.beside_leaks]  # those have a check of their own
-        most_pass([p_beside(case, name, [each for each in given if each != name]) for name in signals], rate)
+        # These have checks of their own.
+        apart = [*result.beside_leaks, *(name for names in design_columns(case).values() for name in names)]
+        signals = [name for name in signals if name not in apart]
+        drift = [bands(cells(case, "time").astype(float), 30)] if "time" in design_columns(case) else []
+        most_pass([p_beside(case, name, [each for each in given if each != name], *drift) for name in signals], rate)
 
 
 @checks("evidence.redundant", "evidence.only_redundant")
@@ -135,9 +138,11 @@ def _(case, names, rate):
 
 def scores_as_a_forest(case, metric, value, names):
     without = set(case.study._context.data.names) - set(names)
-    if is_plain(case) and case.params.time and not case.params.group:
-        assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.12)
-    elif is_plain(case) and not case.params.group:
+    if is_plain(case) and design_columns(case):
+        assert value == pytest.approx(
+            score_of(case, metric, {*without, *case.study._context.data.key_features}), abs=0.12
+        )
+    elif is_plain(case):
         _agrees_with_a_forest(case, {"metric": metric, "value": value}, without, within=0.12)
 
 

@@ -10,7 +10,9 @@ import statsmodels.api as sm
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
+
+from tests.claims.regression import cells, design_columns
 
 
 def numbers(column):
@@ -104,12 +106,18 @@ def features(table, params, without=()):
     return table.drop(columns=[params.target, params.time, params.group, *without], errors="ignore")
 
 
-def held_out_score(table, params, metric, without=()):
+def score_of(case, metric, without):
+    """With the order and the groups that the run names."""
+    keys = {key: cells(case, key) for key in design_columns(case)}
+    return held_out_score(case.table, case.params, metric, without, **keys)
+
+
+def held_out_score(table, params, metric, without=(), time=None, group=None):
     """A forest's score on the last fifth of the time, or else in three folds."""
     X, y = features(table, params, without).apply(numbers).to_numpy(), table[params.target]
-    splits = KFold(3, shuffle=True, random_state=0).split(X)
-    if params.time:
-        late = (table[params.time].rank(method="dense", pct=True) > 0.8).to_numpy()
+    splits = KFold(3, shuffle=True, random_state=0).split(X) if group is None else GroupKFold(3).split(X, groups=group)
+    if (time := table[params.time] if params.time else time) is not None:
+        late = (time.rank(method="dense", pct=True) > 0.8).to_numpy()
         splits = [(np.flatnonzero(~late), np.flatnonzero(late))]
     scores = []
     for train, test in splits:
@@ -125,5 +133,6 @@ def held_out_score(table, params, metric, without=()):
             pairs = pd.DataFrame({"actual": actual, "predicted": predicted}).groupby(table[params.time])
             scores.append(pairs.corr("spearman").xs("actual", level=1)["predicted"].mean())
         else:
-            scores.append(metrics.r2_score(actual, predicted))
+            guessed = np.full(len(test), y.iloc[train].mean())
+            scores.append(1 - np.divide(*(metrics.mean_squared_error(actual, each) for each in (predicted, guessed))))
     return np.mean(scores)

@@ -5,7 +5,7 @@ import pytest
 from featrank.report.agreement import overall
 from featrank.wording import wording
 from tests.claims import Case, checks, scene, verify
-from tests.claims.plainly import Gain, features, gain, held_out_score, p_of_link
+from tests.claims.plainly import Gain, features, gain, p_of_link, score_of
 from tests.claims.regression import design_columns
 from tests.support import small_table, with_task
 
@@ -109,7 +109,7 @@ def a_forest_scores_much_the_same(case, metric, value, baseline, scored_on, with
     )
     assert baseline == (0.5 if "ROC AUC" in metric else 0)
     if value - baseline > 0.05:  # on noise, a score says only how much the model overfits
-        assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.08)
+        assert value == pytest.approx(score_of(case, metric, without), abs=0.08)
 
 
 @checks("summary.agreement")

@@ -54,9 +54,8 @@ def one_event(seed):
 @scene
 def a_season_and_a_rare_flag(seed):
     day = np.arange(400)
-    return told(
-        small_table(400, seed).assign(day=day, season=day // 130, flag=day % 150 == 9), seed, time="day", fdr=0.01
-    )
+    table = small_table(400, seed).assign(day=day, season=day // 130, flag=day % 150 == 9)
+    return told(table.assign(label=table.label + 2 * table.pop("d").cumsum()), seed, time="day", fdr=0.01)
 
 
 @scene
