@@ -18,6 +18,7 @@ from tests.claims.regression import (
     with_constant,
 )
 from tests.known_effects import effects_of
+from tests.support import small_table
 
 
 def feature_of(case, name):
@@ -375,6 +376,17 @@ def _(seed):
     table = pd.DataFrame({"first": first, "second": first + 0.06 * apart, "label": first + apart + 0.3 * error})
     case = Case.of(table, target="label", seed=seed)
     effects_of(case.study, ["first", "second"]).answer()
+    return case
+
+
+@scene
+def _(seed):
+    """A category in which most levels have one row, as tickets do."""
+    random, table = np.random.default_rng(seed), small_table(900, seed)[["a", "b"]]
+    ticket = np.where(table.index < 240, table.index // 12, table.index)
+    label = table.a + table.b + 3 * (ticket < 6) + random.logistic(size=900) > 0.5
+    case = Case.of(table.assign(ticket=[f"no. {k}" for k in ticket], label=label.astype(int)), target="label")
+    effects_of(case.study, ["a", "b", "ticket"]).answer()
     return case
 
 

@@ -71,6 +71,11 @@ def informative_rows(data: Dataset) -> int:
     return min(len(data), 4 * (len(data) - np.bincount(data.y.astype(int)).max())) if data.target.classes else len(data)
 
 
+def is_thin(data: Dataset, column: int) -> bool:
+    """Levels of a row or two, as tickets have, would take the whole target with them if they were absorbed."""
+    return bool(data.levels(column).max() > len(data) / 3)
+
+
 def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray], most_waves: int = MOST_WAVES) -> Basis:
     """It depends on the feature alone, and on how many `rows` can bear its terms. `cells` tie rows together."""
     feature, some = data.features[column], even_sample(len(data), _ROWS_FOR_POINTS, 0)

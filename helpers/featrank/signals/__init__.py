@@ -56,7 +56,7 @@ def find_signals(
         return Search(whole.sample([*units, *given]), units, given, count=len(judged), first=paired)
 
     found = Signals(search := searched(judged, controls), judged, search.tests())
-    if lumped := [unit for unit in found.within(_ABSORBED_FROM) if whole.is_lumped(unit)]:
+    if lumped := [unit for unit in found.within(_ABSORBED_FROM) if whole.is_absorbable(unit)]:
         controls = [*controls, *lumped]
         found.search = search = searched([unit for unit in judged if unit not in lumped], controls)
         found.tests = {unit: found.tests[unit] for unit in lumped} | search.tests()

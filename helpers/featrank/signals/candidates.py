@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from featrank.additive.basis import MOST_WAVES, Basis, basis_of, informative_rows
+from featrank.additive.basis import MOST_WAVES, Basis, basis_of, informative_rows, is_thin
 from featrank.additive.blocks import Block, own_blocks, repeated_cells
 from featrank.additive.fit import Fit
 from featrank.additive.likeness import likeness
@@ -55,6 +55,9 @@ class Candidates:
 
     def is_lumped(self, unit: int) -> bool:
         return len(self.units[unit]) == 1 and self.of(unit)[0].is_lumped
+
+    def is_absorbable(self, unit: int) -> bool:
+        return self.is_lumped(unit) and not is_thin(self.data, self.units[unit][0])
 
     def ties(self, absorbed: Sequence[int]) -> Ties:
         return Ties(self.data, Dependence.of(self.design, tuple(self.units[unit][0] for unit in absorbed)))

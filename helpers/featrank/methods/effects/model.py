@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from featrank.additive.basis import MOST_WAVES, Basis, basis_of, informative_rows
+from featrank.additive.basis import MOST_WAVES, Basis, basis_of, informative_rows, is_thin
 from featrank.additive.blocks import Block, own_blocks, repeated_cells
 from featrank.additive.fit import Fit, Response
 from featrank.additive.likeness import likeness
@@ -36,6 +36,8 @@ class Model:
         rows, cells, bases, terms = informative_rows(data), repeated_cells(data).values(), {}, 1
         for name in names:
             basis = basis_of(data, data.position(name), rows, cells, waves)
+            if basis.is_lumped and name not in needed and is_thin(data, basis.column):
+                basis = replace(basis, is_lumped=False)
             terms += 0 if basis.is_lumped else len(basis.shapes)
             if terms > min(len(data) / _ROWS_PER_TERM, _MOST_TERMS) and name not in needed:
                 break

@@ -20,7 +20,7 @@ def with_shares(table: pd.DataFrame, units: Units, signals: Signals, *, of_ranks
         return table
     candidates, data = signals.search.candidates, signals.search.candidates.data
     absorbed = [unit for unit in units.controls if candidates.is_lumped(unit)]
-    absorbed += [unit for unit in players if candidates.is_lumped(unit)][:_MOST_ABSORBED]
+    absorbed += [unit for unit in players if candidates.is_absorbable(unit)][:_MOST_ABSORBED]
     inside = [unit for unit in (*units.controls, *players) if unit not in absorbed]
     game = Game(
         candidates.design,
