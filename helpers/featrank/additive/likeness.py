@@ -41,7 +41,8 @@ def likeness(data: Dataset, responses: Sequence[Basis], predictors: Sequence[Bas
     explained = np.add.reduceat(np.add.reduceat((y @ x.T) ** 2, x_starts[:-1], axis=1), y_starts[:-1])
     explained /= np.maximum(np.add.reduceat((y**2).sum(axis=1), y_starts[:-1]), 1e-9)[:, None]
     # Any column explains something by chance, and a category with many levels explains much.
-    by_chance = np.minimum((np.diff(x_starts) - 1) / (len(rows) - 1), 0.99)
+    effective = (roots @ roots) ** 2 / (roots**4).sum()  # Kish's count of rows
+    by_chance = np.minimum((np.diff(x_starts) - 1) / max(effective - 1, 1), 0.99)
     return np.clip((explained - by_chance) / (1 - by_chance), 0, 1)
 
 
