@@ -39,8 +39,7 @@ def a_height_for_each_beats_a_curve(case, columns):
 
 
 def with_design(table, **found):
-    case = told(Case.of(table, methods=["evidence"]))
-    case.study.merge().opening()
+    case = told(Case.of(table))
     assert case.study._context.data.found == found
     return case
 

@@ -125,7 +125,7 @@ def _(case, rows, rate, **_):
 
 
 @checks("evidence.one_of")
-def _(case, signal, rivals):
+def _(case, signal, rivals, **_):
     for rival in rivals:
         assert max(explained(case, signal, rival), explained(case, rival, signal)) > 0.25
 

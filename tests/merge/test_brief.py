@@ -121,9 +121,11 @@ def test_two_close_means_are_written_apart():
 
 def test_a_signal_without_a_direction_names_its_partner_and_gets_no_number():
     table = small_table(800).drop(columns=["d", "kind", "label"])
+    table -= table.mean()  # so that each one's mean effect over these rows is 0
     table["label"] = 2 * table.a * table.b + table.pop("c")
     summary = Study(table, methods=["evidence", "effects"]).merge()
     assert summary.answer().text.count("it acts together with “b”") == 1
+    assert re.search("The effect of “.” depends strongly on “.”", summary.answer().text)
     assert summary.listing().markup.count("no clear effect") == 2
 
 

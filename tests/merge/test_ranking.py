@@ -20,10 +20,10 @@ def planted():
     return Study(table.assign(label=label), fdr=0.01, methods=["evidence"]).merge()
 
 
-def test_signals_come_first_in_the_order_of_what_they_add(planted):
+def test_signals_come_first_in_the_order_of_their_shares(planted):
     table = planted.table
     assert table["rank"].tolist() == list(range(1, 9))
-    assert table["adds"].iloc[:5].is_monotonic_decreasing
+    assert table["share"].iloc[:5].is_monotonic_decreasing
     assert table["verdict"].iloc[:6].tolist() == ["signal"] * 5 + ["redundant"] and table.index[5] == "copy"
     assert set(table.index[6:]) == {"fine_noise", "coarse_noise"}
 

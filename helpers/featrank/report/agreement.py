@@ -8,11 +8,9 @@ from featrank.merge.disagreement import Disagreement
 from featrank.merge.ranking import Merged
 from featrank.report import charts
 from featrank.report.canvas import Figure, Sheet
-from featrank.report.html import Html, bullets, paragraphs
+from featrank.report.html import Html, paragraphs
 from featrank.wording import Wording
 
-# So many disagreements get a sentence, one for each cause. The figure of the ranks shows the others.
-_MOST_EXPLAINED = 3
 # Over fewer features than this, one swap of places decides a rank correlation.
 _MIN_FEATURES = 6
 
@@ -36,11 +34,11 @@ def plot_agreement(merged: Merged, sheet: Sheet, ax: Axes | None) -> Figure:
 
 
 def reasons(say: Wording, found: list[Disagreement]) -> Html:
+    """The first disagreement that has a cause. The figure of the ranks shows the others."""
     if not found:
         return paragraphs(say("summary.alike"))
-    first_of_cause = {each.cause: each for each in found[::-1] if each.cause != "unknown"}
-    told = [each for each in found if each in first_of_cause.values()][:_MOST_EXPLAINED] or found[:1]
-    return bullets(say.paragraph(each.contrast, each.reason) for each in told)
+    told = next((each for each in found if each.cause != "unknown"), found[0])
+    return paragraphs(say.paragraph(told.contrast, told.reason))
 
 
 def overall(say: Wording, merged: Merged) -> Html:

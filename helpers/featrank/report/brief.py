@@ -20,7 +20,6 @@ _FEW_ROWS = 300
 # The warnings that the alarm or a list of names already gives, and those that have plainer words here.
 _SAID = ("factors.faded", "factors.more_faded", "information.shifted", "information.flip", "columns.sentinel")
 _PLAINER = ("factors.try_relative", "factors.overlap", "data.target_codes", "xgboost.wrong_size", "cluster.too_faint")
-_OF_SCOPE = ("data.sampled", "design.found")
 _PLAIN_SCORES = {
     "ROC AUC": "brief.pairs",
     "R²": "brief.variation",
@@ -94,7 +93,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     context = findings.context
     data, params = context.data, context.params
     told = [fact("brief.size", rows=len(data), features=len(data.features))]
-    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind in _OF_SCOPE]
+    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind == "data.sampled"]
     if data.time is not None and data.time_is_date:
         told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
@@ -107,6 +106,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
         told.append(fact("brief.rate", target=target, label=label, share=shares.max(), classes=len(classes)))
     else:
         told.append(fact("brief.mean", target=target, mean=mean_outcomes(data)[0]))
+    told += [fact(each.kind, **each.values, plain=True) for each in data.reading.scope if each.kind == "design.found"]
     return told + [fact("brief.controls", names=context.controls, most=most)] * bool(context.controls)
 
 

@@ -103,7 +103,7 @@ class Findings:
         """How much and which way a feature goes with the target; without the effects, only which way."""
         effects, rivals = self.views.get("effects"), self.stand_ins(name)
         told = (effects and effects.sentence(name, plain=True)) or self.feature(name).reported_direction()
-        one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals) if rivals else None
+        one_of = fact("evidence.one_of", signal=self.unit(name), rivals=rivals, short=True) if rivals else None
         return wording(self.context.params.language).paragraph(told, one_of)
 
     def above_lines(self) -> Fact | None:

@@ -164,7 +164,9 @@ class Search:
         chosen, others = self._places(signals), [k for k, unit in enumerate(self.pool) if unit not in signals]
         inside = [unit for unit in signals if unit in self.units]
         odds = self._stepwise.outcomes(chosen)[1][others] / 2 + np.log((len(signals) + 1) / self._count)
-        for unit, shared in zip(inside, self.candidates.likeness([self.pool[k] for k in others], inside).T, strict=True):
+        for unit, shared in zip(
+            inside, self.candidates.likeness([self.pool[k] for k in others], inside).T, strict=True
+        ):
             if (shared >= RIVAL).any():
                 leaving = self._stepwise.system.needing(self.pool.index(unit), chosen)
                 merits = self._stepwise.outcomes(chosen, leaving)[1]

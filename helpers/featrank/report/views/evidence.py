@@ -1,6 +1,8 @@
 """The evidence page."""
 
+from collections.abc import Collection
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,7 +13,7 @@ from featrank.methods.evidence import EvidenceResult
 from featrank.methods.evidence.refit import MEASURES, refit
 from featrank.methods.evidence.standing import steadiness
 from featrank.report import charts, evidence_facts, sentences
-from featrank.report.canvas import VERDICT_COLOURS, Figure, embedded
+from featrank.report.canvas import BLUE, GREY, VERDICT_COLOURS, Figure, embedded
 from featrank.report.formats import chance_format
 from featrank.report.html import Html, bullets, heading, paragraphs
 from featrank.report.views.base import View
@@ -79,7 +81,7 @@ class EvidenceView(View[EvidenceResult]):
             + self._rows_note("tested", keys=[key for key in self._context.design.keys if key != "fold"])
         )
 
-    def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
+    def plot(self, *, top: int = charts.TOP, ax: Axes | None = None, faded: Collection[str] = ()) -> Figure:
         """Each signal's share, with its 95% interval. With no signal, the held-out importances."""
         units = evidence_facts.judged(self.result).drop_duplicates("unit").set_index("unit").dropna(subset="share")
         if units.empty:
@@ -87,7 +89,10 @@ class EvidenceView(View[EvidenceResult]):
         of_variance, within = self._data.objective.family.is_linear, bool(self._context.params.relative)
         title = self._say("evidence.share_axis", of_variance=of_variance, within_periods=within)
         shares, ends = 100 * units["share"], 100 * units[["share_low", "share_high"]]
-        return charts.bars(shares, title, sheet=self._sheet, margins=ends, top=top, ax=ax, noun="signals")
+        kinds = pd.Series([self._say.term("faded" if name in faded else "signal") for name in units.index])
+        colours = {str(self._say.term("signal")): BLUE, str(self._say.term("faded")): GREY} if faded else None
+        options: dict[str, Any] = {"margins": ends, "kinds": kinds, "colours": colours, "noun": "signals"}
+        return charts.bars(shares, title, sheet=self._sheet, top=top, ax=ax, **options)
 
     def plot_heldout(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure:
         """Held-out importance with its 95% interval, coloured by verdict. Leaks are left out, to keep the scale."""

@@ -106,12 +106,13 @@ class FeatureView:
         return paragraphs(self.direction(), style="lead") + paragraphs(size, say.paragraph(*self._standing()))
 
     def card(self, *, short: bool = False) -> Html:
-        """Its direction, verdict and figures, as a report shows them; unless `short`, its standing and ranks too."""
+        """Its direction, verdict, figures and ranks, as a report shows them. The summary's are `short`."""
         return self._card(withheld=is_withheld(self._context, self.name), short=short)
 
-    def _figures(self) -> list[Figure]:
+    def _figures(self, *, short: bool) -> list[Figure]:
         # Where every level is rare, all rows lie in one band, and there is nothing to set side by side.
-        figures = [self.plot_distribution(), self.plot()] if len(self._told.bands()) > 1 else []
+        plots = [self.plot] if short else [self.plot_distribution, self.plot]
+        figures = [plot() for plot in plots if len(self._told.bands()) > 1]
         classes = self._data.target.classes
         if self._shap:
             of_class = classes[self._told.effect.output] if len(classes) > 2 else None
@@ -120,9 +121,10 @@ class FeatureView:
 
     def _card(self, *, withheld: bool, short: bool = False) -> Html:
         say, row = self._say, self._merged.table.loc[self.name]
-        sentences = [self.reported_direction() if withheld else self.direction()]
-        sentences += [] if short else map(say, self._standing())
-        figures = [] if withheld else self._figures()
+        sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
+        if short:  # the summary's line has said all but the shape of a curve
+            sentences = sentences[: self._told.is_curve or not self._result("effects")]
+        figures = [] if withheld else self._figures(short=short)
         ranks = {} if short else self._merged.ranks.loc[self.name]
         return piece(
             "card",

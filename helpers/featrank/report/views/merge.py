@@ -106,10 +106,11 @@ class MergeView(Displayed):
         say, findings, leaders = self._say, self._findings, self.leaders()
         if not self._is_ranked:
             return paragraphs(say("summary.no_ranking"), style="lead")
+        nothing = evidence_facts.conclusion(findings.evidence, self._data) if findings.evidence and not leaders else []
         return (
             paragraphs(say(findings.headline()), style="lead")
             + paragraphs(say.paragraph(*findings.alarms()), style="warning")
-            + paragraphs(say.paragraph(findings.above_lines()))
+            + paragraphs(say.paragraph(*nothing, findings.above_lines()))
             + bullets(map(findings.line, leaders))
             + paragraphs(say.paragraph(findings.strong_pair(leaders)))
         )
@@ -124,9 +125,9 @@ class MergeView(Displayed):
         if how := self._context.params.relative:
             scope.append(fact("relative.applied", how=how, target=data.target.name))
         if evidence := findings.evidence:
-            counts = evidence_facts.conclusion(evidence, data)
+            counts = evidence_facts.conclusion(evidence, data)[: bool(findings.best)]
             counts += evidence_facts.sufficiency(evidence)[-1:] * evidence.signals_fall_short
-            leaks, scope = evidence_facts.leaks(evidence), scope + evidence_facts.provisos(evidence, data)
+            leaks, scope = evidence_facts.leaks(evidence)[1:], scope + evidence_facts.provisos(evidence, data)
         selection = findings.views.get("selection") if findings.best else None
         left_out = reading_warnings(self._context)[_MOST_DATA_WARNINGS:]
         warnings = [each for each in findings.other_warnings() if each not in left_out]
@@ -167,7 +168,7 @@ class MergeView(Displayed):
     def plot(self, *, top: int = _TOP, ax: Axes | None = None) -> Figure | None:
         """The ranking: the signals' shares, or without the evidence, one method's scores."""
         if self._evidence:
-            return self._evidence.plot(top=top, ax=ax)
+            return self._evidence.plot(top=top, ax=ax, faded=self._findings.flagged("faded"))
         if not self._is_ranked:
             return None
         method = next(name for name in ("shap", *self.result.scores) if name in self.result.scores)
