@@ -36,7 +36,13 @@ def listing(context: Context, table: pd.DataFrame, titles: Mapping[str, str] | N
     say = wording(context.params.language)
     marks = dict.fromkeys(context.leaks.reasons, say.term("leak"))
     tags = {name: say("terms.design", key=key) for name, key in context.data.key_features.items()}
-    usual = {"say": say, "corner": say.term("feature"), "marks": marks, "tags": tags, "download": RANKING}
+    usual: dict[str, Any] = {
+        "say": say,
+        "corner": say.term("feature"),
+        "marks": marks,
+        "tags": tags,
+        "download": RANKING,
+    }
     return html.table(table, titles, **usual | options)
 
 
