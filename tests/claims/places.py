@@ -26,7 +26,7 @@ def drawn(value):
 def table_in(piece):
     rows = [row.select("th, td") for row in BeautifulSoup(piece.markup, "html.parser").table.select("tr")]
     heads, *cells = [[cell.text for cell in row] for row in rows]
-    return pd.DataFrame(cells, [row[0].contents[0] for row in rows[1:]], heads)
+    return pd.DataFrame(cells, [row[0].contents[0].rstrip() for row in rows[1:]], heads)
 
 
 def bars_in(figure):
@@ -94,8 +94,7 @@ def _add_effects(found, study, file, listed, lines):
         for place, text in (texts | {"sentence": effects.sentence(name)}).items():
             size, way = re.search(rf" ({_NUMBER})(?: \S+)? (higher|lower) ", text).groups()
             places[place] = printed(("−" if way == "lower" else "") + size)
-        if "ratio" in row:
-            said = effects.sentence(name).partition("ratio is")[2]
+        if said := effects.sentence(name).partition("ratio is")[2]:
             found["ratio", name] = {"file": drawn(row["ratio"]), "sentence": printed(said)}
             found["ratio", name]["table"] = printed(page.loc[name].filter(like="ratio").item())
 

@@ -156,6 +156,7 @@ class Told:
         told = [seen := self._claim("seen", means=means, places=self.ends(around=True)), left]
         if gap.is_reversed:
             told.append(fact("effects.reversed", seen=seen, left=left))
-        if gap.ratio and gap.is_clear:
+        # Beside a level whose outcomes are all alike, the gap may be clear and its ratio anything.
+        if gap.ratio and gap.is_clear and not gap.ratio[1] < 1 < gap.ratio[2]:
             told.append(fact("effects.as_ratio", of=self.data.objective.family.ratio, ratio=gap.ratio, left=left))
         return told
