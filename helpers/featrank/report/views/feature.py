@@ -123,7 +123,7 @@ class FeatureView:
         say, row = self._say, self._merged.table.loc[self.name]
         sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
         if short:  # the summary's line has said all but the shape of a curve
-            sentences = sentences[: self._told.is_curve or not self._result("effects")]
+            sentences = sentences[:1] if self._told.is_curve or not self._result("effects") else []
         figures = [] if withheld else self._figures(short=short)
         ranks = {} if short else self._merged.ranks.loc[self.name]
         return piece(
