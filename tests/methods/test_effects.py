@@ -272,7 +272,7 @@ def test_a_category_of_rare_levels_gets_no_figure_and_is_held_equal_all_the_same
 
 def test_percentiles_within_periods_are_said_as_marks():
     table = normal(2000, "a", "e").eval("label = a + e").drop(columns="e").assign(day=np.arange(2000) // 200)
-    said = measured(table, time="day", relative="demean").sentence("a", plain=True)
+    said = measured(table, time="day", relative="demean").sentence("a")
     assert "around its 10% mark" in said and "higher at its 90% mark than at its 10% mark" in said
 
 
