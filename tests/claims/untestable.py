@@ -52,9 +52,9 @@ def one_event(seed):
 
 
 @scene
-def a_season_and_a_rare_flag(seed):
-    day = np.arange(400)
-    table = small_table(400, seed).assign(day=day, season=day // 130, flag=day % 150 == 9)
+def a_trend_beside_a_random_walk_and_a_rare_flag(seed):
+    day = np.arange(2500)
+    table = small_table(2500, seed).assign(day=day, trend=np.sqrt(day), flag=day % 900 == 9)
     return told(table.assign(label=table.label + 2 * table.pop("d").cumsum()), seed, time="day", fdr=0.01)
 
 
