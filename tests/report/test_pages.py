@@ -124,7 +124,7 @@ def test_the_table_sorts_and_filters_and_is_whole_without_scripts(browser, demo_
         names = page.locator("table").first.locator("tbody tr:visible th")
         assert names.all_inner_texts() == ranking["feature"].tolist()
     for ascending in (True, False):
-        page.get_by_role("button", name="share", exact=True).click()
+        page.get_by_role("button", name="share").click()
         order = ranking.sort_values("share", key=pd.to_numeric, ascending=ascending, kind="stable")
         assert names.all_inner_texts() == order["feature"].tolist()
     page.get_by_label("Filter the rows").fill("PAIR")
