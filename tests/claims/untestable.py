@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from featrank.wording import wording
-from tests.claims import checks, scene
+from tests.claims import Case, checks, scene
 from tests.claims.evidence import left_over, nearly_as_many_controls_as_rows, ranks, terms, told
 from tests.claims.regression import cells
 from tests.support import small_table
@@ -55,7 +55,9 @@ def one_event(seed):
 def a_trend_beside_a_random_walk_and_a_rare_flag(seed):
     day = np.arange(2500)
     table = small_table(2500, seed).assign(day=day, trend=np.sqrt(day), flag=day % 900 == 9)
-    return told(table.assign(label=table.label + 2 * table.pop("d").cumsum()), seed, time="day", fdr=0.01)
+    case = Case.of(table.assign(label=table.label + 2 * table.pop("d").cumsum()), time="day", fdr=0.01)
+    wording().paragraph(*case.study.evidence().warnings())
+    return case
 
 
 @scene

@@ -80,7 +80,9 @@ def examine(context: Context, units: Units) -> Findings:
             find_signals(whole, context.partitions, units.judged, [*units.controls, *units.leaks], paired)
         )
         plain = {unit: 2 * q_value for unit, q_value in plain.items()}
-    table.loc[units.judged, ["p_own", "q_own"]] = np.column_stack([signals.p_values(), signals.q_values()])
+    table = table.join(
+        pd.DataFrame({"p_own": signals.p_values(), "q_own": signals.q_values()}, units.judged, dtype=float)
+    )
     for unit, key in units.keys.items():
         # A key is judged by the tie that it makes, in the target itself and in what the signals leave of it.
         raw, left = (
