@@ -6,7 +6,8 @@ from scipy import stats
 from featrank.report.evidence_facts import untestable
 from tests.claims import Case, checks, scene, verify
 from tests.claims.evidence import most_pass, p_beside
-from tests.claims.plainly import bands, features, forest_gain, forest_share, gain, held_out_score, numbers, p_of_link
+from tests.claims.plainly import bands, features, forest_gain, gain, numbers, p_of_link, score_of
+from tests.claims.regression import design_columns
 from tests.claims.summary import CLEAR, FEW_TREES, RIVALS, adds, leaks, with_a_leak
 from tests.support import small_table, with_task
 
@@ -23,7 +24,7 @@ def the_rows_are_that_few(case, rows):
 
 @checks("brief.span")
 def those_are_the_first_and_last_day(case, first, last):
-    days = pd.to_datetime(case.table[case.params.time])
+    days = pd.to_datetime(case.table[design_columns(case)["time"][0]])
     assert (pd.Timestamp(first), pd.Timestamp(last)) == (days.min(), days.max())
 
 
@@ -42,7 +43,7 @@ def that_is_the_mean(case, target, mean):
 def scored(kind, metric):
     @checks(kind)
     def a_forest_scores_much_the_same(case, target, label, value, baseline):
-        assert value == pytest.approx(held_out_score(case.table, case.params, metric, leaks(case)), abs=0.1)
+        assert value == pytest.approx(score_of(case, metric, leaks(case)), abs=0.1)
         assert target == case.params.target and value > baseline
 
 
@@ -80,12 +81,6 @@ def they_are_unrelated_to_the_target(case, names, most):
 def are_related(case, names):
     partners = case.study.evidence().result.table["partner"]
     most_pass([min(p_beside(case, name, given) for given in ([], [partners[name]])) for name in names], case.params.fdr)
-
-
-@checks("brief.little_left")
-def they_are_related_and_a_forest_of_the_signals_leaves_little(case, names, most):
-    are_related(case, names[:RIVALS])
-    assert forest_share(case.table, case.y, signals(case)) > 0.85
 
 
 @checks("brief.nothing_new")
@@ -145,12 +140,6 @@ def many_signals_and_a_proxy(seed):
 
 
 @scene
-def a_signal_that_tells_nearly_all(seed):
-    a, blur, error = np.random.default_rng(seed).normal(size=(3, 200))
-    return briefed(pd.DataFrame({"a": a, "b": a + blur, "label": a + error / 6}))
-
-
-@scene
 def two_classes_and_a_leak(seed):
     return briefed(with_a_leak(with_task(small_table(280, seed), "binary").drop(columns="kind")))
 
@@ -175,8 +164,10 @@ def a_panel_with_a_factor_that_stops(seed):
     random = np.random.default_rng(seed)
     day = np.repeat(np.arange(60), 30)
     table = pd.DataFrame(random.normal(size=(len(day), 2)), columns=["steady", "stops"])
-    table = table.assign(date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], era=1.0 * (day >= 50))
-    table["label"] = table.steady + 0.6 * table.stops * (day < 30) + random.normal(size=len(day))
+    table = table.assign(
+        date=pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d")[day], rare=np.arange(1800) == 7
+    )
+    table["label"] = table.steady + table.stops * (day < 30) + random.normal(size=len(day))
     case = briefed(table, ["factors", "evidence"], time="date")
-    assert list(case.study.evidence().result.untestable) == ["era"]
+    assert list(case.study.evidence().result.untestable) == ["rare"]
     return case

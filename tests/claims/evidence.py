@@ -1,13 +1,14 @@
-"""The verdicts, by plain least squares on the raw table."""
+"""The verdicts, by statsmodels on the raw table."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import statsmodels.api as sm
 
 from tests.claims import Case, checks, scene
 from tests.claims.method import _agrees_with_a_forest, is_numeric_target, is_plain, numbers_of
-from tests.claims.plainly import gain, held_out_score
+from tests.claims.plainly import gain, held_out_score, score_of
+from tests.claims.regression import cells, design_columns, p_of_adding, r_squared
 from tests.support import small_table
 
 FEW_TREES = {"forest_params": {"n_estimators": 30}}
@@ -38,24 +39,18 @@ def terms(case, names):
 
 
 def left_over(values, given):
-    return values - given @ np.linalg.lstsq(given, values, rcond=1e-8)[0]
+    return values - sm.OLS(values, given).fit().fittedvalues.reshape(values.shape)
 
 
 def outcomes(case):
     return case.y.rank(pct=True).to_frame().to_numpy() if is_numeric_target(case) else bands(case.y.astype(str))[:, 1:]
 
 
-def p_beside(case, name, others):
+def p_beside(case, name, others, *held):
     """The least p-value of a slope, of bands, and of a product with one of `others`, beside those."""
-    given = terms(case, others)
-    y, own = left_over(outcomes(case), given), ranks(case, name)
-    p_values = []
-    for added in (own, bands(case.table[name]), *(own * ranks(case, other) for other in others)):
-        added = left_over(added, given)
-        if freedom := np.linalg.matrix_rank(added, tol=1e-6):
-            share = 1 - (left_over(y, added) ** 2).sum(axis=0) / (y**2).sum(axis=0)
-            p_values.append(stats.chi2.sf(share.max() * (len(y) - given.shape[1]), freedom))
-    return min(p_values, default=1)
+    given, own = np.hstack([terms(case, others), *held]), ranks(case, name)
+    ways = (own, bands(case.table[name]), *(own * ranks(case, other) for other in others))
+    return min(p_of_adding(y, given, added) for added in ways for y in outcomes(case).T)
 
 
 def explained(case, name, by):
@@ -63,12 +58,12 @@ def explained(case, name, by):
     column = case.table[name]
     values = ranks(case, name) if pd.api.types.is_numeric_dtype(column) else bands(column)
     values = np.hstack([values, column.isna().to_frame()]).astype(float)
-    return 1 - left_over(values, terms(case, [by])).var(axis=0).sum() / values.var(axis=0).sum()
+    return r_squared(values, terms(case, [by]))
 
 
 def most_pass(p_values, rate):
     """A rate promises no more than this: the cruder test here is allowed twice as many misses."""
-    assert (np.array(p_values) > 0.1).sum() <= np.ceil(2 * rate * len(p_values)) - (len(p_values) < 3)
+    assert (np.array(p_values) > 0.1).sum() <= np.ceil(2 * rate * len(p_values)) - (0 < len(p_values) < 3)
 
 
 @checks("evidence.signals")
@@ -77,8 +72,13 @@ def _(case, count, total, other, target, rate, controls):
     signals = table.index[table["q_own"] <= rate].tolist()
     assert (count, total, rate, controls) == (len(signals), len(table), case.params.fdr, bool(case.params.controls))
     if not (case.params.feature_groups or case.params.relative):
+        result = case.study.evidence().result
         given = [*signals, *case.params.controls]
-        most_pass([p_beside(case, name, [each for each in given if each != name]) for name in signals], rate)
+        # These have checks of their own.
+        apart = [*result.beside_leaks, *(name for names in design_columns(case).values() for name in names)]
+        signals = [name for name in signals if name not in apart]
+        drift = [bands(cells(case, "time").astype(float), 30)] if "time" in design_columns(case) else []
+        most_pass([p_beside(case, name, [each for each in given if each != name], *drift) for name in signals], rate)
 
 
 @checks("evidence.redundant", "evidence.only_redundant")
@@ -106,26 +106,26 @@ def _(case):
 
 @checks("evidence.of_ranks")
 def _(case, target):
-    squares = (case.table[target] - case.table[target].mean()) ** 2
-    assert squares.nlargest(len(squares) // 20).sum() > 0.4 * squares.sum()
+    assert case.table[target].kurt() > 3
 
 
-@checks("evidence.not_held_equal")
-def _(case, rows):
-    sizes = [case.table.groupby(name)[name].transform("size") for name in case.params.controls]
-    assert 0 < rows <= (pd.concat(sizes, axis=1) < 5).any(axis=1).sum()
+@checks("evidence.beside_leaks")
+def _(case, names, leaks):
+    for name in names:
+        assert gain(case.table, case.y, name, []).p_value > 1e-4
+        assert p_of_adding(case.y, sm.add_constant(case.table[leaks]), ranks(case, name)) < case.params.fdr
 
 
 @checks("evidence.nothing")
 def _(case, rows, rate, **_):
     table = verdicts(case)
     assert rows == len(case.table) and (table["q_value"] > rate).all()
-    if not (case.params.time or case.params.group or case.study.evidence().result.untestable):
+    if not (design_columns(case) or case.study.evidence().result.untestable):
         assert all(p_beside(case, name, []) > 1e-4 / len(table) for name in table.index)
 
 
 @checks("evidence.one_of")
-def _(case, signal, rivals):
+def _(case, signal, rivals, **_):
     for rival in rivals:
         assert max(explained(case, signal, rival), explained(case, rival, signal)) > 0.25
 
@@ -138,9 +138,11 @@ def _(case, names, rate):
 
 def scores_as_a_forest(case, metric, value, names):
     without = set(case.study._context.data.names) - set(names)
-    if is_plain(case) and case.params.time and not case.params.group:
-        assert value == pytest.approx(held_out_score(case.table, case.params, metric, without), abs=0.12)
-    elif is_plain(case) and not case.params.group:
+    if is_plain(case) and design_columns(case):
+        assert value == pytest.approx(
+            score_of(case, metric, {*without, *case.study._context.data.key_features}), abs=0.12
+        )
+    elif is_plain(case):
         _agrees_with_a_forest(case, {"metric": metric, "value": value}, without, within=0.12)
 
 
@@ -190,7 +192,7 @@ def _(case):
 def lowest_over_mean(case, name):
     """Of the variance that a feature explains in each fifth of the time, beside the other signals."""
     others = [each for each in case.study.evidence().result.signals if each != name]
-    fifths = case.table.groupby(pd.qcut(case.table[case.params.time].rank(), 5, labels=False))
+    fifths = case.table.groupby(pd.qcut(cells(case, "time").rank().to_numpy(), 5, labels=False))
     gains = [gain(part, case.y[part.index], name, others).share for _, part in fifths]
     return min(gains) / np.mean(gains)
 
@@ -207,12 +209,12 @@ def _(case, names):
 
 @checks("evidence.few")
 def _(case, key, count):
-    assert case.table[getattr(case.params, key)].nunique() == count
+    assert cells(case, key).nunique() == count
 
 
 @checks("evidence.assumed")
 def _(case, keys):
-    assert keys == [key for key in ("time", "group") if getattr(case.params, key)]
+    assert set(keys) == set(design_columns(case))
 
 
 def told(table, seed, **keys):
@@ -226,6 +228,12 @@ def told(table, seed, **keys):
 def copies_and_a_leak(seed):
     table = small_table(500, seed)
     return told(table.assign(twin=table.a * 3, c2=table.c + table.d / 9, leak=table.label * 2), seed)
+
+
+@scene
+def a_cause_that_hides_another(seed):
+    table = small_table(300, seed)
+    return told(table[["a", "b"]].assign(label=table.a + 0.02 * table.b + 0.01 * table.c), seed)
 
 
 @scene

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 
 from featrank.wording import wording
-from tests.claims import checks, scene
+from tests.claims import Case, checks, scene
 from tests.claims.evidence import left_over, nearly_as_many_controls_as_rows, ranks, terms, told
+from tests.claims.regression import cells
 from tests.support import small_table
 
 
@@ -30,14 +31,14 @@ def _(case, names):
 
 @checks("untestable.few_units")
 def _(case, key, count, names):
-    units = case.table.groupby(getattr(case.params, key))
+    units = case.table.groupby(cells(case, key).to_numpy())
     assert units.ngroups == count and (units[names].nunique() <= 1).all(axis=None)
 
 
 @checks("untestable.follows_time")
 def _(case, names):
     """A line within each fortieth of the time explains most of it."""
-    day = case.table[case.params.time].rank()
+    day = cells(case, "time").rank()
     for name in names:
         parts = pd.DataFrame({"x": ranks(case, name)[:, 0], "day": day.to_numpy()}).groupby(pd.qcut(day.to_numpy(), 40))
         lines = ((rows.x.to_numpy(), np.vander(rows.day - rows.day.mean(), 2)) for _, rows in parts)
@@ -51,11 +52,12 @@ def one_event(seed):
 
 
 @scene
-def a_season_and_a_rare_flag(seed):
-    day = np.arange(400)
-    return told(
-        small_table(400, seed).assign(day=day, season=day // 130, flag=day % 150 == 9), seed, time="day", fdr=0.01
-    )
+def a_trend_beside_a_random_walk_and_a_rare_flag(seed):
+    day = np.arange(2500)
+    table = small_table(2500, seed).assign(day=day, trend=np.sqrt(day), flag=day % 900 == 9)
+    case = Case.of(table.assign(label=table.label + 2 * table.pop("d").cumsum()), time="day", fdr=0.01)
+    wording().paragraph(*case.study.evidence().warnings())
+    return case
 
 
 @scene
