@@ -1,18 +1,21 @@
 """What is predicted, and how well: the loss, the link from margin to prediction, the score, and the scale's name.
 
 Margins have rows on their first axis and outputs on their last. The names are terms of the catalogue.
+`y` is what `Dataset.observed` gives: the target, which for events is a record with its exposure or duration.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
-Task = Literal["regression", "binary", "multiclass"]
+from featrank.hazards import RiskSets
+
+Task = Literal["regression", "binary", "multiclass", "count", "survival"]
 # From a model's raw output to its prediction.
 Link = Callable[[np.ndarray], np.ndarray]
 # A score that people know: its name, its value, and what a guess that ignores the features gets.
@@ -50,8 +53,17 @@ def _surprises(y: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return -2 * np.log(np.maximum(1 - np.abs(y - chances), MIN_PROBABILITY))
 
 
+def _misses(y: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return 2 * special.kl_div(y, means)
+
+
+def _exp(margins: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(margins, -100, 100, dtype=float))
+
+
 GAUSSIAN = Family(np.asarray, np.asarray, Polynomial([1]), _squares, (-np.inf, np.inf))
 BINOMIAL = Family(special.logit, special.expit, Polynomial([0, 1, -1]), _surprises, (0, 1), "odds ratio")
+POISSON = Family(np.log, _exp, Polynomial([0, 1]), _misses, (0, np.inf), "rate ratio")
 
 
 class Objective(ABC):
@@ -59,6 +71,8 @@ class Objective(ABC):
     family: ClassVar[Family]  # of each of the `outcomes`
     loss_name: ClassVar[str]
     scale: ClassVar[str]  # of the margins
+    is_share: ClassVar[bool] = False  # whether what is seen, and what an effect moves, is a chance
+    compares_pairs: ClassVar[bool] = False  # whether its metric is a share of pairs of rows
 
     @property
     def outputs(self) -> int:
@@ -69,6 +83,19 @@ class Objective(ABC):
     @abstractmethod
     def links(self) -> dict[str, Link]:
         """The links that a model of this target may have, by the name of the scale that each starts from."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of what is seen."""
+        return (0, 1) if self.is_share else self.family.limits
+
+    def rare_rows(self, y: np.ndarray) -> float:
+        """How many rows lie outside the commonest class, or have an event."""
+        return np.inf
+
+    def seen(self, y: np.ndarray, weights: np.ndarray, bands: np.ndarray) -> np.ndarray:
+        """Rows × outputs. Their weighted mean in a band is what is seen there, and their spread gives its error."""
+        return self.outcomes(y)
 
     def scale_of(self, raw: np.ndarray, predictions: np.ndarray | None) -> str:
         """The name of the scale of a model's `raw` outputs: that whose link gives the model's own `predictions`."""
@@ -133,8 +160,7 @@ class Regression(Objective):
         return self.margins(np.array([np.average(y, weights=weights)]))
 
     def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
-        left, whole = (float(weights @ self.losses(each, y)) for each in (margins, guessed))
-        return "R²", 1 - left / whole if whole else 0.0, 0.0
+        return "R²", _explained(self, margins, guessed, y, weights), 0.0
 
 
 @dataclass(frozen=True)
@@ -145,6 +171,10 @@ class Multiclass(Objective):
     metric_name: ClassVar[str] = "mean ROC AUC"
     loss_name = "log loss"
     scale = "log-odds"
+    is_share = compares_pairs = True
+
+    def rare_rows(self, y: np.ndarray) -> float:
+        return float(len(y) - np.bincount(y.astype(int)).max())
 
     @property
     def links(self) -> dict[str, Link]:
@@ -208,8 +238,90 @@ class Binary(Multiclass):
         return margins
 
 
-def objective_for(classes: int) -> Objective:
-    """The objective of a target with this many classes; a number has none."""
+@dataclass(frozen=True)
+class Count(Objective):
+    """A margin is the logarithm of the count for one unit of exposure."""
+
+    task: ClassVar[Task] = "count"
+    family: ClassVar[Family] = POISSON
+    loss_name = "Poisson deviance"
+    scale = "log"
+
+    @property
+    def links(self) -> dict[str, Link]:
+        return {"target": np.asarray, self.scale: np.exp}
+
+    def rare_rows(self, y: np.ndarray) -> float:
+        return np.count_nonzero(y)
+
+    def exposure(self, y: np.ndarray) -> np.ndarray:
+        """What each row's expected events are in proportion to, before any feature is known."""
+        return y["exposure"]
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
+
+    def seen(self, y: np.ndarray, weights: np.ndarray, bands: np.ndarray) -> np.ndarray:
+        events, exposure, rows = (np.bincount(bands, weights * each)[bands] for each in (y["events"], y["exposure"], 1))
+        return (events / exposure + (y["events"] - events / exposure * y["exposure"]) * rows / exposure)[:, None]
+
+    def predictions(self, margins: np.ndarray) -> np.ndarray:
+        return _exp(margins)
+
+    def margins(self, predictions: np.ndarray) -> np.ndarray:
+        least = MIN_PROBABILITY * np.abs(predictions).mean() + 1e-300
+        return np.log(np.maximum(predictions, least)).reshape(len(predictions), 1)
+
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return _misses(_beside(y["events"], margins), _exp(margins) * _beside(y["exposure"], margins))[..., 0]
+
+    def baseline(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.log([[(weights @ y["events"] or 0.5) / (weights @ self.exposure(y))]])
+
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        return "D²", _explained(self, margins, guessed, y, weights), 0.0
+
+
+@dataclass(frozen=True)
+class Survival(Count):
+    """Proportional hazards: a count of 0 or 1, whose exposure is the baseline hazard. Margins have no level."""
+
+    horizon: float
+    task = "survival"
+    family = replace(POISSON, ratio="hazard ratio")
+    loss_name = "partial log loss"
+    scale = "log hazard"
+    is_share = compares_pairs = True
+
+    def exposure(self, y: np.ndarray) -> np.ndarray:
+        return risk_sets(y).exposure(np.ones(len(y)))
+
+    def seen(self, y: np.ndarray, weights: np.ndarray, bands: np.ndarray) -> np.ndarray:
+        values = np.empty(len(y))
+        for rows in (bands == band for band in np.unique(bands)):
+            values[rows] = risk_sets(y[rows]).pseudo_values(self.horizon)
+        return values[:, None]
+
+    def losses(self, margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The rows are compared with each other, so one model must have predicted them all."""
+        return risk_sets(y).losses(margins[..., 0])
+
+    def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
+        return "C-index", risk_sets(y).concordance(margins[:, 0]), 0.5
+
+
+def risk_sets(y: np.ndarray) -> RiskSets:
+    return RiskSets(y["duration"], y["events"], y["weight"])
+
+
+def _explained(of: Objective, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    left, whole = (float(weights @ of.losses(each, y)) for each in (margins, guessed))
+    return 1 - left / whole if whole else 0.0
+
+
+def objective_for(task: Task, classes: int, horizon: float) -> Objective:
+    if task in ("count", "survival"):
+        return Count() if task == "count" else Survival(horizon)
     return Binary() if classes == 2 else Multiclass(classes) if classes else Regression()
 
 

@@ -116,7 +116,8 @@ def checked_context(
     context = Context(data, params, remember, model)
     _check(context)
     _ = context.own  # building it matches the model to the table
-    if table and table.scheduler and not data.found:  # the partitions would lack what was found
+    # The partitions would lack what was found, and the rows at risk in the others.
+    if table and table.scheduler and not data.found and data.duration is None:
         context = _with_all_rows(context, as_read, table, table.scheduler)
     context = _with_overlap(context)
     for name, reason in unsuited(context).items():
@@ -177,10 +178,11 @@ def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
 
 def unsuited(context: Context) -> dict[str, Fact]:
     """Stage → why it does not apply to this table."""
-    task = context.data.target.task
+    target, task = context.data.target, context.data.target.task
     lacks = {
-        "panel": task == "multiclass" or not context.is_panel,
+        "panel": task == "multiclass" or target.counts_events or not context.is_panel,
         "binary": task != "binary",
+        "sides": target.counts_events,
         None: False,
     }
     return {

@@ -22,15 +22,19 @@ Names = Sequence[str] | str | None
 class Selector(SelectorMixin, BaseEstimator):
     """Keep the features with the verdict `signal`, and those named in `controls` or `keep`.
 
-    Suspected leaks and `redundant` features go. So do the columns named by `time`, `group`, `weight` and `fold`,
-    which only say how rows are held out. The columns of an array are named x0, x1 and so on.
+    Suspected leaks and `redundant` features go. So do the columns named by `time`, `group`, `weight`, `fold`,
+    `event` and `exposure`, which are no features. The columns of an array are named x0, x1 and so on.
 
     Parameters
     ----------
     fdr
         The false discovery rate that verdicts hold.
     task
-        `auto`, `regression`, `binary` or `multiclass`.
+        `auto`, `regression`, `binary`, `multiclass`, `count` or `survival`.
+    event, positive
+        The column of X that says whether the duration `y` ended in the event, and the event's code in it.
+    exposure
+        The column of X over which `y` was counted.
     controls
         Columns that are always held equal, never judged, and kept. Here and below, names may hold `*`.
     keep
@@ -66,6 +70,9 @@ class Selector(SelectorMixin, BaseEstimator):
         *,
         fdr: float = 0.1,
         task: str = "auto",
+        event: str | None = None,
+        positive: Any = None,
+        exposure: str | None = None,
         controls: Names = None,
         keep: Names = None,
         trusted: Names = None,
@@ -82,6 +89,7 @@ class Selector(SelectorMixin, BaseEstimator):
         seed: int = 0,
     ) -> None:
         self.fdr, self.task, self.sample_rows, self.seed = fdr, task, sample_rows, seed
+        self.event, self.positive, self.exposure = event, positive, exposure
         self.controls, self.keep, self.trusted = controls, keep, trusted
         self.categorical, self.feature_groups = categorical, feature_groups
         self.time, self.group, self.weight, self.fold = time, group, weight, fold
@@ -134,7 +142,7 @@ class Selector(SelectorMixin, BaseEstimator):
             X, y = validate_data(self, X, y, **options)
             X = pd.DataFrame(X, columns=self._column_names()).infer_objects()
         # A named index would count as a feature, and could stand in for a column although it cannot be kept.
-        roles = (self.time, self.group, self.weight, self.fold)
+        roles = (self.time, self.group, self.weight, self.fold, self.event, self.exposure)
         X = X.rename_axis(index=[name if name in roles else None for name in X.index.names])
         target, taken = "target", {str(name).strip() for name in [*X.columns, *X.index.names]}
         while target in taken:

@@ -53,7 +53,7 @@ class Reading:
 
 def warnings_on(column: Column, role: str | None) -> list[Fact]:
     """A code that is left in a column with a role cannot be set apart, so the user must say what it means."""
-    if role not in ("target", "time", "weight") or not (codes := sentinels(column)):
+    if role not in ("target", "time", "weight", "exposure") or not (codes := sentinels(column)):
         return list(column.warnings)
     return [*column.warnings, codes_fact("columns.sentinel", column, codes)]
 

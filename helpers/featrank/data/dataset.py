@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,11 @@ from featrank.data.dates import as_moments, date_label
 from featrank.data.feature import Feature
 from featrank.data.target import Target
 from featrank.errors import unknown
-from featrank.objective import Objective, objective_for
+from featrank.objective import Count, Objective, objective_for
 
 # A sample keeps this share of its rows for classes that are rare, split evenly among the classes.
 RARE_CLASS_SHARE = 0.2
+_NO_SPANS: dict[str, Any] = {"exposure": None, "duration": None}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Dataset:
     labels: dict[str, np.ndarray] = field(default_factory=dict)
     # `time` or `group` → the columns that it was found in. The file's order has none, and nor do copied rows.
     found: dict[str, list[str]] = field(default_factory=dict)
+    exposure: np.ndarray | None = None
+    duration: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -55,7 +59,31 @@ class Dataset:
 
     @property
     def objective(self) -> Objective:
-        return objective_for(len(self.target.classes))
+        return objective_for(self.target.task, len(self.target.classes), self.target.horizon)
+
+    @property
+    def observed(self) -> np.ndarray:
+        """What the objective's losses take of each row: `y`, or a record of its events and what they rest on."""
+        if not self.target.counts_events:
+            return self.y
+        fields = {"events": self.y, "weight": self.weights, "exposure": self.exposure, "duration": self.duration}
+        records = np.empty(len(self), [(name, float) for name in fields])
+        for name, values in fields.items():
+            records[name] = 1 if values is None else values
+        return records
+
+    @property
+    def masses(self) -> np.ndarray:
+        """Each row's weight in a mean of predictions. A rate counts by its exposure."""
+        return self.weights if self.exposure is None else self.weights * self.exposure
+
+    def as_rates(self) -> "Dataset":
+        """For trees, which take no offset: events by exposure, weighted by it, have the same Poisson likelihood."""
+        if not isinstance(objective := self.objective, Count):
+            return self
+        weight = self.weights * (exposure := objective.exposure(self.observed))
+        target = Target(self.target.name, "count")
+        return replace(self, target=target, y=self.y / exposure, weight=weight / weight.mean(), **_NO_SPANS)
 
     @property
     def outcomes(self) -> np.ndarray:
@@ -91,7 +119,7 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """These rows, with their weights scaled to a mean of 1 again."""
-        per_row = {key: getattr(self, key) for key in ("y", "weight", "time", "group", "fold", "rows")}
+        per_row = {key: getattr(self, key) for key in ("y", "weight", "time", "group", "fold", "rows", *_NO_SPANS)}
         taken = {key: values[rows] for key, values in per_row.items() if values is not None}
         if "weight" in taken:
             taken["weight"] = taken["weight"] / taken["weight"].mean()
@@ -146,6 +174,10 @@ class Dataset:
                 )
         classes = self.target.classes
         columns[self.target.name] = pd.Categorical.from_codes(self.y.astype(int), classes) if classes else self.y
+        if self.duration is not None:
+            columns |= {self.target.name: self.duration, self.target.event: self.y}
+        if self.exposure is not None:
+            columns[self.target.exposure] = self.exposure
         return pd.DataFrame(columns)
 
     def inputs_as_read(self) -> pd.DataFrame:

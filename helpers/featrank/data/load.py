@@ -9,6 +9,7 @@ import pandas as pd
 from featrank.data import account
 from featrank.data.columns import Column
 from featrank.data.dataset import Dataset
+from featrank.data.events import encode_events, likely_keys
 from featrank.data.feature import POOLED, Feature
 from featrank.data.identifiers import has_id_name
 from featrank.data.kinds import typed_columns
@@ -66,7 +67,11 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
     features, X, encoding_notes = encode_features([column.named() for column in used])
     if all(feature.constant for feature in features):
         raise InputError(fact("data.nothing_varies", names=[column.name for column in used]))
-    target, y, hint = encode_target(columns[special["target"]], params.task, params.positive)
+    if params.task == "count" or special.keys() & {"event", "exposure"}:
+        (target, y, spans), hint = encode_events(columns, special, params), None
+    else:
+        (target, y, hint), spans = encode_target(columns[special["target"]], params.task, params.positive), {}
+        hint = likely_keys(columns[target.name], used, params) or hint
 
     in_use = [*used, *(columns[name] for name in roles)]
     remarks = {column.name: account.warnings_on(column, roles.get(column.name)) for column in in_use}
@@ -86,12 +91,12 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         rows_in_source=raw.rows_in_source,
         rows_used=len(y),
         # Not in X, where pooled levels make different rows equal.
-        duplicate_rows=count_duplicates((column.values for column in used), y),
+        duplicate_rows=count_duplicates([*(column.values for column in used), *spans.values()], y),
         scope=_scope(raw, params.where, every_row[target.name], codes),
         notes=[*source.notes, *clutter, *left_out],
         warnings=[],
     )
-    per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special)}
+    per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special), **spans}
     data = Dataset(features, X, replace(target, sentinels=codes), y, reading, gap=params.gap, **per_row)
     data = with_codes(data, used, params.special_values)
     warnings = [hint] if hint else []
@@ -128,6 +133,8 @@ def _usable_rows(
         if role == "weight" and (column.values < 0).any():
             raise InputError(fact("data.negative_weights", column=name, lowest=np.nanmin(column.values)))
         lacking = keep & (~(column.values > 0) if role == "weight" else np.isnan(column.values))
+        if role == "exposure" and not column.levels:  # such a row says nothing; with a count, it is refused later
+            lacking |= keep & (column.values == 0) & (columns[special["target"]].values == 0)
         if role != "group" and lacking.any():
             keep &= ~lacking
             notes.append(fact("data.rows_without", count=lacking.sum(), role=role, column=name))
@@ -152,7 +159,9 @@ def _features(others: list[Column], dropped: dict[str, Fact], model_columns: lis
 
 
 def _special_values(columns: dict[str, Column], special: dict[str, str]) -> dict[str, Any]:
-    values: dict[str, Any] = {role: columns[name].values for role, name in special.items() if role != "target"}
+    values: dict[str, Any] = {
+        role: columns[name].values for role, name in special.items() if role in ("time", "group", "weight", "fold")
+    }
     if "weight" in values:
         values["weight"] = values["weight"] / values["weight"].mean()
     if "time" in values:

@@ -10,7 +10,7 @@ from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.params.model import Params
 
-ROLE_KEYS = ("target", "time", "group", "weight", "fold")
+ROLE_KEYS = ("target", "time", "group", "weight", "fold", "event", "exposure")
 _DEFAULT_TARGET = Params.model_fields["target"].default
 
 # The reasons for leaving a column out that say nothing of what it holds.
@@ -48,12 +48,26 @@ def special_columns(params: Params, names: list[str], elsewhere: Fact | None) ->
         for role, name in special.items():
             if name in getattr(params, key):
                 raise InputError(fact("data.role_and_feature", column=name, role=role, key=key))
+    if (refusal := _unfit_for_task(params)) is not None:
+        raise InputError(refusal)
     if params.gap and "time" not in special:
         raise InputError(fact("data.gap_without_time"))
     if isinstance(params.na_values, dict):
         for name in params.na_values.keys() - set(names):
             raise unknown("column", name, names, key="na_values")
     return special
+
+
+def _unfit_for_task(params: Params) -> Fact | None:
+    asked = f"task: {params.task}" if params.task != "auto" else "event" if params.event else "exposure"
+    if params.task == "survival" and params.event is None:
+        return fact("events.needs_event", key=asked)
+    if params.horizon is not None and params.event is None:
+        return fact("events.needs_event", key="horizon")
+    task = params.task if params.task != "auto" else "survival" if params.event else "count" * bool(params.exposure)
+    unfit = {"survival": ["exposure", "relative"], "count": ["event", "positive", "relative"]}
+    given = (key for key in unfit.get(task, ["event", "exposure"]) if getattr(params, key) is not None)
+    return next((fact("events.unfit_key", key=key, asked=asked) for key in given), None)
 
 
 def reasons_to_drop(

@@ -31,7 +31,7 @@ def by_column(given: Given, names: list[str]) -> dict[str, list[str]]:
 
 def target_codes(column: Column, params: Params, names: list[str]) -> list[float]:
     """The codes of a target that is a number. Among classes, a code is one more class."""
-    if params.task not in ("auto", "regression") or column.name in matching(params.categorical, names, "categorical"):
+    if params.task in ("binary", "multiclass") or column.name in matching(params.categorical, names, "categorical"):
         return []
     given = by_column(params.special_values, names).get(column.name)
     return [] if given == [] else sentinels(column, beyond_doubt=True)

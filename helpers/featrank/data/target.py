@@ -27,6 +27,17 @@ class Target:
     is_year: bool = False
     codes: list[str] = field(default_factory=list)  # of the classes, which differ where a file has value labels
     sentinels: list[float] = field(default_factory=list)  # values such as −999, whose rows are left out
+    exposure: str = ""  # of a count, the column that it is counted over
+    # Of a duration: the column that tells how it ended, the code of the event, and the other codes.
+    event: str = ""
+    ending: str = ""
+    censored: list[str] = field(default_factory=list)
+    horizon: float = 0.0  # the time by which the chance of the event is given
+
+    @property
+    def counts_events(self) -> bool:
+        """Whether `y` holds each row's number of events: its count, or 1 if its duration ended in the event."""
+        return self.task in ("count", "survival")
 
 
 def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Target, np.ndarray, Fact | None]:
@@ -57,7 +68,7 @@ def encode_target(column: Column, asked: str, positive: str | None) -> tuple[Tar
         raise InputError(fact("data.not_binary", target=name, count=len(distinct)))
     labels, codes = ({value: text(value) for value in distinct} for text in (column.label, column.code))
     if len(distinct) == 2 or positive is not None:
-        chosen = _positive(codes if positive is None or positive in codes.values() else labels, values, positive)
+        chosen = positive_value(codes if positive is None or positive in codes.values() else labels, values, positive)
         other = next(value for value in distinct if value != chosen)
         classes, coded = (
             [texts[other] if len(distinct) == 2 else f"≠ {texts[chosen]}", texts[chosen]] for texts in (labels, codes)
@@ -75,7 +86,7 @@ def class_meaning(label: str) -> str:
     return "yes" if word in TRUE_WORDS | {"1"} else "no" if word in ("false", "no", "n", "0") else word
 
 
-def _positive(labels: dict[float, str], values: np.ndarray, given: str | None) -> float:
+def positive_value(labels: dict[float, str], values: np.ndarray, given: str | None) -> float:
     wanted = class_meaning(given or "yes")
     for matches in (lambda label: label == given, lambda label: class_meaning(label) == wanted):
         if found := [value for value, label in labels.items() if matches(label)]:
@@ -90,7 +101,7 @@ def positive_rows(y: Any) -> np.ndarray:
     codes, distinct = pd.factorize(pd.Series(np.asarray(y).ravel()))
     if len(distinct) != 2 or (codes < 0).any():
         raise InputError(fact("data.y_not_binary", count=len(distinct), missing=(codes < 0).sum()))
-    return codes == _positive({code: str(value) for code, value in enumerate(distinct)}, codes, None)
+    return codes == positive_value({code: str(value) for code, value in enumerate(distinct)}, codes, None)
 
 
 def auc_cut(y: np.ndarray, threshold: float | None) -> float:

@@ -121,7 +121,7 @@ class Design:
     def _stratified(self) -> np.ndarray:
         data = self.data
         order = np.random.default_rng(self.seed).permutation(len(data))
-        if data.target.classes:
+        if not data.objective.family.is_linear:
             order = order[np.argsort(data.y[order], kind="stable")]
         labels = np.empty(len(data), int)
         labels[order] = np.arange(len(data)) % FOLDS

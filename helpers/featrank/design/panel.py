@@ -37,7 +37,7 @@ _MOST_ASSETS = 5000
 
 def ranks_within_periods(design: Design) -> bool:
     """Whether models of these rows are judged by their rank IC."""
-    return design.is_panel and not design.data.target.classes
+    return design.is_panel and design.data.objective.family.is_linear
 
 
 class PanelRows:

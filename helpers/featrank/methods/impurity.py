@@ -34,7 +34,7 @@ class ImpurityResult(Result):
 
 
 def compute(context: Context) -> ImpurityResult:
-    data, forest = context.sample, context.forest
+    data, forest = context.sample.as_rates(), context.forest
     table = pd.DataFrame(
         {
             "mdi": forest.importances,

@@ -68,7 +68,7 @@ def oob_permutation(
 
 
 def compute(context: Context) -> PermutationResult:
-    data, forest = context.sample, context.forest
+    data, forest = context.sample.as_rates(), context.forest
     is_classifier = bool(data.target.classes)
     y = np.searchsorted(np.unique(data.y), data.y) if is_classifier else (data.y - forest.centre) / forest.scale
     seed, lending = context.params.seed, donor_weights(data, context.data)

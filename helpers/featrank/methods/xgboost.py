@@ -81,7 +81,7 @@ def _permutation_importance(own: OwnModel, data: Dataset, lending: np.ndarray, s
     rows, random = own.rows(data), np.random.default_rng(seed)
 
     def loss(frame: Rows) -> np.ndarray:
-        return data.objective.losses(own.margins(frame), data.y)
+        return data.objective.losses(own.margins(frame), data.observed)
 
     before = loss(rows)
     shuffles = [donors(np.zeros(len(data)), random) for _ in range(_REPEATS)]

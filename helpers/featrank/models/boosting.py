@@ -11,7 +11,7 @@ import xgboost
 from featrank.data.bins import landmarks
 from featrank.data.dataset import Dataset
 from featrank.design import Design
-from featrank.design.partitions import Split
+from featrank.design.partitions import Split, dense
 from featrank.memory import release_unused
 from featrank.models.libraries.xgboost import XGBoost
 from featrank.models.main import MainModel
@@ -65,7 +65,16 @@ class Boosted:
 def target_scaling(data: Dataset) -> tuple[float, float]:
     centre, deviation = float(data.y.mean()), float(data.y.std())
     usable = MIN_TARGET_DEVIATION <= deviation <= MAX_TARGET_DEVIATION and abs(centre) < MAX_TARGET_OFFSET * deviation
-    return (0.0, 1.0) if data.target.classes or usable or not deviation else (centre, deviation)
+    return (centre, deviation) if data.objective.family.is_linear and deviation and not usable else (0.0, 1.0)
+
+
+def labels_of(data: Dataset, scaling: tuple[float, float]) -> dict[str, Any]:
+    """The `label` and `weight` of XGBoost's matrix. A rate weighted by its exposure is a count with an offset."""
+    if data.duration is not None:  # only the order of the times counts, and censored ones are negative
+        return {"label": (dense(data.duration) + 1.0) * (2 * data.y - 1), "weight": data.weight}
+    if data.exposure is not None:
+        return {"label": data.y / data.exposure, "weight": data.masses}
+    return {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight}
 
 
 def matrix(data: Dataset, X: np.ndarray, kind: Any = xgboost.DMatrix, **options: Any) -> Any:
@@ -86,6 +95,8 @@ def _completed(settings: dict[str, Any], data: Dataset, rows: int) -> tuple[dict
         settings["num_class"] = data.objective.outputs
     elif data.target.classes and not np.ptp(data.y):
         settings["base_score"] = 0.5  # XGBoost's own estimate would be 0 or 1, which it refuses
+    elif data.target.counts_events:
+        settings.setdefault("base_score", float(np.exp(baseline_margins(data, np.arange(len(data)), 1)[0, 0])))
     rounds = settings.pop("n_estimators")
     settings.pop("enable_categorical", None)
     return settings, rounds
@@ -96,7 +107,7 @@ def _train(
 ) -> xgboost.Booster:
     """`edges` is a matrix whose bins to use."""
     settings, rounds = _completed(settings, data, len(data))
-    labels = {"label": (data.y - scaling[0]) / scaling[1], "weight": data.weight, "nthread": settings["nthread"]}
+    labels = {**labels_of(data, scaling), "nthread": settings["nthread"]}
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
     else:
@@ -135,7 +146,7 @@ def fit_boosted(data: Dataset, params: Params, spread: "Spread | None" = None) -
     if patience:
         split = Design(data, params.seed + 1).without("fold").headline_folds[0]
         data, watched = data.take(split.train), data.take(split.test)
-        watch = matrix(watched, watched.X, label=(watched.y - centre) / scale, weight=watched.weight)
+        watch = matrix(watched, watched.X, **labels_of(watched, (centre, scale)))
         options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
     with reporting("Fitting XGBoost") as report:
         progress = _Progress(report, settings["n_estimators"])
@@ -148,8 +159,8 @@ def fit_boosted(data: Dataset, params: Params, spread: "Spread | None" = None) -
 def predicted_margins(
     booster: xgboost.Booster, data: Dataset, X: np.ndarray, scaling: tuple[float, float]
 ) -> np.ndarray:
-    """Margins: log-odds or logits for classes, and the prediction itself for regression."""
-    kind = "margin" if data.target.classes else "value"
+    """Margins: log-odds or logits for classes, logarithms for events, and the prediction itself for regression."""
+    kind = "value" if data.objective.family.is_linear else "margin"
     predicted = booster.inplace_predict(np.ascontiguousarray(X), predict_type=kind)
     return predicted.reshape(len(X), -1).astype(float) * scaling[1] + scaling[0]
 
@@ -167,7 +178,7 @@ class FoldFit:
 def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed: int) -> list[FoldFit]:
     """Fit a model for each split. Several run side by side on a thread each, which suits small fits."""
     # Standardised, a target gives the same trees whatever its unit.
-    scaling = (0.0, 1.0) if data.target.classes else (float(data.y.mean()), float(data.y.std()) or 1.0)
+    scaling = (float(data.y.mean()), float(data.y.std()) or 1.0) if data.objective.family.is_linear else (0.0, 1.0)
 
     def fit(split: Split) -> FoldFit:
         if not data.features:

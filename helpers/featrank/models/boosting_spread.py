@@ -10,6 +10,7 @@ import xgboost
 
 from featrank.errors import InputError
 from featrank.facts import fact
+from featrank.models.boosting import labels_of
 from featrank.partitioned.spread import Loader, Partition, Spread
 from featrank.partitioned.tasks import tasks_at
 from featrank.progress import reporting
@@ -44,7 +45,7 @@ def train_spread(
             )
 
         columns = {"data": column("X", len(types)), "label": column("y")}
-        columns |= {"weight": column("weight")} if "weight" in spread.load.schema.roles else {}
+        columns |= {"weight": column("weight")} if {"weight", "exposure"} & {*spread.load.schema.roles} else {}
         options: dict[str, Any] = {"feature_types": types, "enable_categorical": True}
         kind: Any = on_dask.DaskDMatrix
         if settings.get("tree_method") != "approx":
@@ -69,6 +70,5 @@ def _need_free(client: Any, workers: list[str]) -> None:
 
 def _arrays(load: Loader, scaling: tuple[float, float], partition: Partition) -> dict[str, Any]:
     data = load(partition)
-    y = ((data.y - scaling[0]) / scaling[1]).astype(np.float32)
-    weight = None if data.weight is None else data.weight.astype(np.float32)
+    y, weight = (None if each is None else each.astype(np.float32) for each in labels_of(data, scaling).values())
     return {"X": data.X, "y": y, "weight": weight, "rows": len(data)}

@@ -23,7 +23,7 @@ _IMPURITY_POWERS = {"absolute_error": 1, "poisson": 1}
 
 @dataclass(frozen=True)
 class Forest:
-    """A fitted forest. For regression it predicts (target − centre) / scale."""
+    """A fitted forest. For a number it predicts (target − centre) / scale, and for events their rate, likewise."""
 
     trees: Trees
     out_of_bag: np.ndarray  # (trees, rows)
@@ -42,6 +42,8 @@ class _Fit:
     classes: np.ndarray  # the target's class behind each of the forest's; one 0 for a number
     class_weights: np.ndarray  # of each row
     tilt: np.ndarray  # of each of `classes`
+    centre: float = 0.0
+    scale: float = 1.0
 
 
 def forest_kind(data: Dataset) -> Any:
@@ -64,18 +66,18 @@ def fit_forest(data: Dataset, params: Params) -> Forest:
     return Forest(
         trees=from_sklearn(fit.forest.estimators_),
         out_of_bag=unseen,
-        weights=data.weights * fit.class_weights,
+        weights=data.as_rates().weights * fit.class_weights,
         tree_importances=np.array([tree.feature_importances_ for tree in fit.forest.estimators_]),
         importances=fit.forest.feature_importances_,
         criterion=fit.forest.criterion,
         centre=centre,
         scale=scale,
-        score=score(data, splits, [each * scale + centre for each in margins], scored_on),
+        score=score(data, splits, margins, scored_on),
     )
 
 
 def fitted_forest(data: Dataset, params: Params) -> Any:
-    """`fit_forest`'s forest as scikit-learn's object. It takes `data.X`, and predicts `data.y`."""
+    """`fit_forest`'s forest as scikit-learn's object. It takes `data.X`, and predicts `data.as_rates().y`."""
     centre, scale = _scaling(data, params)
     fit = _fitted(data, params, centre, scale)
     if data.target.classes:
@@ -89,12 +91,17 @@ def _scaling(data: Dataset, params: Params) -> tuple[float, float]:
     """scikit-learn takes a node as pure once its variance is under 1e-16, whatever the target's unit."""
     if data.target.classes:
         return 0.0, 1.0
+    if data.target.counts_events:
+        rates = data.as_rates()
+        return 0.0, float(np.average(rates.y, weights=rates.weights)) or 1.0
     are_counts = params.forest_params.get("criterion") == "poisson"
     return 0.0 if are_counts else float(data.y.mean()), float(data.y.std()) or 1.0
 
 
 def _fitted(data: Dataset, params: Params, centre: float, scale: float) -> _Fit:
-    settings = forest_kind(data)(**params.forest_params)
+    # Of durations, these are LeBlanc and Crowley's (1992) relative risk trees.
+    by_deviance = {"criterion": "poisson"} if data.target.counts_events and data.y.any() else {}
+    data, settings = data.as_rates(), forest_kind(data)(**by_deviance | params.forest_params)
     if settings.random_state is None:
         settings.random_state = params.seed
     if type(settings.max_samples) is int:
@@ -103,7 +110,7 @@ def _fitted(data: Dataset, params: Params, centre: float, scale: float) -> _Fit:
         for key in {"min_impurity_decrease", "ccp_alpha"} & params.forest_params.keys():
             setattr(settings, key, params.forest_params[key] / scale ** _IMPURITY_POWERS.get(settings.criterion, 2))
         forest = grown(settings, data.X, (data.y - centre) / scale, data.weights)
-        return _Fit(forest, np.zeros(1, int), np.ones(len(data)), np.ones(1))
+        return _Fit(forest, np.zeros(1, int), np.ones(len(data)), np.ones(1), centre, scale)
     classes, firsts, y = np.unique(data.y.astype(int), return_index=True, return_inverse=True)
     if isinstance(settings.class_weight, dict):
         asked = {_class_named(label, data): weight for label, weight in settings.class_weight.items()}
@@ -140,4 +147,4 @@ def _margins(fit: _Fit, data: Dataset, rows: np.ndarray, votes: np.ndarray | Non
     if data.target.classes:
         total += 0.5 / total.shape[1]  # half a vote, so that no class is held impossible
     count = total.sum(axis=1, keepdims=True) if data.target.classes else votes.sum(axis=0)[:, None]
-    return data.objective.margins(total / count)
+    return data.objective.margins(total / count * fit.scale + fit.centre)

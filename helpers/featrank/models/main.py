@@ -39,17 +39,19 @@ class MainModel:
     # The model predicts (target − centre) / factor.
     centre: float = 0.0
     factor: float = 1.0
+    # Of events: what its margins lack of the table's level. A model that was fitted with an offset does not know it.
+    shift: float = 0.0
 
     def margins(self, X: Rows) -> np.ndarray:
         """The predictions as margins of the data's objective. A score of unknown scale is taken to be one."""
         with warnings.catch_warnings(action="ignore"):
             predicted = self.model.predictions(X)
             if predicted is None:
-                return self._in_order(self.model.margins(X).T, UNKNOWN_SCALE).T
+                return self._in_order(self.model.margins(X).T, UNKNOWN_SCALE).T + self.shift
         if self.data.target.classes:
             predicted = np.column_stack([1 - predicted, predicted]) if predicted.shape[1] == 1 else predicted
             predicted = predicted[:, self.class_columns or slice(None)]
-        return self.data.objective.margins(predicted * self.factor + self.centre)
+        return self.data.objective.margins(predicted * self.factor + self.centre) + self.shift
 
     def importances(self) -> tuple[np.ndarray, Fact] | None:
         """The model's own importances as shares, with what they measure; None if it has none for features."""
@@ -70,7 +72,9 @@ class MainModel:
             found = exact_explainer(self.model, X)
             if isinstance(found, Explainer):
                 predicted = None if self.gives_scores else self.model.predictions(X)
-                return self._exact(found, objective.scale_of(self.model.margins(X), predicted))
+                is_cox = self.model.is_hazard and objective.task == "survival"
+                scale = objective.scale if is_cox else objective.scale_of(self.model.margins(X), predicted)
+                return self._exact(found, scale)
         background = take(self.rows(self.data), even_sample(len(self.data), BACKGROUND_ROWS, 0))
         estimate = estimating_explainer(self.margins, background, found)
         return TableExplainer(

@@ -21,6 +21,7 @@ from featrank.models.protocol import Model, Rows
 from featrank.models.score import Score, score
 from featrank.models.settings import first_line
 from featrank.models.spelling import known_as_written
+from featrank.objective import risk_sets
 
 # Enough rows to tell what even a weak model's outputs stand for.
 _TRIED_ROWS = 2000
@@ -77,11 +78,20 @@ class OwnModel(MainModel):
         if outputs.shape[1] not in (data.objective.outputs, len(classes)):
             raise InputError(fact("models.other_outputs", outputs=outputs.shape[1], target=data.target.name))
         columns, is_inferred = class_columns(model.labels, data.target, outputs, tried.y) if classes else (None, False)
-        gives_scores = gives_scores or (not classes and is_on_other_scale(outputs[:, 0], tried.y))
+        is_number = data.objective.family.is_linear
+        gives_scores = gives_scores or (is_number and is_on_other_scale(outputs[:, 0], tried.y))
+        if data.target.task == "survival":
+            if not model.is_hazard and risk_sets(tried.observed).concordance(outputs[:, 0]) < 0.5:
+                raise InputError(fact("events.predicts_time", target=data.target.name))
+            gives_scores = gives_scores and not model.is_hazard
         super().__init__(model, data, rows, columns, gives_scores)
         self.name = model.name
+        if data.exposure is not None:
+            some = data.sample(_MEAN_ROWS, 0)
+            expected = some.masses @ data.objective.predictions(self.margins(rows(some)))[:, 0]
+            self.shift = float(np.log((some.weights @ some.y or 1) / expected))
         # Of the predictions and of the target, if they are far apart.
-        self.means = [] if classes or gives_scores else unequal_means(*self._on_even_sample())
+        self.means = [] if gives_scores or not is_number else unequal_means(*self._on_even_sample())
         # The classes by the model's codes, if its predictions showed those not to be in sorted order.
         self.coded_classes = [classes[k] for k in np.argsort(columns)] if columns and is_inferred else []
 

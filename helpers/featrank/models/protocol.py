@@ -29,6 +29,7 @@ class Model(ABC):
     inputs: list[str] | None = None  # the columns that it was fitted on, if they had names
     width: int | None = None
     is_classifier: bool | None = None  # None if it could be either
+    is_hazard: bool = False  # its margins are logarithms of hazard ratios
     labels: list[Any] | None = None  # of its classes; None if it knows them only by position
     # For each input, the levels that the whole table has. The rows at hand may lack some.
     table_levels: Sequence[list[str]] = ()

@@ -24,7 +24,7 @@ _ORDER_LEVEL = 0.005
 
 @dataclass(frozen=True)
 class Score:
-    metric: str  # the familiar one: R², ROC AUC or its mean over classes; on a panel, the rank IC
+    metric: str  # the familiar one: R², D², the C-index, ROC AUC or its mean over classes; on a panel, the rank IC
     value: float
     baseline: float
     loss_name: str
@@ -54,8 +54,14 @@ class Score:
 
 
 def baseline_margins(data: Dataset, train: np.ndarray, rows: int) -> np.ndarray:
-    """The best guess without features: the training rows' mean, or their classes' shares."""
-    return np.repeat(data.objective.baseline(data.y[train], data.weights[train]), rows, axis=0)
+    """The best guess without features: the training rows' mean or rate, or their classes' shares."""
+    return np.repeat(data.objective.baseline(data.observed[train], data.weights[train]), rows, axis=0)
+
+
+def held_losses(data: Dataset, splits: list[Split], margins: np.ndarray) -> np.ndarray:
+    """The losses of the splits' held-out rows, one split after another as in `margins`."""
+    parts, observed = np.split(margins, np.cumsum([len(split.test) for split in splits])), data.observed
+    return np.concatenate([data.objective.losses(p, observed[s.test]) for p, s in zip(parts, splits, strict=False)])
 
 
 def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_on: str) -> Score:
@@ -63,13 +69,11 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
     objective = data.objective
     rows, predicted = np.concatenate([split.test for split in splits]), np.concatenate(margins).astype(float)
     guessed = np.concatenate([baseline_margins(data, split.train, len(split.test)) for split in splits])
-    y, weights = data.y[rows], data.weights[rows]
-    model, baseline = objective.losses(predicted, y), objective.losses(guessed, y)
+    weights, model, baseline = data.weights[rows], *(held_losses(data, splits, each) for each in (predicted, guessed))
     loss, baseline_loss = (float(np.average(each, weights=weights)) for each in (model, baseline))
     ratio = loss / baseline_loss if baseline_loss else 1.0
     # The delta method for a ratio of two means.
     error = Design(data, 0).tally(1).add(rows, (model - ratio * baseline)[:, None]).estimate().error
-    rare_rows = len(y) - np.bincount(y.astype(int)).max() if data.target.classes else np.inf
     tells_apart = any(np.ptp(each, axis=0).any() for each in margins)
     by_loss = Score(
         *_metric(data, splits, predicted, guessed),
@@ -78,7 +82,7 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
         skill_error=float(error[0]) / (baseline_loss or 1),
         rows=len(rows),
         scored_on=scored_on,
-        telling=bool(tells_apart and rare_rows >= MIN_RARE_ROWS),
+        telling=bool(tells_apart and objective.rare_rows(data.y[rows]) >= MIN_RARE_ROWS),
     )
     if data.target.task == "binary" and by_loss.telling and not by_loss.predicts and by_loss.value > by_loss.baseline:
         by_loss = replace(by_loss, only_orders=_orders(data, splits, predicted))
@@ -92,12 +96,12 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
 
 def _metric(data: Dataset, splits: list[Split], predicted: np.ndarray, guessed: np.ndarray) -> Metric:
     rows = np.concatenate([split.test for split in splits])
-    y, weights = data.y[rows], data.weights[rows]
-    if not data.target.classes:
+    y, weights = data.observed[rows], data.weights[rows]
+    if not data.objective.compares_pairs:
         return data.objective.metric(predicted, guessed, y, weights)
     # An AUC compares pairs of rows. A pair from two folds would compare the base rates that their models learnt.
     folds = np.split(np.arange(len(rows)), np.cumsum([len(split.test) for split in splits])[:-1])
-    masses = [np.bincount(y[fold].astype(int), weights[fold]) for fold in folds]
+    masses = [np.bincount(data.y[rows[fold]].astype(int), weights[fold]) for fold in folds]
     pairs = np.array([mass @ (mass.sum() - mass) for mass in masses])
     shares = pairs if pairs.any() else np.array([weights[fold].sum() for fold in folds])
     names, values, baselines = zip(
@@ -168,4 +172,4 @@ def ic_terms(data: Dataset, rows: np.ndarray, margins: np.ndarray) -> np.ndarray
 
 def row_losses(data: Dataset, rows: np.ndarray, margins: np.ndarray, *, by_ic: bool) -> np.ndarray:
     """A term for each of one model's held-out `rows`, whose mean is its loss, or with `by_ic` minus its rank IC."""
-    return -ic_terms(data, rows, margins) if by_ic else data.objective.losses(margins, data.y[rows])
+    return -ic_terms(data, rows, margins) if by_ic else data.objective.losses(margins, data.observed[rows])

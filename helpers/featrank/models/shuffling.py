@@ -40,7 +40,7 @@ def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, lending: np.ndarr
     if not len(used):
         return Rises(rows, used, np.zeros((len(rows), 0)))
     compact = np.minimum(np.searchsorted(used, unit), len(used) - 1)
-    X, y = np.ascontiguousarray(data.X[rows]), data.y[rows]
+    X, y = np.ascontiguousarray(data.X[rows]), data.observed[rows]
     random = np.random.default_rng([design.seed, rows[0]])
     repeats = int(np.clip(_SHUFFLED_ROWS // len(data), *_REPEAT_RANGE))
     total = np.zeros((len(rows), len(used)))

@@ -18,6 +18,8 @@ OBJECTIVES = {
     ),
     "binary": ("binary:logistic", "binary:logitraw"),
     "multiclass": ("multi:softprob", "multi:softmax"),
+    "count": ("count:poisson", "reg:tweedie"),
+    "survival": ("survival:cox",),
 }
 # What XGBoost's scikit-learn classes make of `n_estimators=None`.
 _LIBRARY_ROUNDS = 100

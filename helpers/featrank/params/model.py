@@ -18,7 +18,7 @@ DEFAULT_XGBOOST = {"max_depth": 5, "learning_rate": 0.03, "n_estimators": 300}
 DEFAULT_FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": "sqrt"}
 # The tables that need no file.
 BUILT_IN_TABLES = (
-    *("demo", "demo:panel", "demo:credit"),
+    *("demo", "demo:panel", "demo:credit", "demo:churn", "demo:claims"),
     *("sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes"),
 )
 LANGUAGES = sorted(path.parent.name for path in Path(__file__).parents[1].glob("wording/*/language.toml"))
@@ -70,8 +70,11 @@ class Params(BaseModel):
     name: Text = "table"
     out: Text = "reports"
     language: Text = "en"
-    task: Literal["auto", "regression", "binary", "multiclass"] = "auto"
+    task: Literal["auto", "regression", "binary", "multiclass", "count", "survival"] = "auto"
     positive: Text | None = None
+    event: Text | None = None
+    horizon: float | None = None
+    exposure: Text | None = None
     auc_threshold: float | None = None
     features: Names | None = None
     drop: Names = []
@@ -110,7 +113,7 @@ class Params(BaseModel):
 
     @field_validator(
         *("target", "features", "drop", "categorical", "time", "group", "weight", "fold", "trusted", "controls"),
-        *("keep", "by", "where", "na_values", "special_values"),
+        *("keep", "by", "where", "na_values", "special_values", "event", "exposure"),
     )
     @classmethod
     def _as_columns_are_named(cls, names: Any) -> Any:

@@ -93,7 +93,7 @@ def read_pieces(
     per_row = np.concatenate(others)
     X = np.concatenate(Xs, out=np.empty((len(per_row), Xs[0].shape[1]), np.float32, order="F"))
     roles: dict[str, Any]
-    roles = {role: per_row[role].copy() for role in ("weight", "time", "group") if role in schema.roles}
+    roles = {role: per_row[role].copy() for role in ("weight", "time", "group", "exposure") if role in schema.roles}
     if "group" in roles:
         roles["group"] = np.searchsorted(np.load(folder / GROUPS, mmap_mode="r"), roles["group"])
     return replace(schema.empty.keep(columns), X=X, y=per_row["y"].copy(), **roles)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from featrank.data.columns import Column
 from featrank.data.dataset import Dataset
+from featrank.data.events import check_counts
 from featrank.data.feature import POOLED
 from featrank.data.kinds import typed_columns
 from featrank.data.reading.options import ReadOptions
@@ -21,7 +22,9 @@ from featrank.facts import fact
 from featrank.params.model import Params
 
 # What a row has besides its features. `group` is a hash of its label, and `position` its place in its file.
-PER_ROW = np.dtype([("y", float), ("weight", float), ("time", float), ("group", np.uint64), ("position", np.int64)])
+PER_ROW = np.dtype(
+    [*((name, float) for name in ("y", "weight", "time", "exposure")), ("group", np.uint64), ("position", np.int64)]
+)
 _UNSEEN = -1.0
 
 
@@ -39,6 +42,7 @@ class Schema:
         roles = {role: name.strip() for role in ROLE_KEYS if (name := getattr(params, role)) is not None}
         X, y = np.empty((0, len(sample.features)), np.float32), np.empty(0)
         empty = replace(sample, X=X, y=y, weight=None, time=None, group=None, fold=None, rows=None, inputs=None)
+        empty = replace(empty, exposure=None)
         options = ReadOptions.of(params)
         numbers = options.quantities | {feature.name for feature in sample.features if not feature.levels}
         firsts = zip(sample.features, sample.X[0].tolist(), strict=True)
@@ -61,6 +65,12 @@ class Schema:
         if "group" in roles:
             per_row["group"] = _hashes(self._words(cells, roles["group"]), positions, file)
         usable = ~np.isnan(per_row["y"] + per_row["time"]) & (per_row["weight"] > 0)
+        if "exposure" in roles:
+            per_row["exposure"] = _numbers(columns[roles["exposure"]], "number", file)
+            usable &= ~np.isnan(per_row["exposure"]) & ((per_row["exposure"] != 0) | (per_row["y"] != 0))
+        if self.empty.target.task == "count":
+            exposure = per_row["exposure"][usable] if "exposure" in roles else None
+            check_counts(per_row["y"][usable], exposure, roles)
         if "fold" in roles:
             usable &= ~np.isnan(columns[roles["fold"]].values)
 

@@ -55,7 +55,8 @@ class Fitted:
         """For each row that `folds()` holds out: its `fold`, the `observed` target, and what is `predicted`.
 
         Each fold has an XGBoost model of `xgboost_params` that has not seen it. With two classes the prediction is
-        the positive class's probability. With more, each class has a column, such as `predicted setosa`.
+        the positive class's probability. With more, each class has a column, such as `predicted setosa`. For a
+        count it is the rate for one unit of `exposure`, and for a `duration` the hazard ratio, with the event observed.
         """
         context = self._context
         data, splits, classes = context.data, context.design.folds, context.data.target.classes
@@ -66,6 +67,9 @@ class Fitted:
         table = pd.DataFrame(predicted, pd.Index(rows, name="row"), names)
         observed = pd.Categorical.from_codes(data.y[rows].astype(int), classes) if classes else data.y[rows]
         table.insert(0, "observed", observed)
+        for name in ("exposure", "duration"):
+            if (spans := getattr(data, name)) is not None:
+                table.insert(1, name, spans[rows])
         table.insert(0, "fold", np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]))
         return table.sort_index()
 

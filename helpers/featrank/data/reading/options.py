@@ -27,12 +27,12 @@ class ReadOptions:
     @classmethod
     def of(cls, params: Params) -> "ReadOptions":
         targets = params.target if isinstance(params.target, list) else [params.target]
-        has_classes = params.task in ("binary", "multiclass") or params.positive is not None
-        classes = _names(params.fold, *targets * has_classes) - _names(params.time)
+        has_classes = params.task in ("binary", "multiclass") or (params.positive is not None and not params.event)
+        classes = _names(params.fold, params.event, *targets * has_classes) - _names(params.time)
         return cls(
             **{key.name: getattr(params, key.name) for key in fields(cls) if key.name in Params.model_fields},
             targets=_names(*targets),
-            quantities=_names(*targets, params.time, params.weight),
+            quantities=_names(*targets, params.time, params.weight, params.exposure),
             spelled=_names(*params.where, params.by, params.time) | classes,
             classes=classes,
         )

@@ -51,7 +51,7 @@ def examine(context: Context, units: Units) -> Findings:
         [(p_value, weight * BUDGET["alone"] / len(members)) for j in members for p_value, weight in alone[j].tests]
         for members in units.members
     ]
-    if context.design.is_panel and data.objective.outputs == 1:
+    if context.design.is_panel and data.objective.outputs == 1 and not data.target.counts_events:
         features[["rank_ic", "rank_ic_se", "p_rank_ic"]] = rank_ic(panel_of(data, context.spread)).to_numpy()
         for own, members in zip(tests, units.members, strict=True):
             own += [(p_value, BUDGET["rank_ic"] / len(members)) for p_value in features["p_rank_ic"][members].dropna()]

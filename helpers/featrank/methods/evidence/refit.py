@@ -11,6 +11,7 @@ from featrank.design import Design
 from featrank.design.partitions import donors
 from featrank.design.uncertainty import CROSS_FIT_ALLOWANCE
 from featrank.models.boosting import cross_fit, quick
+from featrank.models.score import held_losses
 from featrank.progress import tracked
 
 # Refits cost a model each, so only this many features get them, in a model of this many.
@@ -47,7 +48,7 @@ def refit(data: Dataset, members: list[list[int]], clusters: list[str], seed: in
 
     def loss(version: Dataset) -> np.ndarray:
         margins = np.concatenate([fit.margins for fit in cross_fit(version, splits, quick(data), seed)])
-        return data.objective.losses(margins, data.y[rows])
+        return held_losses(data, splits, margins)
 
     @cache
     def loss_without(*units: int) -> np.ndarray:

@@ -17,8 +17,8 @@ def too_few_rows(data: Dataset) -> Fact | None:
     # Kish's effective sample size. A weighted mean passes through so heavy a row, which then seems to have no error.
     if data.weight is not None and (effective := len(data) / np.mean(data.weight**2)) < MIN_RARE_ROWS:
         return fact("untestable.few_weighted", rows=round(effective))
-    rare = len(data) - np.bincount(data.y.astype(int)).max() if data.target.classes else MIN_RARE_ROWS
-    return fact("untestable.few_events", rows=rare) if rare < MIN_RARE_ROWS else None
+    rare = data.objective.rare_rows(data.y)
+    return fact("untestable.few_events", rows=round(rare)) if rare < MIN_RARE_ROWS else None
 
 
 def obstacle(design: Design, column: int, visible: float) -> Fact | None:

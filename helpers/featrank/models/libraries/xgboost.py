@@ -40,6 +40,7 @@ class XGBoost(Model):
         unestimated = start["boost_from_average"] == "1" and np.all(np.equal(json.loads(start["base_score"]), 0.5))
         is_custom = (unestimated and not is_built_in) if model is whole else callable(model.objective)
         self._is_score = self._objective.startswith(_SCORES) or (is_custom and self._objective == "reg:squarederror")
+        self.is_hazard = self._objective == "survival:cox"
         self.name, self.width = type(model).__name__, whole.num_features()
         self.inputs = None if whole.feature_names is None else list(whole.feature_names)
         if not self._is_score and self._objective != "reg:logistic":
