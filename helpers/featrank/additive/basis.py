@@ -66,8 +66,8 @@ class Basis:
 
 
 def informative_rows(data: Dataset) -> int:
-    """With a rare class, a table tells as much as a balanced one of this size."""
-    return min(len(data), 4 * (len(data) - np.bincount(data.y.astype(int)).max())) if data.target.classes else len(data)
+    """With a rare class or few events, a table tells as much as a balanced one of this size."""
+    return int(min(len(data), 4 * data.objective.rare_rows(data.y)))
 
 
 def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray], most_waves: int = MOST_WAVES) -> Basis:

@@ -64,7 +64,7 @@ class Smoothed:
             fit = fit.learnt().refitted(blocks, smooth=smoothing)
         self.fit = fit = fit.refitted(blocks, 0.002, smoothing) if not fit.response.family.is_linear else fit
         data, terms = fit.ties.data, terms_of(blocks, fit.ties.data)
-        white = fit.system(terms)
+        white = fit.system(fit.informing(terms))
         gram, every = gram_of(white, smoothing.penalties), np.arange(len(white) - 1)
         self._root = Swept(gram + np.diag(np.append(fit.precisions(blocks), 0)), every).root
         self._plain = Swept(gram, every).root, np.sqrt(fit.weights.sum() * fit.ties.own_share + np.diag(gram)[:-1])
@@ -82,10 +82,10 @@ class Smoothed:
 
     def profiles(self, column: int, values: np.ndarray) -> tuple[Profile, Profile]:
         """The mean prediction, and the mean margin, with the feature at each of these values and all else as it is."""
-        fit, family, starts = self.fit, self.fit.response.family, starts_of(self.fit.blocks)
+        fit, starts = self.fit, starts_of(self.fit.blocks)
         own = [k for k, block in enumerate(fit.blocks) if column in block.columns and not block.between]
         terms = np.concatenate([np.zeros(0, int), *(np.arange(*starts[k : k + 2]) for k in own)])
-        weights = self._some.weights / self._some.weights.sum()
+        weights = self._some.masses / self._some.masses.sum()
         rest = fit.margins[self._rows] - fit.slopes[terms] @ self._terms[terms]
         figures, slopes = np.zeros((2, len(values))), np.zeros((2, len(values), len(weights)))
         gradients = np.zeros((2, len(values), starts[-1]))
@@ -93,10 +93,11 @@ class Smoothed:
             parts = [(slice(*starts[b : b + 2]), fit.blocks[b].at(self._some, {column: value})) for b in own]
             margins = rest + sum(fit.slopes[where] @ part for where, part in parts)
             # A level whose outcomes are all alike stays so, whatever the feature is.
-            means = np.where(fit.informative[self._rows], family.mean(margins), fit.response.y[self._rows])
+            means, steepness = fit.predicted(margins) * fit.informative[self._rows][None]
+            means += fit.response.y[self._rows] * ~fit.informative[self._rows]
             figures[:, k], slopes[:, k] = (
                 (weights @ means, weights @ margins),
-                (weights * family.variance(means), weights),
+                (weights * steepness, weights),
             )
             for where, part in parts:
                 gradients[:, k, where] = (

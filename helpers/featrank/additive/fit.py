@@ -10,7 +10,8 @@ from featrank.additive.blocks import Block, starts_of, terms_of
 from featrank.additive.gram import Swept, gram_of
 from featrank.data.dataset import Dataset
 from featrank.design.dependence import Dependence, Ties
-from featrank.objective import Family
+from featrank.hazards import RiskSets
+from featrank.objective import Count, Family
 
 # No row is taken as surer than this share of the mean variance, or a few wrong ones would weigh everything.
 _LEAST_VARIANCE = 0.03
@@ -23,10 +24,16 @@ class Response:
     y: np.ndarray
     family: Family
     offset: np.ndarray | float = 0.0
+    # Of durations. With these the offset is the baseline hazard, which each fit estimates anew from its margins.
+    risk_sets: RiskSets | None = None
 
     @classmethod
     def of(cls, data: Dataset, output: int) -> "Response":
-        return cls(data.outcomes[:, output].astype(float), data.objective.family)
+        y, objective = data.outcomes[:, output].astype(float), data.objective
+        if not isinstance(objective, Count):
+            return cls(y, objective.family)
+        sets = None if data.duration is None else RiskSets(data.duration, y, data.weights)
+        return cls(y, objective.family, np.log(objective.exposure(data.observed)), sets)
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,30 @@ class Fit:
 
     @cached_property
     def means(self) -> np.ndarray:
-        return self.response.family.mean(self.margins + self.response.offset)
+        family, sets = self.response.family, self.response.risk_sets
+        if sets is None:
+            return family.mean(self.margins + self.response.offset)
+        return family.mean(self.margins) * sets.exposure(family.mean(self.margins))
+
+    @cached_property
+    def _hazard(self) -> float:
+        """The baseline's, up to the horizon."""
+        assert self.response.risk_sets
+        return self.response.risk_sets.hazard_by(self.ties.data.target.horizon, self.response.family.mean(self.margins))
+
+    def predicted(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What would be seen at these margins, and its slope in them: a mean, a rate, or a chance by the horizon."""
+        means = self.response.family.mean(margins)
+        if self.response.risk_sets is None:
+            return means, self.response.family.variance(means)
+        return -np.expm1(-self._hazard * means), self._hazard * means * np.exp(-self._hazard * means)
+
+    def informing(self, terms: np.ndarray) -> np.ndarray:
+        """`terms_of` some blocks, less what the baseline hazard takes of them: who is at risk changes over time."""
+        if (sets := self.response.risk_sets) is None:
+            return terms
+        left = sets.departures(terms.T, self.response.family.mean(self.margins)).T
+        return np.asarray(left + ((terms - left) @ self.weights / self.weights.sum())[:, None])
 
     @cached_property
     def informative(self) -> np.ndarray:
@@ -80,7 +110,7 @@ class Fit:
         variances = family.variance(self.means)
         variances = np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12)
         weights = self.ties.data.weights * variances * np.where(self.informative, 1, 1e-9)
-        for level in self.ties.levels * (not family.is_linear):
+        for level in self.ties.levels * (family.variance.degree() > 1):
             # Firth's (1993) adjustment for the levels' leverage. Small levels inflate a logit without it.
             leverage, rows = weights / np.bincount(level, weights)[level], np.bincount(level)[level]
             errors = errors + leverage * family.variance.deriv()(self.means) / 2

@@ -37,7 +37,9 @@ class Game:
 
     @cached_property
     def _nulls(self) -> list[Fit]:
-        return [Fit.null(response, Ties(self.design.data, Dependence())) for response in self.responses]
+        """A partial likelihood has no deviance to share, so durations keep the baseline hazard of the whole table."""
+        ties = Ties(self.design.data, Dependence())
+        return [Fit.null(replace(response, risk_sets=None), ties) for response in self.responses]
 
     @cached_property
     def _systems(self) -> dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]]:

@@ -30,6 +30,7 @@ class Reading:
     scope: list[Fact]  # which of the source's rows the results speak of
     notes: list[Fact]
     warnings: list[Fact]
+    other_question: Fact | None = None  # the keys of a count or a duration, where the table plainly has one
 
     @property
     def names(self) -> list[str]:

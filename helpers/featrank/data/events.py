@@ -1,6 +1,5 @@
 """Targets that come with a second column: a count with its exposure, and a duration with the flag of its event."""
 
-import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -107,7 +106,7 @@ def likely_keys(target: Column, others: list[Column], params: Params) -> Fact | 
                 keys = {"target": time.name, "event": flag.name}
                 is_plain = {class_meaning(flag.code(each)) for each in np.unique(flag.values[rows])} <= {"yes", "no"}
                 keys |= {} if is_plain and class_meaning(chosen) == "yes" else {"positive": chosen}
-                return fact("events.looks_censored", keys=keys, command=_command(keys, params))
+                return fact("events.looks_censored", keys=keys)
     counts = target.values[rows]
     if target.kind != "number" or counts.min() != 0 or counts.max() < 2 or (counts % 1).any():
         return None
@@ -116,14 +115,7 @@ def likely_keys(target: Column, others: list[Column], params: Params) -> Fact | 
     if not any(gains.values()):
         return None
     keys = {"target": target.name, "exposure": max(gains, key=gains.__getitem__)}
-    return fact("events.looks_exposed", keys=keys, command=_command(keys, params))
-
-
-def _command(keys: dict[str, str], params: Params) -> str:
-    """For a table in memory, the keys as Python takes them."""
-    if params.data is None:
-        return ", ".join(f"{key}={value!r}" for key, value in keys.items())
-    return shlex.join(["featrank", "run", params.data, *(part for key in keys for part in (f"--{key}", keys[key]))])
+    return fact("events.looks_exposed", keys=keys)
 
 
 def _is_named(name: str, words: frozenset[str]) -> bool:

@@ -71,7 +71,6 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         (target, y, spans), hint = encode_events(columns, special, params), None
     else:
         (target, y, hint), spans = encode_target(columns[special["target"]], params.task, params.positive), {}
-        hint = likely_keys(columns[target.name], used, params) or hint
 
     in_use = [*used, *(columns[name] for name in roles)]
     remarks = {column.name: account.warnings_on(column, roles.get(column.name)) for column in in_use}
@@ -95,6 +94,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         scope=_scope(raw, params.where, every_row[target.name], codes),
         notes=[*source.notes, *clutter, *left_out],
         warnings=[],
+        other_question=None if target.counts_events else likely_keys(columns[target.name], used, params),
     )
     per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special), **spans}
     data = Dataset(features, X, replace(target, sentinels=codes), y, reading, gap=params.gap, **per_row)

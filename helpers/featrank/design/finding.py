@@ -132,7 +132,8 @@ class _Finder:
             )
             return any(within > _TIES_ANOTHER and beside < within / 2 for within, beside in alike)
         period = dense(np.asarray(data.time))
-        steps = np.sign(np.diff(data.y[np.argsort(period, kind="stable")]))
+        target = data.y if data.duration is None else data.duration
+        steps = np.sign(np.diff(target[np.argsort(period, kind="stable")]))
         if np.count_nonzero(steps) < MIN_UNITS:
             return False
         is_sorted = abs(steps.sum()) > 0.8 * np.count_nonzero(steps)

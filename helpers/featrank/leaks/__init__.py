@@ -15,6 +15,7 @@ from featrank.design import Design
 from featrank.design.encoding import out_of_fold_means
 from featrank.design.partitions import Split
 from featrank.facts import Fact, fact
+from featrank.leaks.events import readings
 from featrank.leaks.pairs import MIN_ROWS, leaking_pairs
 from featrank.models.boosting import cross_fit, quick
 from featrank.params.model import Params
@@ -55,6 +56,8 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     data, bins = binned.data, binned.whole
     if len(data) < MIN_ROWS:
         return Leaks({})
+    if data.target.counts_events:
+        return _of_events(data, params)
     trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
     trusted |= set(matching(params.controls, data.names, "controls"))
     outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
@@ -89,6 +92,16 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     reasons = {name: suspicion.reason for name, suspicion in alone.items()}
     paired = leaking_pairs(data, Leaks(reasons).others(data))
     return Leaks(reasons | {name: reason for name, reason in paired.items() if name not in trusted})
+
+
+def _of_events(data: Dataset, params: Params) -> Leaks:
+    reasons: dict[str, Fact] = {}
+    for told, plain in readings(data):
+        if len(plain) >= MIN_ROWS and np.ptp(plain.y):
+            for name, why in find_leaks(Binned.of(plain), params).reasons.items():
+                partner = next((why[key] for key in ("first", "second") if why.values.get(key, name) != name), None)
+                reasons.setdefault(name, fact("events.leak", feature=name, told=told, partner=partner))
+    return Leaks(reasons)
 
 
 def _variance(data: Dataset, rows: np.ndarray | slice, errors: np.ndarray) -> float:

@@ -36,6 +36,12 @@ def mean_outcomes(data: Dataset) -> np.ndarray:
 
 def target_summary(data: Dataset) -> Fact:
     y, target = data.y, data.target
+    if target.task == "count":
+        exposed = len(data) if data.exposure is None else data.exposure.sum()
+        return fact("events.counts", target=target.name, total=y.sum(), exposure=target.exposure, exposed=exposed)
+    if target.task == "survival":
+        names = {"target": target.name, "event": target.event, "ending": target.ending, "others": target.censored}
+        return fact("events.durations", **names, events=int(y.sum()), censored=int(len(y) - y.sum()))
     if target.task == "regression":
         low, median, high = map(year_label if target.is_year else number, np.quantile(y, [0, 0.5, 1]))
         return fact("data.target_number", target=target.name, low=low, median=median, high=high)

@@ -13,6 +13,7 @@ from featrank.design.relative import Ranked
 from featrank.report import effect_facts
 from featrank.report.canvas import SMALL, label, plain_numbers, rows_height
 from featrank.report.charts import name_rows
+from featrank.report.event_facts import measure
 from featrank.wording import Wording
 
 MOST_LEVELS = 10
@@ -128,7 +129,8 @@ class BandAxis:
             unit=target.unit,
             against=target.classes[against] if against >= 0 else None,
         )
+        title = self._say(measure(self._data, "axis")) if target.counts_events else title
         axis.set_label_text(label(title, 22, 4) + self.left_out)
         plain_numbers(axis, 4 if self.is_number else 3)
-        if target.classes:
+        if self._data.objective.is_share:
             axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share + 0:.6g}%".replace("-", "−")))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from featrank.facts import Fact, fact
-from featrank.methods.description import mean_outcomes
+from featrank.methods.description import mean_outcomes, target_summary
 from featrank.models.score import RANK_IC
 from featrank.report.canvas import width_of
 from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
@@ -26,6 +26,8 @@ _PLAIN_SCORES = {
     "R²": "brief.variation",
     "mean ROC AUC": "brief.classes",
     RANK_IC: "brief.order",
+    "D²": "events.explained",
+    "C-index": "events.ordered",
 }
 
 
@@ -103,6 +105,8 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     target, classes = data.target.name, data.target.classes
     if params.relative:
         told.append(fact("brief.relative", target=target, how=params.relative))
+    elif data.target.counts_events:
+        told.append(target_summary(data))
     elif classes:
         shares = mean_outcomes(data)
         label = classes[1 if len(classes) == 2 else shares.argmax()]

@@ -1,5 +1,6 @@
 """What may be claimed of one feature's effect, as facts for the catalogue's topic `effects`."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,10 +12,16 @@ from featrank.facts import Fact, fact
 from featrank.methods.effects import EffectsResult
 from featrank.methods.effects.effect import Effect
 from featrank.methods.effects.tables import written
+from featrank.report.event_facts import measure
+
+# A logarithm of a hazard ratio that is this near 0 has no direction to speak of.
+_SLIGHT = 0.3
 
 
 def subject(data: Dataset, output: int) -> Fact:
     """What an effect is an effect on: the target, or the chance of one class."""
+    if data.target.counts_events:
+        return measure(data)
     classes = data.target.classes
     of_class = classes[output if len(classes) > 2 else 1] if classes else None
     return fact("effects.subject", target=data.target.name, of_class=of_class)
@@ -22,13 +29,13 @@ def subject(data: Dataset, output: int) -> Fact:
 
 def level(data: Dataset, value: float) -> Fact:
     """A mean of the target."""
-    return fact("effects.level", value=value, is_share=bool(data.target.classes), unit=data.target.unit)
+    return fact("effects.level", value=value, is_share=data.objective.is_share, unit=data.target.unit)
 
 
 def amount(data: Dataset, value: float, *, with_unit: bool = True) -> Fact:
     """A change in the target."""
     unit = data.target.unit if with_unit else None
-    return fact("effects.amount", value=value, is_share=bool(data.target.classes), unit=unit)
+    return fact("effects.amount", value=value, is_share=data.objective.is_share, unit=unit)
 
 
 def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str = "place") -> Fact:
@@ -132,4 +139,18 @@ class Told:
             high=amount(self.data, values[2], with_unit=not gap.is_clear),
             level=None if plain else 95,
         )
-        return [seen, left, *[fact("effects.reversed", seen=seen, left=left)] * gap.is_reversed]
+        turned = [fact("effects.reversed", seen=seen, left=left)] * gap.is_reversed
+        return [seen, left, *turned, *self._of_events(left, plain)]
+
+    def _of_events(self, left: Fact, plain: bool) -> list[Fact]:
+        """The ratio, by which the users of counts and durations go, and whether it holds over time."""
+        gap, drift, said = self.effect.gap, self.effect.drift, []
+        if gap and self.data.target.counts_events and not plain:
+            ends = dict(zip(("ratio", "low", "high"), gap.ratio, strict=True))
+            said.append(fact("events.ratio", name=self.data.objective.family.ratio, gap=left, **ends))
+        if drift:
+            before, after = math.log(drift.before), math.log(drift.after)
+            turns, fades = before * after < 0 and min(abs(before), abs(after)) > _SLIGHT, abs(after) < abs(before)
+            values = {"target": self.data.target.name, "gap": left, **vars(drift)}
+            said.append(fact("events.drift", **values, turns=turns, fades=fades))
+        return said

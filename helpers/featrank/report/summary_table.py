@@ -22,7 +22,7 @@ def summary_table(findings: Findings) -> Html:
         if findings.best:
             table["share"] = merged.table["share"]
     if "effects" in merged.results and (effects := dict(_effects(findings))):
-        in_points = bool(findings.context.data.target.classes)
+        in_points = findings.context.data.objective.is_share
         table["effect"] = pd.Series({name: size for name, (size, _) in effects.items()}) * (100 if in_points else 1)
         table["contrast"] = pd.Series({name: say(contrast) for name, (_, contrast) in effects.items()}, dtype=object)
         key.append(say("summary.effect_means", points=in_points))

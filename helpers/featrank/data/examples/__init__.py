@@ -9,7 +9,7 @@ from featrank.params.model import BUILT_IN_TABLES
 
 
 def built_in_table(name: str) -> pd.DataFrame:
-    """The table called `name`. Its target is the column `label`."""
+    """The table called `name`. Its target is the column `label`, unless its params file names another."""
     if name not in BUILT_IN_TABLES:
         raise unknown("built-in table", name, BUILT_IN_TABLES)
     if name.startswith("demo"):

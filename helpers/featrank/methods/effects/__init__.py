@@ -14,6 +14,7 @@ from featrank.methods.effects.bands import Bands, bands_of
 from featrank.methods.effects.effect import Effect, effect_of
 from featrank.methods.effects.interactions import find_interactions, pair_block
 from featrank.methods.effects.model import Model
+from featrank.methods.effects.over_time import drift_of, kaplan_meier
 from featrank.methods.effects.seen import seen_table
 from featrank.methods.result import Result
 from featrank.progress import reporting
@@ -91,6 +92,11 @@ def by_itself(context: Context, name: str) -> tuple[Effect, pd.DataFrame]:
     return effects[name], curves
 
 
+def curves_over_time(context: Context, name: str) -> pd.DataFrame:
+    """Of a duration: Kaplan and Meier's curve in each of a feature's bands."""
+    return kaplan_meier(context.data, _bands(context, context.data.position(name)))
+
+
 def _bands(context: Context, column: int) -> Bands:
     contrasts = contrasts_of(context.data, context.params.contrasts)
     return bands_of(context.data, column, contrasts.get(context.data.names[column]))
@@ -125,6 +131,9 @@ def _measured(
         held = [data.names[column] for column in own.bases if column != bands.column]
         within = [block.between for block in own.blocks if block.between and block.columns == (bands.column,)]
         effect, table = effect_of(data, bands, curves, seen_table(context.design, bands), held, within)
+        if data.duration is not None and effect.gap:
+            drift = drift_of(fits[0].fit, bands.column, effect.gap.ratio[0], len(names), own.seed)
+            effect = replace(effect, drift=drift)
         return effect, table.assign(feature=name)
 
     measured = in_parallel(one, names)

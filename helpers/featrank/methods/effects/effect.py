@@ -8,6 +8,7 @@ import pandas as pd
 from featrank.additive.comparisons import Profile
 from featrank.data.dataset import Dataset
 from featrank.methods.effects.bands import Bands, borrowed
+from featrank.methods.effects.over_time import Drift
 from featrank.methods.effects.shapes import Shape, differences, shape_of
 
 Curves = dict[int, tuple[Profile, Profile]]  # output → the mean prediction and the mean margin in each band
@@ -39,6 +40,7 @@ class Effect:
     missing: int  # 1 or −1 if the target is clearly higher or lower where a number is missing
     held: list[str]
     within: list[str]  # of `group` and `time`, those within which its rows are compared
+    drift: Drift | None = None
 
 
 def effect_of(
@@ -54,7 +56,7 @@ def effect_of(
     table = seen.assign(adjusted=np.nan, adjusted_low=np.nan, adjusted_high=np.nan)
     for each, (means, _) in curves.items() if len(free) > 1 else ():
         heights = means.values[free] + np.outer([0, -1, 1], means.compare(centred).margin)
-        table.iloc[each * len(bands) + free, -3:] = heights.clip(*family.limits).T
+        table.iloc[each * len(bands) + free, -3:] = heights.clip(*data.objective.limits).T
     output = max(curves, key=lambda each: shares[free] @ (centred @ curves[each][0].values) ** 2)
     (means, margins), ranges = curves[output], free[bands.kinds[free] == "range"]
 
@@ -72,7 +74,7 @@ def effect_of(
         (start, end), widening = _clearest(means, *options, len(curves) if not bands.is_chosen else 1)
         change, logs = (each.compare(unit[[end]] - unit[[start]]) for each in (means, margins))
         size, ratio = (each.mean[0] + widening * each.margin[0] * np.array([0, -1, 1]) for each in (change, logs))
-        span, ends = np.ptp(family.limits), seen.iloc[output * len(bands) + np.array([start, end])]
+        span, ends = np.ptp(data.objective.limits), seen.iloc[output * len(bands) + np.array([start, end])]
         against = -np.sign(size[0]) * np.diff(ends["seen"])[0] > 2 * np.hypot(*ends["seen_error"])
         ratios = [] if family.ratio is None else np.exp(ratio.clip(-700, 700)).tolist()
         middle, low, high = size.clip(-span, span).tolist()

@@ -86,7 +86,7 @@ def _search(model: Model, tried: list[Bands], fdr: float) -> pd.DataFrame:
         return table
     waiting = {k: pair_block(model, one.column, other.column) for k, (one, other) in enumerate(pairs)}
     fit = model.null(0).refitted(model.blocks).learnt().refitted(model.blocks)
-    least = np.sqrt(_LEAST_SHARE * np.cov(fit.means, aweights=data.weights))
+    least = np.sqrt(_LEAST_SHARE * np.cov(fit.predicted(fit.margins)[0], aweights=data.masses))
     while waiting and table["found"].sum() < MOST_PAIRS:
         p_values, sizes = _tests(fit, list(waiting.values())).T
         table.loc[list(waiting), ["p_value", "size"]] = np.c_[
@@ -95,7 +95,7 @@ def _search(model: Model, tried: list[Bands], fdr: float) -> pd.DataFrame:
         passed = (q_values(table["p_value"].to_numpy()) <= fdr) & (table["size"] >= least)
         if waiting := {k: block for k, block in waiting.items() if passed[k]}:
             best = max(waiting, key=table["size"].__getitem__)
-            table.at[best, "cells"], table.at[best, "found"] = _cells(data, fit.means, *pairs[best]), True
+            table.at[best, "cells"], table.at[best, "found"] = _cells(data, fit.predicted(fit.margins)[0], *pairs[best]), True
             fit = fit.refitted([*fit.blocks, waiting.pop(best)])
     return table
 
@@ -105,7 +105,7 @@ def _tests(fit: Fit, blocks: list[Block]) -> np.ndarray:
     data, family, terms = fit.ties.data, fit.response.family, terms_of(fit.blocks, fit.ties.data)
     if not family.is_linear:
         # The link is only a convention. A sum that bends otherwise on its way to a mean, as a probit's does, is a sum.
-        bent = np.clip(fit.margins, -6, 6) / 3
+        bent = np.clip(fit.margins - data.target.counts_events * fit.margins.mean(), -6, 6) / 3
         terms = np.vstack([terms[:-1], bent**2, bent**3, terms[-1]])
     white = fit.system(terms)
     swept = Swept(gram_of(white), np.arange(len(white) - 1))
@@ -122,16 +122,18 @@ def _tests(fit: Fit, blocks: list[Block]) -> np.ndarray:
         change = fit.ties.within(np.atleast_2d(own @ values - own @ slopes @ terms[:-1]), fit.weights)[0]
         whole = tests.get("any") or tests.get("trend")
         real = max(1 - whole.freedom / whole.chi_square, 0) if whole and whole.chi_square else 0
-        size = np.sqrt(real * np.average((change * family.variance(fit.means)) ** 2, weights=data.weights))
+        size = np.sqrt(real * np.average((change * fit.predicted(fit.margins)[1]) ** 2, weights=data.masses))
         found.append((simes(budgeted(tests)), size))
     return np.array(found)
 
 
 def _cells(data: Dataset, additive: np.ndarray, first: Bands, second: Bands) -> pd.DataFrame:
     """The target and the sum of curves in each pair of bands."""
-    weights = data.weights
-    sums = {"rows": 1, "mass": weights, "seen": weights * data.y, "additive": weights * additive}
-    frame = pd.DataFrame({"band": first.codes(data), "partner_band": second.codes(data), **sums})
+    masses, band, partner_band = data.masses, first.codes(data), second.codes(data)
+    cell = band * len(second) + partner_band
+    seen = data.y if data.duration is None else data.objective.seen(data.observed, data.weights, cell)[:, 0]
+    sums = {"rows": 1, "mass": masses, "seen": data.weights * seen, "additive": masses * additive}
+    frame = pd.DataFrame({"band": band, "partner_band": partner_band, **sums})
     cells = frame.groupby(["band", "partner_band"], as_index=False).sum()
     cells[["seen", "additive"]] = cells[["seen", "additive"]].div(cells["mass"], axis=0)
     return cells

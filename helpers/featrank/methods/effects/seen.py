@@ -1,4 +1,4 @@
-"""What is seen: the target's mean in each band, with nothing held equal."""
+"""What is seen: the target's mean, rate or chance by the horizon in each band, with nothing held equal."""
 
 import numpy as np
 import pandas as pd
@@ -41,9 +41,11 @@ def seen_table(design: Design, bands: Bands) -> pd.DataFrame:
         "rows": np.bincount(codes),
         "share": np.bincount(codes, data.weights) / data.weights.sum(),
     }
-    limits = data.objective.family.limits
+    if data.exposure is not None:
+        layout["exposure"] = np.bincount(codes, data.exposure)
+    limits = data.objective.limits
     tables = []
-    for output, outcome in enumerate(data.outcomes.T):
+    for output, outcome in enumerate(data.objective.seen(data.observed, data.weights, codes).T):
         seen = seen_means(design, codes, count, outcome.astype(float))
         low, high = (np.clip(seen.mean + side * seen.margin, *limits) for side in (-1, 1))
         means = {"seen": seen.mean, "seen_error": seen.error, "seen_low": low, "seen_high": high}

@@ -51,6 +51,8 @@ def curves_file(data: Dataset, curves: pd.DataFrame) -> pd.DataFrame:
         for row in curves.itertuples()
     ]
     table = pd.DataFrame(rows, curves.index, ["feature", "value", "lower", "upper"], object).join(curves[_MEANS])
+    if data.exposure is not None:
+        table.insert(5, "exposure", curves.get("exposure", np.nan))
     if len(data.target.classes) > 2:
         table.insert(1, "class", [data.target.classes[output] for output in curves["output"]])
     return table
@@ -59,7 +61,7 @@ def curves_file(data: Dataset, curves: pd.DataFrame) -> pd.DataFrame:
 def pairs_file(data: Dataset, pairs: pd.DataFrame) -> pd.DataFrame:
     """The pairs that were found."""
     found, classes = pairs[pairs["found"]], data.target.classes
-    table = found[["feature", "partner", "size", "q_value"]].assign(scale="log-odds" if classes else "target")
+    table = found[["feature", "partner", "size", "q_value"]].assign(scale=data.objective.scale)
     if len(classes) > 2:
         table["class"], table["against"] = ([classes[k] for k in found[side]] for side in ("output", "against"))
     return table

@@ -12,6 +12,7 @@ from featrank.methods.context import Context
 from featrank.methods.description import class_counts, missing_counts, target_summary
 from featrank.report import charts, html
 from featrank.report.canvas import Figure, drawing, embedded, figure_of, label, plain_numbers
+from featrank.report.event_facts import other_question
 from featrank.report.feature_charts import histogram
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.sentences import reading_warnings
@@ -59,11 +60,12 @@ class DataView(Displayed):
             fact("data.duplicates", count=reading.duplicate_rows),
             reading.language_hint(say.language),
         ]
+        warnings = [other_question(self._context), *reading_warnings(self._context)]
         return (
             paragraphs(say.paragraph(used, self._target()), style="lead")
             + paragraphs(say(subset) if subset else None, style="note")
             + bullets(say(each) for each in facts if each)
-            + paragraphs(*map(say, reading_warnings(self._context)), style="warning")
+            + paragraphs(*map(say, filter(None, warnings)), style="warning")
         )
 
     def _target(self) -> Fact:
@@ -78,7 +80,7 @@ class DataView(Displayed):
             return charts.bars(class_counts(self._data), say.term("rows"), sheet=sheet, top=20, noun="classes", ax=ax)
         description = say("data.distribution", target=target.name, summary=self._target())
         with drawing(ax, description, sheet=sheet, height=2.8) as ax:
-            outside = histogram(ax, self._data.y, say=say)
+            outside = histogram(ax, self._data.y if self._data.duration is None else self._data.duration, say=say)
             title = label(say("data.target_axis", target=target.name, unit=target.unit), 60)
             ax.set_xlabel(f"{title}\n{say('data.off_scale', count=outside)}" if outside else title)
             plain_numbers(ax.xaxis)

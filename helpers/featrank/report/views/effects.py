@@ -8,13 +8,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.data.dataset import Dataset
-from featrank.errors import unknown
+from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.methods import evidence
-from featrank.methods.effects import EffectsResult, on_request, tables
-from featrank.report import canvas, charts, effect_facts, feature_charts, html
+from featrank.methods.description import target_summary
+from featrank.methods.effects import EffectsResult, curves_over_time, on_request, tables
+from featrank.report import canvas, charts, effect_facts, feature_charts, html, survival_charts
 from featrank.report.canvas import BLUE, GREY, INK, Figure, drawing, figure_of, label
 from featrank.report.effect_facts import Told
+from featrank.report.event_facts import measure
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.two_way import TwoWay
 from featrank.report.views.base import View
@@ -111,8 +113,11 @@ class EffectsView(View[EffectsResult]):
             return leaks + paragraphs(say("effects.no_signal"), style="lead") + self._rows_note()
         first, *others = (self.sentence(name) for name in self.features[:_SAID_FIRST])
         relative = params.relative and say("relative.applied", how=params.relative, target=self._data.target.name)
-        notes = paragraphs(say("effects.no_cause"), relative, style="note")
+        notes = paragraphs(say("effects.no_cause"), relative, self._reading(), style="note")
         return leaks + paragraphs(first, style="lead") + paragraphs(*others) + notes + self._rows_note()
+
+    def _reading(self) -> Sentence | None:
+        return self._say(target_summary(self._data)) if self._data.target.counts_events else None
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None) -> Figure | None:  # type: ignore[override]
         """Each effect in the target's unit, with its 95% interval."""
@@ -121,7 +126,7 @@ class EffectsView(View[EffectsResult]):
         if not told:
             return None
         gaps = [gap for each in told if (gap := each.effect.gap)]
-        values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if target.classes else 1)
+        values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if self._data.objective.is_share else 1)
         labels = []
         for each, gap in zip(told, gaps, strict=True):
             ends = [
@@ -134,6 +139,8 @@ class EffectsView(View[EffectsResult]):
         title = say(
             "effects.axis", target=target.name, of_class=of_class, is_share=bool(target.classes), unit=target.unit
         )
+        if target.counts_events:
+            title = say("events.change", measure=measure(self._data, "axis"), is_share=self._data.objective.is_share)
         description = charts.in_words(title, pd.Series(values[:, 0], [each.effect.name for each in told]), say=say)
         with drawing(ax, description, sheet=self._sheet, height=canvas.rows_height(labels) + 0.06 * len(told)) as ax:
             ax.barh(range(len(told)), values[:, 0], 0.5, color=[BLUE if gap.is_clear else GREY for gap in gaps])
@@ -146,6 +153,13 @@ class EffectsView(View[EffectsResult]):
         """What is seen along a feature and what is left. By default the first, and the class that it moves most."""
         told = self._told((self.features or self.unmeasured)[0] if feature is None else feature)
         return feature_charts.target_against(told, self._say, output_of(self._data, of_class), ax)
+
+    def plot_survival(self, feature: str | None = None, *, ax: Axes | None = None) -> Figure:
+        """Of a time to an event: Kaplan–Meier curves of some of a feature's bands, with the numbers at risk."""
+        if self._data.duration is None:
+            raise InputError(fact("events.no_durations"))
+        told = self._told((self.features or self.unmeasured)[0] if feature is None else feature)
+        return survival_charts.kaplan_meier(told, curves_over_time(self._context, told.effect.name), self._say, ax)
 
     def plot_shares(self, *, ax: Axes | None = None) -> Figure | None:
         """Each signal's share of the target's variance or deviance, as the evidence has it."""
@@ -165,6 +179,8 @@ class EffectsView(View[EffectsResult]):
             outputs = dict.fromkeys([told.effect.output, *moved.index] if len(told.bands()) > 1 else [])
             room -= len(outputs)
             figures = [feature_charts.target_against(told, self._say, output).svg() for output in outputs]
+            if figures and self._data.duration is not None:
+                figures.append(self.plot_survival(name).svg())
             said = self.sentence(name)
             card: dict[str, Any] = {"rank": None, "verdict": None, "ranks": {}, "sentences": [said], "figures": figures}
             pieces.append(html.piece("card", str(said), say=self._say, name=name, **card))
@@ -181,7 +197,7 @@ class EffectsView(View[EffectsResult]):
             for pair in self._pairs[:top]
         ]
         table = self.interactions.set_index("feature")
-        table["size"] *= 100 if self._data.target.classes else 1
+        table["size"] *= 100 if self._data.objective.is_share else 1
         titles = {name: say(f"effects.{name}_column") for name in ("partner", "size", "q_value")}
         return html.together(shown) + self._listing(table, titles, download="interactions.csv")
 
@@ -199,7 +215,7 @@ class EffectsView(View[EffectsResult]):
         if table.empty:
             return paragraphs(say("effects.none"))
         table = table.copy()
-        table[["effect", "effect_low", "effect_high"]] *= 100 if self._data.target.classes else 1
+        table[["effect", "effect_low", "effect_high"]] *= 100 if self._data.objective.is_share else 1
         for name in self.features:
             told = self._told(name)
             if gap := told.effect.gap:
@@ -208,9 +224,11 @@ class EffectsView(View[EffectsResult]):
                 ]
                 table.loc[name, ["effect_from", "effect_to"]] = [str(say(tick)) for tick in ticks]
         titles = {
-            name: say(f"effects.{name}", is_share=bool(self._data.target.classes)) for name in table if name != "shape"
+            name: say(f"effects.{name}", is_share=self._data.objective.is_share) for name in table if name not in ("shape", "ratio")
         }
         titles = {"shape": say("effects.shape_column")} | titles
+        if ratio := self._data.objective.family.ratio:
+            titles["ratio"] = say.term(ratio, "events")
         formats = {"shape": lambda shape: say(f"effects.is_{shape}")}
         return self._listing(table, titles, formats=formats)
 

@@ -11,9 +11,11 @@ from featrank.merge.disagreement import Disagreement, disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
 from featrank.models.score import Score
+from featrank.methods.description import target_summary
 from featrank.report import agreement, charts, evidence_facts, html
 from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded
+from featrank.report.event_facts import other_question
 from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.sentences import reading_warnings
@@ -99,11 +101,15 @@ class MergeView(Displayed):
 
     def answer(self) -> Html:
         """Which features matter and by how much, whether a model predicts, and the warnings."""
+        return paragraphs(self._say.paragraph(other_question(self._context)), style="warning") + self._answer()
+
+    def _answer(self) -> Html:
         say, findings, evidence = self._say, self._findings, self._evidence
         if not self._is_ranked:
             return paragraphs(say("summary.no_ranking"), style="lead") + self._absences()
         effects = bullets(map(findings.effect, findings.best[:IN_HEADLINE]))
         scope = [*self._data.reading.scope, self._data.reading.language_hint(say.language)]
+        scope += [target_summary(self._data)] * self._data.target.counts_events
         if how := self._context.params.relative:
             scope.append(fact("relative.applied", how=how, target=self._data.target.name))
         if findings.evidence:

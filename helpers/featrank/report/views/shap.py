@@ -84,6 +84,8 @@ class ShapView(View[ShapResult]):
         classes, values = self._data.target.classes, {"scale": self.result.unit, "target": self._data.target.name}
         if self._relative and self.result.unit == "target":
             return fact("relative.applied", how=self._relative, target=values["target"])
+        if self._data.target.counts_events and self.result.unit == self._data.objective.scale:
+            return fact("events.shap_scale", is_hazard=self._data.duration is not None)
         if len(classes) > 2:
             return fact("shap.of_classes", **values, classes=len(classes), label=self._largest_class)
         return fact("shap.of_class", **values, label=classes[1]) if classes else fact("shap.of_number", **values)
