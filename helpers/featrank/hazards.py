@@ -84,27 +84,35 @@ class RiskSets:
         influence = self.event * pulls[self.step] - np.cumsum(pulls * self.events / at_risk)[self.step]
         return np.asarray(1 - left + left * (left > 1e-9) * self.weights.sum() * influence)
 
+    def placements(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row's event: the share of the rows that outlast it which score lower, and its weight in pairs."""
+        later = (self.at_risk(np.ones(len(scores))) - self.events)[self.step]
+        ranks, lead = np.unique(scores, return_inverse=True)[1], np.zeros(len(scores))
+        order = np.lexsort((self.event, -self.step))
+        lead[order] = _leads(ranks[order], self.weights[order])
+        # Events at one time are no pair. Their part is that of ranks by time and score, less that of time alone.
+        keys = self.step[order] * len(ranks) + ranks[order]
+        ended = (self.weights * self.event)[order]
+        lead[order] -= _leads(np.unique(keys, return_inverse=True)[1], ended) - _leads(self.step[order], ended)
+        return 0.5 + lead / (2 * np.maximum(later, 1e-9)), self.weights * self.event * later * (later > 1e-9)
+
     def concordance(self, scores: np.ndarray) -> float:
         """Of the pairs in which one row's event is known to come first, the share in which it scores higher."""
-        pairs = self.events @ (self.at_risk(np.ones(len(scores))) - self.events)
-        ranks, lead = np.unique(scores, return_inverse=True)[1], 0.0
-        for ties in (ranks, -ranks):  # events at one time are no pair, and cancel between these two orders
-            order = np.lexsort((ties, self.event, -self.step))
-            lead += _lead(ranks[order], self.weights[order], (self.weights * self.event)[order])
-        return 0.5 + lead / (4 * pairs) if pairs > 1e-9 else 0.5
+        shares, pairs = self.placements(scores)
+        return float(np.average(shares, weights=pairs)) if pairs.any() else 0.5
 
 
-def _lead(ranks: np.ndarray, weights: np.ndarray, counted: np.ndarray) -> float:
-    """The sum of counted[i] × weights[j] × sign(ranks[i] − ranks[j]) over j < i, by the first bit that differs."""
-    total = 0.0
+def _leads(ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each i, the sum of weights[j] × sign(ranks[i] − ranks[j]) over j < i, by the first bit that differs."""
+    found = np.zeros(len(ranks))
     for bit in range(int(ranks.max()).bit_length()):
         order = np.argsort(ranks >> bit + 1, kind="stable")
         high, prefix = ranks[order] >> bit & 1, ranks[order] >> bit + 1
         first = np.searchsorted(prefix, prefix)
         for side, sign in ((high, 1), (1 - high, -1)):
             others = np.append(0, np.cumsum(weights[order] * (1 - side)))
-            total += sign * float((counted[order] * side) @ (others[:-1] - others[first]))
-    return total
+            found[order] += sign * side * (others[:-1] - others[first])
+    return found
 
 
 def _times(by_row: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -182,7 +182,6 @@ def unsuited(context: Context) -> dict[str, Fact]:
     lacks = {
         "panel": task == "multiclass" or target.counts_events or not context.is_panel,
         "binary": task != "binary",
-        "sides": target.counts_events,
         None: False,
     }
     return {

@@ -16,7 +16,7 @@ class Stage:
     # The CSV files that it adds to a run's folder.
     files: tuple[str, ...] = ()
     # The kind of table that it needs. On any other it does not run.
-    needs: Literal["panel", "binary", "sides"] | None = None
+    needs: Literal["panel", "binary"] | None = None
 
     @property
     def notebook(self) -> str:
@@ -46,7 +46,7 @@ STAGES = {
         Stage("data", 0, "Data"),
         Stage("impurity", 10, "Impurity", FOREST_KEYS, ("mdi", "mdi_oob")),
         Stage("xgboost", 20, "XGBoost", BOOSTING_KEYS, ("xgb", "model_permutation")),
-        Stage("roc_auc", 30, "ROC AUC", ("auc_threshold",), ("roc_auc",), needs="sides"),
+        Stage("roc_auc", 30, "ROC AUC", ("auc_threshold",), ("roc_auc",)),
         Stage("factors", 35, "Factors", (*LEAK_KEYS, "fdr"), files=("factors.csv",), needs="panel"),
         Stage(
             "information",

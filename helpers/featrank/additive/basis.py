@@ -17,6 +17,8 @@ MOST_WAVES = 12
 # A level, or one of a number's few values, needs about this many rows to be worth a degree of freedom.
 _ROWS_PER_LEVEL, _ROWS_PER_VALUE = 15, 100
 _LEAST_ROWS = 3
+# So few heights are not smoothed: that would save little variance, and bend a step into a slope.
+_MOST_GRADES = 7
 # A small table may still test this few levels, and a large one no more than this many.
 _LEVEL_RANGE = (8, 100)
 # A product's factors are bounded, so that no few rows can make it. A level that is rarer than this would not be.
@@ -35,6 +37,7 @@ class Basis:
     table: np.ndarray  # those places × terms; orthonormal over the rows, with a mean of 0, the plainest first
     shapes: np.ndarray  # of each term: trend, missing, curve, wave, levels; or `held`, which is never tested
     is_lumped: bool = False  # some levels have no term, so only absorbing it holds the feature equal
+    is_grade: bool = False  # a number with a few values, each of which has the rows for a height of its own
 
     def at(self, values: np.ndarray) -> np.ndarray:
         """Terms × rows."""
@@ -86,7 +89,7 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
     moments = _moments(place_of, parts, data.weights[some], count)
     shares, places = moments.sum(axis=0), np.eye(count)
     apart = len(points) + np.argsort(-shares[len(points) :], kind="stable")
-    apart = apart[shares[apart] > 0]
+    apart, is_free = apart[shares[apart] > 0], False
     if has_levels:
         tested = apart[: int(np.clip(len(data) // _ROWS_PER_LEVEL, *_LEVEL_RANGE))]
         # Each term sets a level against those after it. Too few rows on either side could show nothing.
@@ -107,7 +110,7 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
     table = functions @ axes[:, kept]
     table[len(points) :][shares[len(points) :] == 0] = 0  # what was never seen is average
     is_lumped = has_levels and (len(apart) > len(tested) + 1 or feature.name in data.labels)
-    return Basis(column, points, marks, shares, table, shapes[kept], is_lumped)
+    return Basis(column, points, marks, shares, table, shapes[kept], is_lumped, is_free and len(points) <= _MOST_GRADES)
 
 
 def _repeats(ranks: np.ndarray, cells: Iterable[np.ndarray]) -> float:

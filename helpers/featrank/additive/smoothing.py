@@ -8,7 +8,7 @@ from featrank.additive.blocks import Block, starts_of
 from featrank.additive.fit import Fit
 from featrank.additive.gram import Swept
 
-# A trend, a level and a gap are never shrunk.
+# A trend, a level, a gap and the heights of a grade are never shrunk.
 _FREE = ("trend", "missing", "levels")
 _UPDATES = 6
 
@@ -17,7 +17,7 @@ class Smoothing:
     """Each block's further terms have a prior variance of its own, which falls with the cube of their number."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        shrunk = [~np.isin(block.shapes, _FREE) for block in blocks]
+        shrunk = [~np.isin(b.shapes, _FREE) & (len(b.bases) > 1 or not b.bases[0].is_grade) for b in blocks]
         # The terms of a product have no order.
         ranks = [each * np.cumsum(each) ** (3 * (len(b.bases) == 1)) for each, b in zip(shrunk, blocks, strict=True)]
         self._ranks = np.concatenate([[0], *ranks])

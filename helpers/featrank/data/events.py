@@ -18,7 +18,20 @@ _DURATIONS = frozenset(
 )
 _EVENTS = frozenset(
     {"event", "status", "censor", "censored", "dead", "death", "died", "churn", "churned", "attrition", "arrest"}
-    | {"relapse", "recurrence", "failed", "failure", "default", "defaulted", "事件", "结局", "死亡", "复发", "流失", "违约"}
+    | {
+        "relapse",
+        "recurrence",
+        "failed",
+        "failure",
+        "default",
+        "defaulted",
+        "事件",
+        "结局",
+        "死亡",
+        "复发",
+        "流失",
+        "违约",
+    }
 )
 # A count is in proportion to a column if its elasticity is in this range, and this many standard errors above 0.
 _PROPORTIONAL, _CLEARLY = (0.7, 1.3), 5
@@ -65,7 +78,9 @@ def check_counts(counts: np.ndarray, exposure: np.ndarray | None, special: dict[
     if exposure is not None:
         _refuse_negative(exposure, special["exposure"], "exposure")
         if count := int((exposure == 0).sum()):
-            raise InputError(fact("events.unexposed", target=special["target"], column=special["exposure"], count=count))
+            raise InputError(
+                fact("events.unexposed", target=special["target"], column=special["exposure"], count=count)
+            )
 
 
 def _survival(time: Column, flag: Column, params: Params) -> tuple[Target, np.ndarray, dict[str, np.ndarray]]:
@@ -92,7 +107,9 @@ def _horizon(duration: np.ndarray, event: np.ndarray) -> float:
     """The median duration, or that of the events if it is later. It is rounded unless many rows end just then."""
     middle = float(max(np.quantile(each, 0.5, method="lower") for each in (duration, duration[event])))
     rounded = float(f"{middle:.2g}")
-    return rounded if np.mean(duration == middle) < 0.1 and duration[event].min() <= rounded <= duration.max() else middle
+    return (
+        rounded if np.mean(duration == middle) < 0.1 and duration[event].min() <= rounded <= duration.max() else middle
+    )
 
 
 def likely_keys(target: Column, others: list[Column], params: Params) -> Fact | None:
@@ -151,5 +168,7 @@ def _gain_as_exposure(counts: np.ndarray, sizes: np.ndarray) -> float:
         slope = float(np.clip(slope + (counts - means) @ logs / information, 0, 2))
     dispersion = ((counts - means) ** 2).sum() / means.sum()
     z = slope * np.sqrt(information / max(dispersion, 1))
-    suits = all(low <= value <= high for value, (low, high) in ((slope, _PROPORTIONAL), (dispersion, _COUNT_DISPERSIONS)))
+    suits = all(
+        low <= value <= high for value, (low, high) in ((slope, _PROPORTIONAL), (dispersion, _COUNT_DISPERSIONS))
+    )
     return float(z) if suits and z > _CLEARLY else 0.0

@@ -44,7 +44,8 @@ def compute(context: Context) -> ImpurityResult:
         },
         data.index,
     )
-    criteria = ("gini", "entropy") if data.target.classes else ("squared_error",)
+    is_rate = data.target.counts_events and data.y.any()
+    criteria = ("gini", "entropy") if data.target.classes else ("poisson" if is_rate else "squared_error",)
     small = in_parallel(lambda criterion: _small_tree(data, forest, criterion, context.params.seed), criteria)
     trees = dict(zip(criteria, small, strict=True))
     return ImpurityResult(table, "mdi", len(data), forest.score, forest.criterion, len(forest.out_of_bag), trees)
@@ -71,7 +72,7 @@ def tree_nodes(
 ) -> pd.DataFrame:
     """One row per node. A split's `decrease` is its rows × impurity, less that of its two children."""
     tree = fitted.tree_
-    rows, impurity = tree.weighted_n_node_samples, tree.impurity * scale**2
+    rows, impurity = tree.weighted_n_node_samples, tree.impurity * scale ** (1 if fitted.criterion == "poisson" else 2)
     left, right, mass = tree.children_left, tree.children_right, rows * impurity
     values, is_split = tree.value[:, 0], left >= 0
     tests = [

@@ -14,6 +14,7 @@ from featrank.methods.result import Result
 from featrank.models.bagging import out_of_bag
 from featrank.models.donors import donor_weights
 from featrank.models.own_forest import check_forest_kind, check_same_rows, evenly_bagged
+from featrank.objective import MIN_PROBABILITY
 from featrank.threads import in_parallel
 from featrank.trees.flat import Trees, from_sklearn
 from featrank.trees.shuffled import shuffled_leaves
@@ -72,8 +73,9 @@ def compute(context: Context) -> PermutationResult:
     is_classifier = bool(data.target.classes)
     y = np.searchsorted(np.unique(data.y), data.y) if is_classifier else (data.y - forest.centre) / forest.scale
     seed, lending = context.params.seed, donor_weights(data, context.data)
-    rises = tree_rises(forest.trees, forest.out_of_bag, data.X, y, data.weights, is_classifier, seed, lending)
-    rises *= forest.scale**2
+    trees, by_deviance = (forest.trees, forest.out_of_bag), data.target.counts_events
+    rises = tree_rises(*trees, data.X, y, data.weights, is_classifier, seed, lending, by_deviance=by_deviance)
+    rises *= forest.scale ** (1 if by_deviance else 2)
     table = pd.DataFrame(index=data.index)
     for measure, name in enumerate(["permutation", "permutation_brier"][: 1 + is_classifier]):
         table[name] = rises[:, measure].mean(axis=0)
@@ -92,10 +94,12 @@ def tree_rises(
     is_classifier: bool,
     seed: int,
     lending: np.ndarray | None = None,
+    *,
+    by_deviance: bool = False,
 ) -> np.ndarray:
     """Each tree's rise in error, and in Brier score, for each feature: the shape is (trees, 2, features).
 
-    `lending` is each row's weight as the donor of a shuffled value.
+    `lending` is each row's weight as the donor of a shuffled value. With `by_deviance` the error is Poisson's.
     """
     X, y, each_alone = np.ascontiguousarray(X), np.asarray(y, float), np.arange(X.shape[1])
 
@@ -107,7 +111,7 @@ def tree_rises(
         donors = np.random.default_rng([seed, tree]).permutation(rows)
         own, turns = shuffled_leaves(trees.steps, trees.roots[tree], X, rows, donors, each_alone)
         paired = weights[rows] if lending is None else weights[rows] * lending[donors]
-        return _rises(own, turns, nodes, y[rows], paired, is_classifier, X.shape[1]) / weights[rows].sum()
+        return _rises(own, turns, nodes, y[rows], paired, is_classifier, by_deviance, X.shape[1]) / weights[rows].sum()
 
     return np.array(in_parallel(one_tree, np.flatnonzero((unseen & (weights > 0)).any(axis=1)).tolist()))
 
@@ -120,6 +124,7 @@ def _rises(
     y: np.ndarray,
     weights: np.ndarray,
     is_classifier: bool,
+    by_deviance: bool,
     features: int,
 ) -> np.ndarray:
     value, likeliest, squares = nodes
@@ -132,6 +137,9 @@ def _rises(
             brier = squares[after] - squares[before] - 2 * (value[after, int(actual)] - value[before, int(actual)])
             # For two classes the Brier score is by custom that of one of them.
             rises[1, feature] += weights[row] * (brier / 2 if value.shape[1] == 2 else brier)
+        elif by_deviance:
+            first, second = max(value[before, 0], MIN_PROBABILITY), max(value[after, 0], MIN_PROBABILITY)
+            error = 2 * (second - first - actual * np.log(second / first))
         else:
             error = (value[after, 0] - actual) ** 2 - (value[before, 0] - actual) ** 2
         rises[0, feature] += weights[row] * error

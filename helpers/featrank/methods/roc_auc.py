@@ -16,6 +16,7 @@ from featrank.design.partitions import Split
 from featrank.errors import InputError
 from featrank.methods.context import Context
 from featrank.methods.result import Result
+from featrank.objective import risk_sets
 from featrank.params.model import Params
 from featrank.partitioned.counts import Counter, as_table
 from featrank.threads import in_parallel
@@ -75,6 +76,13 @@ class Sides:
         self._rows = np.flatnonzero(positive), np.flatnonzero(~positive)
         self._weights = None if weight is None else [weight[rows] for rows in self._rows]
 
+    def curve(self, values: np.ndarray, missing_high: bool) -> pd.DataFrame:
+        """The false and the true positive rate as the threshold comes down through the values."""
+        distinct, places = np.unique(-_filled(values, missing_high), return_inverse=True)
+        weights = self._weights or [None, None]
+        sides = [np.bincount(places[rows], each, len(distinct)) for rows, each in zip(self._rows, weights, strict=True)]
+        return _rates(*sides)
+
     def auc(self, values: np.ndarray) -> tuple[float, bool]:
         """The AUC, and whether missing values rank above the rest in it."""
         sides = [values.take(rows) for rows in self._rows]
@@ -93,7 +101,47 @@ class Sides:
         below, above = (
             (wins + pairs) / (totals[0] * totals[1]) for pairs in (filled[0] * gaps[1], gaps[0] * filled[1])
         )
-        return (above, True) if abs(above - 0.5) > abs(below - 0.5) + 1e-12 else (below, False)
+        return _further(below, above)
+
+
+class Exposed(Sides):
+    """Of counts: each event is a positive, and each unit of exposure a negative. The curve is Lorenz's."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._rows = np.flatnonzero(data.y), np.arange(len(data))
+        self._weights = [(data.weights * data.y)[self._rows[0]], data.masses]
+
+
+class Outlasting(Sides):
+    """Of durations: each event is a positive, against the rows that outlast it. The area is Harrell's C-index."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._sets = risk_sets(data.observed)
+
+    def auc(self, values: np.ndarray) -> tuple[float, bool]:
+        below = self._sets.concordance(_filled(values, False))
+        above = self._sets.concordance(_filled(values, True)) if np.isnan(values).any() else below
+        return _further(below, above)
+
+    def curve(self, values: np.ndarray, missing_high: bool) -> pd.DataFrame:
+        """Heagerty and Zheng's (2005) incident curve, over all times: each event's place among those still at risk."""
+        shares, pairs = self._sets.placements(_filled(values, missing_high))
+        places, counted = np.unique(np.append(1 - shares[pairs > 0], 1).clip(0, 1), return_inverse=True)
+        found = np.bincount(counted, np.append(pairs[pairs > 0], 1e-300))
+        return _rates(np.c_[0 * found, found].ravel(), np.c_[np.diff(places, prepend=0), 0 * found].ravel())
+
+
+def _filled(values: np.ndarray, missing_high: bool) -> np.ndarray:
+    return np.where(np.isnan(values), np.inf if missing_high else -np.inf, values)
+
+
+def _further(below: float, above: float) -> tuple[float, bool]:
+    return (above, True) if abs(above - 0.5) > abs(below - 0.5) + 1e-12 else (below, False)
+
+
+def _rates(positives: np.ndarray, negatives: np.ndarray) -> pd.DataFrame:
+    false, true = (np.append(0, np.cumsum(side)) for side in (negatives, positives))
+    return pd.DataFrame({"false_positive_rate": false / false[-1], "true_positive_rate": true / true[-1]})
 
 
 @kernel
@@ -146,6 +194,8 @@ class Scorer:
         return Design(self.data, self._seed).without("fold").folds
 
     def sides(self, outcomes: list[int]) -> dict[int, Sides]:
+        if self.data.target.counts_events:
+            return {0: Exposed(self.data) if self.data.duration is None else Outlasting(self.data)}
         return {k: Sides(self.outcomes[:, k] > 0, self.data.weight) for k in outcomes}
 
     def scores(self, column: int) -> np.ndarray:
@@ -155,7 +205,9 @@ class Scorer:
             return np.broadcast_to(values[:, None], self.outcomes.shape)
         encoded = np.zeros(self.outcomes.shape, np.float32)
         rows = np.concatenate([split.test for split in self._splits])
-        encoded[rows] = out_of_fold_means(self.data, level_codes(values), self.outcomes, self._splits, PRIOR_ROWS)
+        rates = self.data.as_rates()
+        outcomes = self.outcomes if rates is self.data else rates.outcomes
+        encoded[rows] = out_of_fold_means(rates, level_codes(values), outcomes, self._splits, PRIOR_ROWS)
         return encoded
 
 
@@ -164,7 +216,8 @@ def compute(context: Context) -> RocAucResult:
     present = [k for k, outcome in enumerate(scorer.outcomes.T) if 0 < outcome.sum() < len(data)] or [0]
     sides = scorer.sides(present)
     # Rows in memory are ranked exactly. Those on a cluster are counted by bin, and the counts are ranked as rows are.
-    counter = context.spread and Counter.of(context.design, partial(_with_classes, scorer.cut))
+    spread = None if data.target.counts_events else context.spread
+    counter = spread and Counter.of(context.design, partial(_with_classes, scorer.cut))
     counts = context.partitions.sum(counter, "Counting rows") if counter else None
 
     def of_feature(column: int) -> tuple[float, float, int, bool]:
@@ -183,23 +236,21 @@ def compute(context: Context) -> RocAucResult:
 
     rows = in_parallel(of_feature, range(len(data.features)))
     table = pd.DataFrame(rows, data.index, ["roc_auc", "auc", "outcome", "missing_high"])
-    total, positives = context.partitions.rows, int(counts.classes[-1] if counts else scorer.outcomes[:, -1].sum())
-    table["direction"] = [_direction(scorer, column, row) for column, row in enumerate(table.itertuples())]
+    total = context.partitions.rows if counts else len(data)
+    positives = int(counts.classes[-1] if counts else np.count_nonzero(scorer.outcomes[:, -1]))
+    table["direction"] = [_direction(scorer.data, sides, column, row) for column, row in enumerate(table.itertuples())]
     return RocAucResult(table, "roc_auc", total, None, scorer.cut, positives, total - positives, _reach(scorer, total))
 
 
-def _direction(scorer: Scorer, column: int, row: Any) -> str:
+def _direction(data: Dataset, sides: dict[int, Sides], column: int, row: Any) -> str:
     """What gives a feature its score, for the class that it tells best."""
-    data = scorer.data
     if not row.roc_auc:
         return "none"
     if data.features[column].levels:
         return "by_level"
     if (gaps := np.isnan(data.X[:, column])).any():
         # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
-        positive = scorer.outcomes[:, row.outcome] > 0
-        shares = [np.average(gaps[side], weights=data.weights[side]) for side in (positive, ~positive)]
-        if abs(shares[0] - shares[1]) > abs(row.auc - 0.5):
+        if 2 * abs(sides[row.outcome].auc(1.0 * gaps)[0] - 0.5) > abs(row.auc - 0.5):
             return "by_gaps"
     return "rising" if row.auc > 0.5 else "falling"
 
@@ -213,6 +264,9 @@ def _reach(scorer: Scorer, rows: int) -> float:
         return np.sqrt(sum((side @ side) / side.sum() ** 2 for side in (weights[positive], weights[~positive])) / 12)
 
     errors = [error(outcome) for outcome in scorer.outcomes.T > 0 if 0 < outcome.sum() < len(outcome)]
+    if data.target.counts_events:  # that of a weighted mean of even ranks, by what the mean rate leaves of each row
+        rates = data.as_rates()
+        errors = [np.linalg.norm(rates.weights * (rates.y / (rates.weights @ rates.y) - 1 / len(data))) / np.sqrt(12)]
     mean_error = float(np.mean(errors or 0.5) * np.sqrt(len(data) / rows))
     return min(0.5, mean_error * max(2, np.sqrt(2 * np.log(2 * len(data.features)))))
 
@@ -221,10 +275,3 @@ def aucs_by_outcome(scorer: Scorer, columns: list[int]) -> list[list[float]]:
     """For each of these features, its AUC for each outcome against the rest."""
     sides = scorer.sides(list(range(scorer.outcomes.shape[1])))
     return [[sides[k].auc(values)[0] for k, values in enumerate(scorer.scores(column).T)] for column in columns]
-
-
-def roc_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, missing_high: bool) -> pd.DataFrame:
-    """The false and the true positive rate as the threshold comes down through the scores."""
-    places = np.unique(-np.where(np.isnan(scores), np.inf if missing_high else -np.inf, scores), return_inverse=True)[1]
-    rates = [np.append(0, np.cumsum(np.bincount(places, weights * side))) for side in (~positive, positive)]
-    return pd.DataFrame({"false_positive_rate": rates[0] / rates[0][-1], "true_positive_rate": rates[1] / rates[1][-1]})

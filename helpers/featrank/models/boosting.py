@@ -205,6 +205,8 @@ def cautious(data: Dataset) -> dict[str, Any]:
         "subsample": 0.7,
         "colsample_bynode": 0.5,
         "max_bin": 64,
+        # Events tell little each. A leaf shrinks as if by 30 more, and a split must gain about a chi-square of 4.
+        **({"reg_lambda": 30, "gamma": 4} if data.target.counts_events else {}),
     }
 
 

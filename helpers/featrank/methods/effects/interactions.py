@@ -95,7 +95,10 @@ def _search(model: Model, tried: list[Bands], fdr: float) -> pd.DataFrame:
         passed = (q_values(table["p_value"].to_numpy()) <= fdr) & (table["size"] >= least)
         if waiting := {k: block for k, block in waiting.items() if passed[k]}:
             best = max(waiting, key=table["size"].__getitem__)
-            table.at[best, "cells"], table.at[best, "found"] = _cells(data, fit.predicted(fit.margins)[0], *pairs[best]), True
+            table.at[best, "cells"], table.at[best, "found"] = (
+                _cells(data, fit.predicted(fit.margins)[0], *pairs[best]),
+                True,
+            )
             fit = fit.refitted([*fit.blocks, waiting.pop(best)])
     return table
 

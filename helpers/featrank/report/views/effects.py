@@ -126,7 +126,9 @@ class EffectsView(View[EffectsResult]):
         if not told:
             return None
         gaps = [gap for each in told if (gap := each.effect.gap)]
-        values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (100 if self._data.objective.is_share else 1)
+        values = np.array([(gap.size, gap.low, gap.high) for gap in gaps]) * (
+            100 if self._data.objective.is_share else 1
+        )
         labels = []
         for each, gap in zip(told, gaps, strict=True):
             ends = [
@@ -224,7 +226,9 @@ class EffectsView(View[EffectsResult]):
                 ]
                 table.loc[name, ["effect_from", "effect_to"]] = [str(say(tick)) for tick in ticks]
         titles = {
-            name: say(f"effects.{name}", is_share=self._data.objective.is_share) for name in table if name not in ("shape", "ratio")
+            name: say(f"effects.{name}", is_share=self._data.objective.is_share)
+            for name in table
+            if name not in ("shape", "ratio")
         }
         titles = {"shape": say("effects.shape_column")} | titles
         if ratio := self._data.objective.family.ratio:

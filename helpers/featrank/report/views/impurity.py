@@ -72,7 +72,7 @@ class ImpurityView(View[ImpurityResult]):
         return self._listing(self.table, titles, percents=["mdi", "spread", "mdi_oob"])
 
     def tree(self, criterion: str | None = None) -> pd.DataFrame:
-        """The nodes of the small tree: `gini` or `entropy` for classes, and `squared_error` for regression."""
+        """The nodes of the small tree: `gini` or `entropy` for classes, `squared_error` for a number, or `poisson`."""
         nodes = self._nodes(criterion, lambda name: False)
         # In English, as are the values of every table that users get. Pages use `split_fact`.
         rules = [

@@ -10,8 +10,8 @@ from featrank.facts import Fact, fact
 from featrank.merge.disagreement import Disagreement, disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
-from featrank.models.score import Score
 from featrank.methods.description import target_summary
+from featrank.models.score import Score
 from featrank.report import agreement, charts, evidence_facts, html
 from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded

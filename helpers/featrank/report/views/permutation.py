@@ -19,7 +19,8 @@ class PermutationView(View[PermutationResult]):
     def _measures(self) -> dict[str, Fact]:
         """Each column's name in words."""
         classes = {"permutation": "accuracy", "permutation_brier": "brier"}
-        measures = classes if self._data.target.classes else {"permutation": "squared_error"}
+        error = "deviance" if self._data.target.counts_events else "squared_error"
+        measures = classes if self._data.target.classes else {"permutation": error}
         return {column: fact(f"permutation.{name}") for column, name in measures.items()}
 
     def answer(self) -> Html:

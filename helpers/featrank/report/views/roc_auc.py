@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrank.methods.roc_auc import RocAucResult, Scorer, aucs_by_outcome, roc_curve
+from featrank.methods.roc_auc import RocAucResult, Scorer, aucs_by_outcome
 from featrank.partitioned.counts import EDGES
 from featrank.report import canvas, charts
 from featrank.report.canvas import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, drawing, figure_of, label
@@ -43,6 +43,8 @@ class RocAucView(View[RocAucResult]):
         counts = {"positives": result.positives, "negatives": result.negatives}
         if result.cut is not None:
             sides = say("roc_auc.cut", target=target.name, cut=result.cut, **counts)
+        elif target.counts_events:
+            sides = say(f"events.{target.task}_sides")
         elif self._several:
             sides = say("roc_auc.classes", count=len(target.classes))
         else:
@@ -73,8 +75,7 @@ class RocAucView(View[RocAucResult]):
         """One feature's ROC curve."""
         column = self._data.position(feature)
         outcome, missing_high = self.result.table.iloc[column][["outcome", "missing_high"]]
-        scores, positive = self._scorer.scores(column)[:, outcome], self._scorer.outcomes[:, outcome] > 0
-        return roc_curve(scores, positive, self._data.weights, missing_high)
+        return self._scorer.sides([outcome])[outcome].curve(self._scorer.scores(column)[:, outcome], missing_high)
 
     def by_class(self, top: int = charts.TOP) -> pd.DataFrame:
         """The AUC of the `top` features for each class against the rest. With two sides, there is one column."""
