@@ -146,6 +146,11 @@ class Fit:
         return float(np.average(white**2, weights=self.weights) * rows / free * self._calm) + 1e-300
 
     @cached_property
+    def inflation(self) -> float:
+        """The dispersion over the residuals' plain mean square, which rows of little weight can make far larger."""
+        return float(self.dispersion(self.white, 0) * self.ties.freedom / (self.white @ self.white + 1e-300))
+
+    @cached_property
     def _calm(self) -> float:
         """Classes that are nearly told apart leave less error than their chances say, and the chances count."""
         if self.response.family.is_linear:
@@ -197,6 +202,8 @@ class Fit:
             slopes = (swept := Swept(gram, np.arange(len(gram) - 1))).slopes
             left = terms[-1] - slopes @ terms[:-1]
             step = terms[-1] - fit.ties.within(left[None], fit.weights)[0] - fit.margins
+            if fit.response.risk_sets:  # the baseline hazard would undo any change of level
+                step -= np.average(step, weights=fit.weights)
             length = 0 if fit.response.family.is_linear else np.sqrt(np.average(step**2, weights=fit.weights))
             fit = Fit(fit.response, fit.ties, fit.margins + step / max(1, length / _LONGEST_STEP), blocks, slopes)
             if length < tolerance:

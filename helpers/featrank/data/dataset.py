@@ -73,6 +73,12 @@ class Dataset:
         return records
 
     @property
+    def varies(self) -> bool:
+        """Whether the target has anything to explain. Rows that all have the event still differ in when."""
+        spans = (each for each in (self.exposure, self.duration) if each is not None)
+        return bool(np.ptp(self.y) or (self.y.any() and any(map(np.ptp, spans))))
+
+    @property
     def masses(self) -> np.ndarray:
         """Each row's weight in a mean of predictions. A rate counts by its exposure."""
         return self.weights if self.exposure is None else self.weights * self.exposure

@@ -159,7 +159,7 @@ def _ending(time: Column, flag: Column, rows: np.ndarray, *, is_asked: bool) -> 
 
 
 def _gain_as_exposure(counts: np.ndarray, sizes: np.ndarray) -> float:
-    """The z-score of the counts' elasticity in `sizes`, by Newton's steps from 1; or 0 if they are not in proportion."""
+    """The z-score of the counts' elasticity in `sizes`, by Newton's steps; 0 if they are not in proportion."""
     logs, slope, information = np.log(sizes), 1.0, 0.0
     for _ in range(4):
         means = np.exp(slope * (logs - logs.max()))

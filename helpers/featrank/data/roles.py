@@ -65,7 +65,8 @@ def _unfit_for_task(params: Params) -> Fact | None:
     if params.horizon is not None and params.event is None:
         return fact("events.needs_event", key="horizon")
     task = params.task if params.task != "auto" else "survival" if params.event else "count" * bool(params.exposure)
-    unfit = {"survival": ["exposure", "relative"], "count": ["event", "positive", "relative"]}
+    of_numbers = ["relative", "auc_threshold"]
+    unfit = {"survival": ["exposure", *of_numbers], "count": ["event", "positive", *of_numbers]}
     given = (key for key in unfit.get(task, ["event", "exposure"]) if getattr(params, key) is not None)
     return next((fact("events.unfit_key", key=key, asked=asked) for key in given), None)
 

@@ -71,7 +71,7 @@ class Rescoring:
         # Levels are numbered from the commonest, and the rare ones go together.
         bands = np.fmin(values, _PARTNER_BANDS) if other.features[0].levels else _bands(values, _PARTNER_BANDS)
         parts = [data.take(np.flatnonzero(bands == band)) for band in np.unique(bands)]
-        usable = [part for part in parts if len(part) >= _CURVE_BANDS and np.ptp(part.y)]
+        usable = [part for part in parts if len(part) >= _CURVE_BANDS and part.varies]
         return sum(len(part) * self._auc(part) for part in usable) / len(data)
 
     def likeness(self, name: str) -> pd.Series:

@@ -248,10 +248,10 @@ def _direction(data: Dataset, sides: dict[int, Sides], column: int, row: Any) ->
         return "none"
     if data.features[column].levels:
         return "by_level"
-    if (gaps := np.isnan(data.X[:, column])).any():
-        # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
-        if 2 * abs(sides[row.outcome].auc(1.0 * gaps)[0] - 0.5) > abs(row.auc - 0.5):
-            return "by_gaps"
+    # The distance from 0.5 is the sum of two parts: that of the gaps, and that of the values.
+    gaps = np.isnan(data.X[:, column])
+    if gaps.any() and 2 * abs(sides[row.outcome].auc(1.0 * gaps)[0] - 0.5) > abs(row.auc - 0.5):
+        return "by_gaps"
     return "rising" if row.auc > 0.5 else "falling"
 
 

@@ -80,9 +80,7 @@ class Stepwise:
         }
         kinds = np.array([_SHAPES.index(shape) for shape in system.shapes[system.starts[0] :]], int)
         self._cell = np.repeat(np.arange(len(items)), np.diff(system.starts)) * len(_SHAPES) + kinds
-        self._inflations = [
-            fit.dispersion(fit.white, 0) * fit.ties.freedom / (fit.white @ fit.white + 1e-300) for fit in system.fits
-        ]
+        self._inflations = [fit.inflation for fit in system.fits]
         self._swept: tuple[frozenset[int] | None, list[tuple[Swept, np.ndarray]]] = None, []
 
     def outcomes(self, chosen: frozenset[int], leaving: Collection[int] = ()) -> tuple[np.ndarray, np.ndarray]:

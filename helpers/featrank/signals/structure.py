@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from featrank.additive.fit import Fit
 from featrank.data.dataset import Dataset
 from featrank.design import Design
 from featrank.design.cells import behaves_as_levels
@@ -40,7 +41,7 @@ class Structure:
 
 
 def find_structure(data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bool) -> Structure:
-    if len(data) < _LEAST_ROWS or not np.ptp(data.y):
+    if len(data) < _LEAST_ROWS or not data.varies:
         return Structure()
     some = data
     if len(data) > _RUNS * _RUN_ROWS:
@@ -61,7 +62,7 @@ def find_structure(data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bo
         fit = search.fits[0].formula.on(some, search.targets[0].of(some))
         effects = {data.names[b.columns[0]]: b.weighed(slopes, some) for b, slopes in fit.parts}
         hiding = {name: effect for name, effect in effects.items() if data.features[data.position(name)].levels}
-        left = np.var(fit.response.y - fit.means) / np.var(fit.response.y)
+        left = np.var(fit.response.y - fit.means) / np.var(fit.response.y - Fit.null(fit.response, fit.ties).means)
         if seeks_keys and left > _NEARLY_ALL**3:
             keys = find_keys(Unexplained(some, fit.residuals, fit.weights, hiding), gain_with, may_refine=may_refine)
         if keys or not search.units or left > _NEARLY_ALL:

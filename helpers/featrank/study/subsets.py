@@ -46,7 +46,7 @@ class Choice:
             if self.made_on and not is_query:
                 raise InputError(fact("study.mask_outdated"))
             positions = np.flatnonzero(self._mask(data, params, frame))
-        if len(positions) < MIN_ROWS or not np.ptp(data.y[positions]):
+        if len(positions) < MIN_ROWS or not data.keep([]).take(positions).varies:
             raise InputError(fact("study.small_subset", rows=len(positions), least=MIN_ROWS))
         return replace(self, positions=positions, made_on=made_on)
 

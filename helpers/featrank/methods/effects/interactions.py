@@ -77,7 +77,7 @@ def _two_at_a_time(data: Dataset) -> list[tuple[Dataset, int, int]]:
 
 def _search(model: Model, tried: list[Bands], fdr: float) -> pd.DataFrame:
     data, pairs = model.data, list(combinations(tried, 2))
-    bearable = sum(len(block.shapes) for block in model.blocks) * _ROWS_PER_TERM <= model.rows and np.ptp(data.y)
+    bearable = sum(len(block.shapes) for block in model.blocks) * _ROWS_PER_TERM <= model.rows and data.varies
     pairs = [pair for pair in pairs if bearable and all(len(model.bases[each.column].shapes) for each in pair)]
     names = [[data.names[each.column] for each in pair] for pair in pairs]
     table = pd.DataFrame(names, columns=["feature", "partner"], dtype=object)

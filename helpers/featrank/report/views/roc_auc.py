@@ -57,7 +57,7 @@ class RocAucView(View[RocAucResult]):
             + paragraphs(doubt, style="warning")
             + paragraphs(leaders, style="lead")
             + paragraphs(sides)
-            + self._rows_note("counted", edges=EDGES, several=self._several)
+            + self._rows_note("sample_only" if target.counts_events else "counted", edges=EDGES, several=self._several)
         )
 
     def _in_words(self, direction: str) -> Sentence:

@@ -1,0 +1,162 @@
+"""The references are statsmodels' Poisson fit and lifelines' Cox model, on the straight terms of the raw columns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines.utils import concordance_index
+from scipy import stats
+
+from featrank.data.examples import churn
+from tests.claims import Case, checks, scene
+from tests.methods.test_events import COUNT, DURATION, QUICK, counts, durations
+
+
+def ended(case):
+    return case.table[case.params.event].astype(str) == (case.params.positive or "1")
+
+
+def exposure_of(case):
+    return case.table[case.params.exposure] if case.params.exposure else 0 * case.y + 1
+
+
+def seen_of(case, rows, subject):
+    """The rate in these rows, or their chance of the event by the horizon."""
+    if not case.params.event:
+        return case.y[rows].sum() / exposure_of(case)[rows].sum()
+    return 1 - KaplanMeierFitter().fit(case.y[rows], ended(case)[rows]).predict(subject["horizon"])
+
+
+def ratio_of(case, gap, rows=slice(None), events=None):
+    """Between the two places of a sentence's gap, with its `held` features beside it."""
+    table, name = case.table, gap["feature"]
+    terms = pd.get_dummies(table[[name, *gap["basis"]["held"]]], prefix_sep="=", drop_first=True, dtype=float)
+    if case.params.event:
+        frame = terms.assign(_time=case.y, _event=ended(case) if events is None else events)
+        slopes = CoxPHFitter().fit(frame[rows], "_time", "_event").params_
+    else:
+        slopes = sm.GLM(case.y, sm.add_constant(terms), sm.families.Poisson(), exposure=exposure_of(case)).fit().params
+    start, end = (gap[side]["exact"][0] for side in ("start", "end"))
+    if name in slopes:
+        return np.exp(slopes[name] * (float(end) - float(start)))
+    return np.exp(slopes.get(f"{name}={end}", 0) - slopes.get(f"{name}={start}", 0))
+
+
+def change_of(case, gap):
+    """Whether the target is higher at the gap's end."""
+    return ratio_of(case, gap) > 1
+
+
+@checks("events.counts")
+def _(case, target, total, exposure, exposed):
+    assert total == case.table[target].sum() and exposure == (case.params.exposure or "")
+    assert exposed == pytest.approx(exposure_of(case).sum())
+
+
+@checks("events.durations")
+def _(case, target, event, ending, others, events, censored):
+    codes = case.table[event].astype(str)
+    assert (events, censored) == ((codes == ending).sum(), (codes != ending).sum())
+    assert {*others, ending} == set(codes) and target == case.y.name
+
+
+@checks("events.ratio")
+def _(case, name, gap, ratio, low, high):
+    assert name == ("hazard ratio" if case.params.event else "rate ratio")
+    assert low <= ratio <= high and low <= ratio_of(case, gap) <= high
+
+
+@checks("events.drift")
+def _(case, target, gap, time, before, after, turns, fades):
+    early = ratio_of(case, gap, events=ended(case) & (case.y <= time))
+    late = ratio_of(case, gap, case.y > time)
+    assert np.log([before, after]) == pytest.approx(np.log([early, late]), abs=0.15)
+    assert fades == (abs(np.log(late)) < abs(np.log(early))) and (not turns or (early > 1) != (late > 1))
+
+
+@checks("events.leak")
+def _(case, feature, told, partner):
+    values, had = case.table[feature], ended(case) if case.params.event else case.y > 0
+    if told in ("event", "any"):
+        assert max(np.mean((marks == had) == side) for marks in (values > 0, values.notna()) for side in (0, 1)) > 0.95
+    else:
+        rows, told = had if told == "time" else slice(None), case.y / exposure_of(case) if told == "rate" else case.y
+        assert abs(stats.spearmanr(values[rows], told[rows])[0]) > 0.98
+
+
+@checks("events.looks_exposed")
+def _(case, keys, command):
+    logs = sm.add_constant(np.log(case.table[keys["exposure"]].to_numpy()))
+    assert sm.GLM(case.y.to_numpy(), logs, sm.families.Poisson()).fit().params[1] == pytest.approx(1, abs=0.3)
+    assert keys["exposure"] in command
+
+
+@checks("events.looks_censored")
+def _(case, keys, command):
+    time, had = case.table[keys["target"]], case.table[keys["event"]].astype(str) == keys.get("positive", "1")
+    assert time[had].mean() < time[~had].mean() and keys["event"] in command
+
+
+@checks("events.ordered", "events.explained")
+def _(case, target, label, value, baseline):
+    held = case.study.predictions()
+    if case.params.event:
+        found = concordance_index(held["duration"], -held["predicted"], held["observed"])
+    else:
+        family, means = sm.families.Poisson(), (held["predicted"] * held["exposure"], held["exposure"])
+        left, whole = (family.deviance(case.y, each * case.y.sum() / each.sum()) for each in means)
+        found = 1 - left / whole
+    assert value == pytest.approx(found, abs=0.05) and baseline == (0.5 if case.params.event else 0)
+
+
+def tell(table, **keys):
+    case = Case.of(table, **keys, **QUICK, methods=["evidence", "effects"])
+    case.study.data().answer()
+    case.study.effects().answer()
+    return case
+
+
+def plain_score(case):
+    from featrank.report.brief import _predicted
+
+    case.study.data()._say.paragraph(_predicted(case.study.merge()._findings)[0])
+    return case
+
+
+@scene
+def claims_with_their_cost(seed):
+    table = counts(seed, 800)
+    return tell(table.assign(cost=(table.claims > 0) * (5 + table.noise)), **COUNT)
+
+
+@scene
+def claims(seed):
+    return plain_score(tell(counts(seed, 800), **COUNT))
+
+
+@scene
+def two_ways_to_end(seed):
+    table = durations(seed, 800)
+    return plain_score(tell(table.assign(left=np.where(table.left, 2, table.brief)), **DURATION, positive=2))
+
+
+@scene
+def an_offer_that_wears_off(seed):
+    table = churn.generate(3000 + seed)[["welcome_offer", "contract", "months", "churned"]]
+    return tell(table, target="months", event="churned")
+
+
+@scene
+def a_count_without_its_key(seed):
+    case = Case.of(counts(seed, 800), target="claims", structure="none")
+    case.study.data().answer()
+    return case
+
+
+@scene
+def a_study_that_ended(seed):
+    table = durations(seed, 400).query("left == 1").reset_index(drop=True)
+    case = Case.of(table.assign(weeks=table.weeks.clip(upper=15), left=1 * (table.weeks <= 15)), target="weeks")
+    case.study.data().answer()
+    return case
