@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 from featrank.design.relative import Ranked
-from tests.claims import Case, checks, scene, shared
+from tests.claims import Case, checks, events, scene, shared
 from tests.known_effects import effects_of
 
 
@@ -148,13 +148,15 @@ def terms_at(case, place):
 
 
 def change(case, feature, subject, basis, start, end):
+    if subject.kind == "events.measure":
+        return iter([events.change_of(case, feature, subject, basis, start, end), 0])
     return (each[0] for each in compared(case, feature, subject, basis, terms_at(case, end) - terms_at(case, start)))
 
 
 def change_by_rows(case, subject, basis, *places):
     """Where a jagged number has rows at both values, the change between just those, with no curve drawn."""
     rows = [rows_at(case, place) for place in places]
-    if min(each.sum() for each in rows) >= 10 and column(case, places[0]["feature"]).nunique() > 31:
+    if subject.kind != "events.measure" and min(each.sum() for each in rows) >= 10 and column(case, places[0]["feature"]).nunique() > 31:
         marks = np.column_stack(rows).astype(float)
         heights, covariance, _ = fitted(case, basis["held"], outcome(case, subject), basis["within"], [marks])
         yield heights[-2] - heights[-3], np.sqrt(covariance[0, -3:-1, -3:-1] @ [-1, 1] @ [-1, 1])
@@ -162,6 +164,10 @@ def change_by_rows(case, subject, basis, *places):
 
 @checks("effects.seen")
 def _(case, feature, subject, basis, means, places):
+    if subject.kind == "events.measure":
+        found = [events.seen_of(case, rows_at(case, place), subject) for place in places]
+        assert [mean["value"] for mean in means] == pytest.approx(found)
+        return
     y = outcome(case, subject)
     for mean, place in zip(means, places, strict=True):
         if place["sort"] != "others":

@@ -9,6 +9,8 @@ from lifelines.utils import concordance_index
 from scipy import stats
 
 from featrank.data.examples import churn
+from featrank.report.brief import _predicted
+from featrank.wording import wording
 from tests.claims import Case, checks, scene
 from tests.methods.test_events import COUNT, DURATION, QUICK, counts, durations
 
@@ -28,24 +30,29 @@ def seen_of(case, rows, subject):
     return 1 - KaplanMeierFitter().fit(case.y[rows], ended(case)[rows]).predict(subject["horizon"])
 
 
-def ratio_of(case, gap, rows=slice(None), events=None):
-    """Between the two places of a sentence's gap, with its `held` features beside it."""
-    table, name = case.table, gap["feature"]
-    terms = pd.get_dummies(table[[name, *gap["basis"]["held"]]], prefix_sep="=", drop_first=True, dtype=float)
+def fitted_at(case, feature, basis, places, rows=slice(None), events=None):
+    """The fit with the `held` features beside this one, and its terms with the feature at each of these places."""
+    table = case.table[[feature, *basis["held"]]]
+    versions = [table.assign(**{feature: pd.Series(place["exact"][0], table.index)}) for place in places]
+    terms = pd.get_dummies(pd.concat([table, *versions]).astype(table.dtypes), drop_first=True).astype(float)
+    own, *versions = (terms.iloc[start : start + len(table)] for start in range(0, len(terms), len(table)))
     if case.params.event:
-        frame = terms.assign(_time=case.y, _event=ended(case) if events is None else events)
-        slopes = CoxPHFitter().fit(frame[rows], "_time", "_event").params_
-    else:
-        slopes = sm.GLM(case.y, sm.add_constant(terms), sm.families.Poisson(), exposure=exposure_of(case)).fit().params
-    start, end = (gap[side]["exact"][0] for side in ("start", "end"))
-    if name in slopes:
-        return np.exp(slopes[name] * (float(end) - float(start)))
-    return np.exp(slopes.get(f"{name}={end}", 0) - slopes.get(f"{name}={start}", 0))
+        frame = own.assign(_time=case.y, _event=ended(case) if events is None else events)
+        return CoxPHFitter().fit(frame[rows], "_time", "_event"), versions
+    fit = sm.GLM(case.y, own.assign(_one=1), sm.families.Poisson(), exposure=exposure_of(case)).fit()
+    return fit, [each.assign(_one=1) for each in versions]
 
 
-def change_of(case, gap):
-    """Whether the target is higher at the gap's end."""
-    return ratio_of(case, gap) > 1
+def ratio_of(case, gap, **options):
+    fit, (start, end) = fitted_at(case, gap["feature"], gap["basis"], [gap["start"], gap["end"]], **options)
+    return np.exp((end - start).iloc[0] @ (fit.params_ if case.params.event else fit.params))
+
+
+def change_of(case, feature, subject, basis, *places):
+    fit, versions = fitted_at(case, feature, basis, places)
+    if case.params.event:
+        return -np.diff([fit.predict_survival_function(each, [subject["horizon"]]).mean(axis=None) for each in versions])[0]
+    return np.diff([np.average(np.exp(each @ fit.params), weights=exposure_of(case)) for each in versions])[0]
 
 
 @checks("events.counts")
@@ -70,7 +77,7 @@ def _(case, name, gap, ratio, low, high):
 @checks("events.drift")
 def _(case, target, gap, time, before, after, turns, fades):
     early = ratio_of(case, gap, events=ended(case) & (case.y <= time))
-    late = ratio_of(case, gap, case.y > time)
+    late = ratio_of(case, gap, rows=case.y > time)
     assert np.log([before, after]) == pytest.approx(np.log([early, late]), abs=0.15)
     assert fades == (abs(np.log(late)) < abs(np.log(early))) and (not turns or (early > 1) != (late > 1))
 
@@ -117,17 +124,29 @@ def tell(table, **keys):
     return case
 
 
-def plain_score(case):
-    from featrank.report.brief import _predicted
+def leaks_of(table, keys, *names):
+    case = Case.of(table, **keys)
+    assert set(reasons := case.study._context.leaks.reasons) == set(names)
+    wording().paragraph(*reasons.values())
+    return case
 
-    case.study.data()._say.paragraph(_predicted(case.study.merge()._findings)[0])
+
+def plain_score(case):
+    wording().paragraph(_predicted(case.study.merge()._findings)[0])
     return case
 
 
 @scene
 def claims_with_their_cost(seed):
     table = counts(seed, 800)
-    return tell(table.assign(cost=(table.claims > 0) * (5 + table.noise)), **COUNT)
+    return leaks_of(table.assign(cost=(table.claims > 0) * (5 + table.noise)), COUNT, "cost")
+
+
+@scene
+def a_last_bill_and_a_reason_for_leaving(seed):
+    table = durations(seed, 600)
+    leaks = {"billed": 20 * table.weeks + table.noise, "reason": table.flag.where(table.left == 1)}
+    return leaks_of(table.assign(**leaks), DURATION, *leaks)
 
 
 @scene

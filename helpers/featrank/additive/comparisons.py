@@ -64,9 +64,12 @@ class Smoothed:
             fit = fit.learnt().refitted(blocks, smooth=smoothing)
         self.fit = fit = fit.refitted(blocks, 0.002, smoothing) if not fit.response.family.is_linear else fit
         data, terms = fit.ties.data, terms_of(blocks, fit.ties.data)
-        white = fit.system(fit.informing(terms))
+        white = fit.system(terms)
         gram, every = gram_of(white, smoothing.penalties), np.arange(len(white) - 1)
-        self._root = Swept(gram + np.diag(np.append(fit.precisions(blocks), 0)), every).root
+        prior = np.diag(np.append(fit.precisions(blocks), 0))
+        self._root = self._posterior = Swept(gram + prior, every).root
+        if fit.response.risk_sets:
+            self._posterior = Swept(gram_of(fit.system(fit.informing(terms)), smoothing.penalties) + prior, every).root
         self._plain = Swept(gram, every).root, np.sqrt(fit.weights.sum() * fit.ties.own_share + np.diag(gram)[:-1])
         self._information = self._root @ (white[:-1] @ white[:-1].T) @ self._root.T
         self._dispersion = fit.dispersion(fit.white, round(np.trace(self._information)))
@@ -113,7 +116,7 @@ class Smoothed:
         beside, alone = gradients @ root.T, gradients / sizes
         return Profile(
             values,
-            np.sqrt(self._dispersion) * along,
+            np.sqrt(self._dispersion) * gradients @ self._posterior.T,
             self._dispersion * along @ self._information @ along.T,
             [((pulls - pulls.mean(axis=0)) @ along.T, ordered) for pulls, ordered in self._pulls],
             (beside @ beside.T, alone @ alone.T),
