@@ -76,7 +76,8 @@ def _(case, column, role):
 @checks("data.duplicates", "data.copies")
 def _(case, count, share=None):
     table = whole_table(case) if case.study._session.choices else case.table
-    assert count == table.duplicated([*features_of(case), case.params.target]).sum()
+    target = filter(None, [case.params.target, case.params.event, case.params.exposure])
+    assert count == table.duplicated([*features_of(case), *target]).sum()
     assert share is None or share == pytest.approx(count / len(table))
 
 

@@ -51,7 +51,8 @@ def rates():
 def test_what_only_tells_how_long_a_row_was_watched_is_no_signal(survival, rates):
     for study in (survival, rates):
         assert study.evidence().result.signals == ["flag", "other"]
-        assert sorted(study.importances()["feature"]) == ["brief", "flag", "late", "noise", "other"]
+        assert set(study.evidence().table.loc[["brief", "late"], "verdict"]) == {"no_evidence"}
+        assert sorted(study.evidence().table.index) == ["brief", "flag", "late", "noise", "other"]
     assert "late" in Study(counts().drop(columns="years"), target="claims").evidence().result.signals
 
 

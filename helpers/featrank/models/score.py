@@ -11,7 +11,7 @@ from featrank.design.panel import Panel, mean_ic, ranks_within_periods
 from featrank.design.partitions import Split
 from featrank.design.periods import MIN_PERIOD_ROWS, Correlations, Periods
 from featrank.design.relative import Ranked
-from featrank.objective import Metric
+from featrank.objective import Metric, Survival
 
 RANK_IC = "rank IC"
 # With fewer held-out rows than this outside the commonest class, luck with one of them decides the score.
@@ -43,7 +43,7 @@ class Score:
     screened_to: int | None = None
     # It is the score of the evidence's models, where that of a twin of the XGBoost model would be.
     stands_in: bool = False
-    # Of two classes: the ROC AUC beats chance and the log loss does not, as after class weights or a drift.
+    # The ROC AUC or the C-index beats chance and the loss does not, as after class weights or a drift.
     only_orders: bool = False
 
     @property
@@ -84,7 +84,8 @@ def score(data: Dataset, splits: list[Split], margins: list[np.ndarray], scored_
         scored_on=scored_on,
         telling=bool(tells_apart and objective.rare_rows(data.y[rows]) >= MIN_RARE_ROWS),
     )
-    if data.target.task == "binary" and by_loss.telling and not by_loss.predicts and by_loss.value > by_loss.baseline:
+    has_order = objective.compares_pairs and objective.outputs == 1
+    if has_order and by_loss.telling and not by_loss.predicts and by_loss.value > by_loss.baseline:
         by_loss = replace(by_loss, only_orders=_orders(data, splits, predicted))
     by_ic = _by_rank_ic(by_loss, data, splits, predicted) if ranks_within_periods(Design(data, 0)) else None
     # A model that foretells each period's level and ranks nothing within it does predict, and R² shows that.
@@ -125,7 +126,10 @@ def _orders(data: Dataset, splits: list[Split], predicted: np.ndarray) -> bool:
     def centred(values: np.ndarray) -> np.ndarray:
         return values - np.bincount(fold, weights * values)[fold] / np.bincount(fold, weights)[fold]
 
-    terms = centred(data.y[rows]) * centred(pd.Series(predicted[:, 0]).groupby(fold).rank(pct=True).to_numpy())
+    y = data.y[rows]
+    if isinstance(objective := data.objective, Survival):  # the log-rank test: events less those expected
+        y = y - np.concatenate([objective.exposure(data.observed[split.test]) for split in splits])
+    terms = centred(y) * centred(pd.Series(predicted[:, 0]).groupby(fold).rank(pct=True).to_numpy())
     return bool(Design(data, 0).tally(1).add(rows, terms[:, None]).estimate().p_positive[0] < _ORDER_LEVEL)
 
 

@@ -79,6 +79,8 @@ def best_pairs(candidates: Candidates, units: list[int], fits: list[Fit]) -> pd.
     factors = Factors.of(candidates, units)
     if not len(factors.bases):
         return pd.DataFrame({"p_value": 1.0, "partner": units, "statistic": 0.0}, units)
+    # Or a column that only tells the exposure would seem to scale the effect of every other.
+    factors.values[:] -= (factors.values @ (fits[0].weights / fits[0].weights.sum()).astype(np.float32))[:, None]
     table = pd.DataFrame(vars(factors.against(factors, fits)), factors.owners)
     table = table.assign(
         p_value=table["p_value"] * table.index.value_counts()[table.index], partner=factors.owners[table["partner"]]
