@@ -156,7 +156,11 @@ def change(case, feature, subject, basis, start, end):
 def change_by_rows(case, subject, basis, *places):
     """Where a jagged number has rows at both values, the change between just those, with no curve drawn."""
     rows = [rows_at(case, place) for place in places]
-    if subject.kind != "events.measure" and min(each.sum() for each in rows) >= 10 and column(case, places[0]["feature"]).nunique() > 31:
+    if (
+        subject.kind != "events.measure"
+        and min(each.sum() for each in rows) >= 10
+        and column(case, places[0]["feature"]).nunique() > 31
+    ):
         marks = np.column_stack(rows).astype(float)
         heights, covariance, _ = fitted(case, basis["held"], outcome(case, subject), basis["within"], [marks])
         yield heights[-2] - heights[-3], np.sqrt(covariance[0, -3:-1, -3:-1] @ [-1, 1] @ [-1, 1])

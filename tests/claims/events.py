@@ -51,7 +51,9 @@ def ratio_of(case, gap, **options):
 def change_of(case, feature, subject, basis, *places):
     fit, versions = fitted_at(case, feature, basis, places)
     if case.params.event:
-        return -np.diff([fit.predict_survival_function(each, [subject["horizon"]]).mean(axis=None) for each in versions])[0]
+        return -np.diff(
+            [fit.predict_survival_function(each, [subject["horizon"]]).mean(axis=None) for each in versions]
+        )[0]
     return np.diff([np.average(np.exp(each @ fit.params), weights=exposure_of(case)) for each in versions])[0]
 
 
@@ -126,7 +128,8 @@ def tell(table, **keys):
 
 def leaks_of(table, keys, *names):
     case = Case.of(table, **keys)
-    assert set(reasons := case.study._context.leaks.reasons) == set(names)
+    reasons = case.study._context.leaks.reasons
+    assert set(reasons) == set(names)
     wording().paragraph(*reasons.values())
     return case
 

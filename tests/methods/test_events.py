@@ -11,6 +11,7 @@ from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
 from featrank import InputError, Selector, Study
 from featrank.hazards import RiskSets
+from tests.clusters import FEW_TREES, as_folder, on_cluster
 
 QUICK = {"xgboost_params": {"n_estimators": 20}, "forest_params": {"n_estimators": 10}}
 DURATION, COUNT = {"target": "weeks", "event": "left"}, {"target": "claims", "exposure": "years"}
@@ -135,6 +136,14 @@ def test_the_boosted_model_of_counts_is_xgboosts_own_with_the_offset(rates):
     reference = xgboost.train({"objective": "count:poisson", "max_depth": 5, "eta": 0.03}, rows, 20)
     # Weights move the edges of XGBoost's bins a little.
     assert np.abs(np.log(rates.booster().inplace_predict(X) * table["years"] / reference.predict(rows))).mean() < 0.03
+
+
+def test_counts_on_a_cluster_give_what_one_machine_gives():
+    folder = as_folder(counts(rows=4000).round({"late": 1, "noise": 1}))
+    spread, whole = on_cluster(folder, max_rows=2000, **COUNT), Study(folder, **COUNT, **FEW_TREES)
+    ours, theirs = spread.shap().result, whole.shap().result
+    assert ours.rows == 4000 and list(ours.table["shap"]) == pytest.approx(list(theirs.table["shap"]), abs=0.005)
+    assert spread.evidence().result.signals == ["flag", "other"]
 
 
 def test_your_own_models_are_scored_with_the_offset_and_by_the_c_index():

@@ -8,7 +8,8 @@ from pathlib import Path
 from featrank.errors import InputError
 from featrank.facts import fact
 
-EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "credit.yaml")
+EXAMPLES: tuple[str, ...] = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "credit.yaml")
+EXAMPLES += ("churn.yaml", "claims.yaml")
 
 
 def workspace_of(folder: Path) -> Path:

@@ -7,7 +7,18 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from featrank.report import effect_facts
-from featrank.report.canvas import GREY, PALETTE, SMALL, SOFT, Figure, drawing, figure_of, label, legend_above, plain_numbers
+from featrank.report.canvas import (
+    GREY,
+    PALETTE,
+    SMALL,
+    SOFT,
+    Figure,
+    drawing,
+    figure_of,
+    label,
+    legend_above,
+    plain_numbers,
+)
 from featrank.report.effect_facts import Told
 from featrank.wording import Wording
 from featrank.words import number
