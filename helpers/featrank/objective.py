@@ -252,7 +252,7 @@ class Count(Objective):
         return {"target": np.asarray, self.scale: np.exp}
 
     def rare_rows(self, y: np.ndarray) -> float:
-        return np.count_nonzero(y)
+        return float(np.count_nonzero(y))
 
     def exposure(self, y: np.ndarray) -> np.ndarray:
         """What each row's expected events are in proportion to, before any feature is known."""

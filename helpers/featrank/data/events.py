@@ -34,7 +34,8 @@ _EVENTS = frozenset(
     }
 )
 # A count is in proportion to a column if its elasticity is in this range, and this many standard errors above 0.
-_PROPORTIONAL, _CLEARLY = (0.7, 1.3), 5
+# The range is wide since an event often ends the exposure, as a crash ends a policy.
+_PROPORTIONAL, _CLEARLY = (0.6, 1.5), 5
 # Given its exposure a count varies about as Poisson's law says. A grade varies less, and a price far more.
 _COUNT_DISPERSIONS = (0.8, 5)
 _ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 20_000, 100

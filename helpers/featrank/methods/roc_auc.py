@@ -79,7 +79,7 @@ class Sides:
     def curve(self, values: np.ndarray, missing_high: bool) -> pd.DataFrame:
         """The false and the true positive rate as the threshold comes down through the values."""
         distinct, places = np.unique(-_filled(values, missing_high), return_inverse=True)
-        weights = self._weights or [None, None]
+        weights = self._weights or [np.ones(len(rows)) for rows in self._rows]
         sides = [np.bincount(places[rows], each, len(distinct)) for rows, each in zip(self._rows, weights, strict=True)]
         return _rates(*sides)
 

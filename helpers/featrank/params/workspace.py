@@ -8,8 +8,9 @@ from pathlib import Path
 from featrank.errors import InputError
 from featrank.facts import fact
 
-EXAMPLES: tuple[str, ...] = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "credit.yaml")
-EXAMPLES += ("churn.yaml", "claims.yaml")
+EXAMPLES = tuple(
+    f"{name}.yaml" for name in ("demo", "iris", "breast_cancer", "diabetes", "panel", "credit", "churn", "claims")
+)
 
 
 def workspace_of(folder: Path) -> Path:
