@@ -9,8 +9,11 @@ out: reports                   # results go to <out>/<name>/
 language: en                   # or zh, for pages in Simplified Chinese
 
 # The task
-task: auto                     # or regression, binary, multiclass
+task: auto                     # or regression, binary, multiclass, count, survival
 # positive: "yes"              # the positive class; by default 1, true or yes, else the rarer one
+# event: churned               # says whether the duration in `target` ended in the event; `positive` is its code
+# horizon: 12                  # with `event`: chances are given by this time; by default the median duration
+# exposure: years              # what `target` was counted over
 # auc_threshold: 0.01          # ROC AUC counts a continuous target as positive above this; by default the median
 
 # The columns. Names may hold * for any text.
