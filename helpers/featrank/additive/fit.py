@@ -158,7 +158,9 @@ class Fit:
         if self.response.family.is_linear:
             return 1.0
         variances = self.weights / self.ties.data.weights
-        return max(1.0, self.weights.sum() / (self.weights @ (variances * self.residuals**2) + 1e-12))
+        calm = float(self.weights.sum() / (self.weights @ (variances * self.residuals**2) + 1e-12))
+        # An event happens once or not at all, so its variance is its expectation, as Cox's own tests take it.
+        return calm if self.response.risk_sets else max(1.0, calm)
 
     @property
     def deviances(self) -> np.ndarray:

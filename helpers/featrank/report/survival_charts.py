@@ -7,6 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from featrank.report import effect_facts
+from featrank.report.band_axis import feature_title
 from featrank.report.canvas import (
     GREY,
     PALETTE,
@@ -39,7 +40,7 @@ def kaplan_meier(told: Told, curves: pd.DataFrame, say: Wording, ax: Axes | None
     target, shown, last = told.data.target, _shown(told), curves["time"].max()
     ticks = [tick for tick in MaxNLocator(3).tick_values(0, last) if 0 <= tick <= last]
     description = say("events.curves", feature=told.effect.name)
-    with drawing(ax, description, width=SMALL["width"], height=2.7 + 0.35 * len(shown)) as ax:
+    with drawing(ax, description, width=SMALL["width"], height=2.9 + 0.35 * len(shown)) as ax:
         for line, (band, colour) in enumerate(zip(shown, PALETTE, strict=False), 1):
             curve = curves[curves["band"] == band]
             steps = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS).astype(int))]
@@ -51,6 +52,7 @@ def kaplan_meier(told: Told, curves: pd.DataFrame, say: Wording, ax: Axes | None
         ax.axvline(target.horizon, color=GREY, linestyle=":", linewidth=1)
         plain_numbers(ax.xaxis)
         ax.set_xticks(ticks)
+        ax.set_title(feature_title(told.feature, say), loc="right")
         ax.set_xlabel(label(target.name, 40))
         ax.set_ylabel(label(say("events.curve_axis", event=target.event, ending=target.ending), 18, 4))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
