@@ -105,10 +105,13 @@ class Fit:
         return rows
 
     @cached_property
+    def _variances(self) -> np.ndarray:
+        variances = self.response.family.variance(self.means)
+        return np.asarray(np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12))
+
+    @cached_property
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:
-        family, errors = self.response.family, self.response.y - self.means
-        variances = family.variance(self.means)
-        variances = np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12)
+        family, errors, variances = self.response.family, self.response.y - self.means, self._variances
         weights = self.ties.data.weights * variances * np.where(self.informative, 1, 1e-9)
         for level in self.ties.levels * (family.variance.degree() > 1):
             # Small levels inflate a logit. Firth's (1993) adjustment, with a finite population's variance, brings the
@@ -157,8 +160,8 @@ class Fit:
         """Classes that are nearly told apart leave less error than their chances say, and the chances count."""
         if self.response.family.is_linear:
             return 1.0
-        variances = self.weights / self.ties.data.weights
-        calm = float(self.weights.sum() / (self.weights @ (variances * self.residuals**2) + 1e-12))
+        squares = (self.response.y - self.means) ** 2 / self._variances
+        calm = 1 / (float(np.average(squares, weights=self.weights)) + 1e-12)
         # An event happens once or not at all, so its variance is its expectation, as Cox's own tests take it.
         return calm if self.response.risk_sets else max(1.0, calm)
 
