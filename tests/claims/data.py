@@ -71,7 +71,8 @@ def _(case, column, role):
 @checks("data.duplicates")
 def _(case, count):
     table = whole_table(case) if case.study._session.choices else case.table
-    assert count == table.duplicated([*features_of(case), case.params.target]).sum()
+    target = filter(None, [case.params.target, case.params.event, case.params.exposure])
+    assert count == table.duplicated([*features_of(case), *target]).sum()
 
 
 @checks("data.gaps")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
-from tests.claims import Case, checks, scene, shared
+from tests.claims import Case, checks, events, scene, shared
 from tests.claims.regression import (
     cells,
     design_columns,
@@ -140,6 +140,8 @@ def profile(case, feature, subject, basis, values, *, of_margins=False):
 
 
 def change(case, feature, subject, basis, start, end, **scale):
+    if subject.kind == "events.measure":
+        return events.change_of(case, feature, subject, basis, start, end), 0
     means, covariance = profile(case, feature, subject, basis, [value_at(case, at) for at in (start, end)], **scale)
     return means[1] - means[0], np.sqrt(max(covariance @ [-1, 1] @ [-1, 1], 0))
 
@@ -147,11 +149,15 @@ def change(case, feature, subject, basis, start, end, **scale):
 def assert_interval(case, found, error, low, high):
     """The two fits differ in their curves. Among independent rows, no interval may owe its cover to its width."""
     assert low - error <= found <= high + error, (found, error)
-    assert design_columns(case) or high - low < 3 * 4 * error, error
+    assert design_columns(case) or not error or high - low < 3 * 4 * error, error
 
 
 @checks("effects.seen")
 def _(case, feature, subject, basis, means, places):
+    if subject.kind == "events.measure":
+        found = [events.seen_of(case, rows_at(case, place), subject) for place in places]
+        assert [mean["value"] for mean in means] == pytest.approx(found)
+        return
     y = outcome(case, subject)
     for mean, place in zip(means, places, strict=True):
         if place["sort"] != "others":
@@ -182,7 +188,12 @@ def change_of(case, left, **scale):
 
 @checks("effects.as_ratio")
 def _(case, of, ratio, left):
-    assert ratio[1] < ratio[0] < ratio[2] and (ratio[0] > 1) == left["higher"]
+    assert ratio[1] < ratio[0] < ratio[2]
+    if left["subject"].kind == "events.measure":
+        assert of == ("hazard ratio" if case.params.event else "rate ratio")
+        assert ratio[1] <= events.ratio_of(case, left) <= ratio[2]
+        return
+    assert (ratio[0] > 1) == left["higher"]
     assert_interval(case, *change_of(case, left, of_margins=True), *np.log(ratio[1:]))
 
 

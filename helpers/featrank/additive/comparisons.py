@@ -66,7 +66,10 @@ class Smoothed:
         data, terms = fit.ties.data, terms_of(blocks, fit.ties.data)
         white = fit.system(terms)
         gram, every = gram_of(white, smoothing.penalties), np.arange(len(white) - 1)
-        self._root = Swept(gram + np.diag(np.append(fit.precisions(blocks), 0)), every).root
+        prior = np.diag(np.append(fit.precisions(blocks), 0))
+        self._root = self._posterior = Swept(gram + prior, every).root
+        if fit.response.risk_sets:
+            self._posterior = Swept(gram_of(fit.system(fit.informing(terms)), smoothing.penalties) + prior, every).root
         self._plain = Swept(gram, every).root, np.sqrt(fit.weights.sum() * fit.ties.own_share + np.diag(gram)[:-1])
         self._information = self._root @ (white[:-1] @ white[:-1].T) @ self._root.T
         # Features that share a level, such as “no internet”, may split its height in any way. That is no error.
@@ -85,10 +88,10 @@ class Smoothed:
 
     def profiles(self, column: int, values: np.ndarray) -> tuple[Profile, Profile]:
         """The mean prediction, and the mean margin, with the feature at each of these values and all else as it is."""
-        fit, family, starts = self.fit, self.fit.response.family, starts_of(self.fit.blocks)
+        fit, starts = self.fit, starts_of(self.fit.blocks)
         own = [k for k, block in enumerate(fit.blocks) if column in block.columns and not block.between]
         terms = np.concatenate([np.zeros(0, int), *(np.arange(*starts[k : k + 2]) for k in own)])
-        weights = self._some.weights / self._some.weights.sum()
+        weights = self._some.masses / self._some.masses.sum()
         rest = fit.margins[self._rows] - fit.slopes[terms] @ self._terms[terms]
         figures, slopes = np.zeros((2, len(values))), np.zeros((2, len(values), len(weights)))
         gradients = np.zeros((2, len(values), starts[-1]))
@@ -96,10 +99,11 @@ class Smoothed:
             parts = [(slice(*starts[b : b + 2]), fit.blocks[b].at(self._some, {column: value})) for b in own]
             margins = rest + sum(fit.slopes[where] @ part for where, part in parts)
             # A level whose outcomes are all alike stays so, whatever the feature is.
-            means = np.where(fit.informative[self._rows], family.mean(margins), fit.response.y[self._rows])
+            means, steepness = fit.predicted(margins) * fit.informative[self._rows][None]
+            means += fit.response.y[self._rows] * ~fit.informative[self._rows]
             figures[:, k], slopes[:, k] = (
                 (weights @ means, weights @ margins),
-                (weights * family.variance(means), weights),
+                (weights * steepness, weights),
             )
             for where, part in parts:
                 gradients[:, k, where] = (
@@ -108,7 +112,7 @@ class Smoothed:
         gradients += slopes @ self._within.T
         gradients[..., terms] -= slopes @ self._terms[terms].T
         of_means, of_margins = map(self._profile, figures, gradients)
-        if np.isfinite(span := np.ptp(family.limits)):
+        if np.isfinite(span := np.ptp(self._some.objective.limits)):
             # The delta method takes a chance near 0 or 1 as certain, where a row or two more could show otherwise.
             doubt = span * 2 / len(fit.margins) * np.eye(len(values))
             of_means = replace(of_means, posterior=np.hstack([of_means.posterior, doubt]))
@@ -120,7 +124,7 @@ class Smoothed:
         beside, alone = gradients @ root.T, gradients / sizes
         return Profile(
             values,
-            np.sqrt(self._dispersion) * along,
+            np.sqrt(self._dispersion) * gradients @ self._posterior.T,
             self._dispersion * along @ self._information @ along.T,
             [((pulls - pulls.mean(axis=0)) @ along.T, ordered) for pulls, ordered in self._pulls],
             (beside @ beside.T, alone @ alone.T),

@@ -10,7 +10,8 @@ from featrank.additive.blocks import Block, starts_of, terms_of
 from featrank.additive.gram import Swept, gram_of
 from featrank.data.dataset import Dataset
 from featrank.design.dependence import Dependence, Ties
-from featrank.objective import Family
+from featrank.hazards import RiskSets
+from featrank.objective import Count, Family
 
 # No row is taken as surer than this share of the mean variance, or a few wrong ones would weigh everything.
 _LEAST_VARIANCE = 0.03
@@ -23,10 +24,16 @@ class Response:
     y: np.ndarray
     family: Family
     offset: np.ndarray | float = 0.0
+    # Of durations. With these the offset is the baseline hazard, which each fit estimates anew from its margins.
+    risk_sets: RiskSets | None = None
 
     @classmethod
     def of(cls, data: Dataset, output: int) -> "Response":
-        return cls(data.outcomes[:, output].astype(float), data.objective.family)
+        y, objective = data.outcomes[:, output].astype(float), data.objective
+        if not isinstance(objective, Count):
+            return cls(y, objective.family)
+        sets = None if data.duration is None else RiskSets(data.duration, y, data.weights)
+        return cls(y, objective.family, np.log(objective.exposure(data.observed)), sets)
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,30 @@ class Fit:
 
     @cached_property
     def means(self) -> np.ndarray:
-        return self.response.family.mean(self.margins + self.response.offset)
+        family, sets = self.response.family, self.response.risk_sets
+        if sets is None:
+            return family.mean(self.margins + self.response.offset)
+        return family.mean(self.margins) * sets.exposure(family.mean(self.margins))
+
+    @cached_property
+    def _hazard(self) -> float:
+        """The baseline's, up to the horizon."""
+        assert self.response.risk_sets
+        return self.response.risk_sets.hazard_by(self.ties.data.target.horizon, self.response.family.mean(self.margins))
+
+    def predicted(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What would be seen at these margins, and its slope in them: a mean, a rate, or a chance by the horizon."""
+        means = self.response.family.mean(margins)
+        if self.response.risk_sets is None:
+            return means, self.response.family.variance(means)
+        return -np.expm1(-self._hazard * means), self._hazard * means * np.exp(-self._hazard * means)
+
+    def informing(self, terms: np.ndarray) -> np.ndarray:
+        """`terms_of` some blocks, less what the baseline hazard takes of them: who is at risk changes over time."""
+        if (sets := self.response.risk_sets) is None:
+            return terms
+        left = sets.departures(terms.T, self.response.family.mean(self.margins)).T
+        return np.asarray(left + ((terms - left) @ self.weights / self.weights.sum())[:, None])
 
     @cached_property
     def informative(self) -> np.ndarray:
@@ -83,7 +113,7 @@ class Fit:
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:
         family, errors, variances = self.response.family, self.response.y - self.means, self._variances
         weights = self.ties.data.weights * variances * np.where(self.informative, 1, 1e-9)
-        for level in self.ties.levels * (not family.is_linear):
+        for level in self.ties.levels * (family.variance.degree() > 1):
             # Small levels inflate a logit. Firth's (1993) adjustment, with a finite population's variance, brings the
             # score and the information close to those of the conditional likelihood.
             finite = 1 / np.maximum(1 + family.variance.deriv(2)(0) / 2 / np.bincount(level)[level], 0.5)
@@ -121,12 +151,19 @@ class Fit:
         return float(np.average(white**2, weights=self.weights) * rows / free * self._calm) + 1e-300
 
     @cached_property
+    def inflation(self) -> float:
+        """The dispersion over the residuals' plain mean square, which rows of little weight can make far larger."""
+        return float(self.dispersion(self.white, 0) * self.ties.freedom / (self.white @ self.white + 1e-300))
+
+    @cached_property
     def _calm(self) -> float:
         """Classes that are nearly told apart leave less error than their chances say, and the chances count."""
         if self.response.family.is_linear:
             return 1.0
         squares = (self.response.y - self.means) ** 2 / self._variances
-        return max(1.0, 1 / (float(np.average(squares, weights=self.weights)) + 1e-12))
+        calm = 1 / (float(np.average(squares, weights=self.weights)) + 1e-12)
+        # An event happens once or not at all, so its variance is its expectation, as Cox's own tests take it.
+        return calm if self.response.risk_sets else max(1.0, calm)
 
     @property
     def deviances(self) -> np.ndarray:
@@ -172,6 +209,8 @@ class Fit:
             slopes = (swept := Swept(gram, np.arange(len(gram) - 1))).slopes
             left = terms[-1] - slopes @ terms[:-1]
             step = terms[-1] - fit.ties.within(left[None], fit.weights)[0] - fit.margins
+            if fit.response.risk_sets:  # the baseline hazard would undo any change of level
+                step -= np.average(step, weights=fit.weights)
             length = 0 if fit.response.family.is_linear else np.sqrt(np.average(step**2, weights=fit.weights))
             fit = Fit(fit.response, fit.ties, fit.margins + step / max(1, length / _LONGEST_STEP), blocks, slopes)
             if length < tolerance:

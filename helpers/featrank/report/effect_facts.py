@@ -1,5 +1,6 @@
 """What may be claimed of one feature's effect, as facts for the catalogue's topic `effects`."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,11 +12,17 @@ from featrank.facts import Fact, fact
 from featrank.methods.effects import EffectsResult
 from featrank.methods.effects.effect import Effect
 from featrank.methods.effects.tables import written
+from featrank.report.event_facts import measure
 from featrank.words import digits_apart
+
+# A logarithm of a hazard ratio that is this near 0 has no direction to speak of.
+_SLIGHT = 0.3
 
 
 def subject(data: Dataset, output: int) -> Fact:
     """What an effect is an effect on: the target, or the chance of one class."""
+    if data.target.counts_events:
+        return measure(data)
     classes = data.target.classes
     of_class = classes[output if len(classes) > 2 else 1] if classes else None
     return fact("effects.subject", target=data.target.name, of_class=of_class)
@@ -23,7 +30,7 @@ def subject(data: Dataset, output: int) -> Fact:
 
 def levels(data: Dataset, *means: float) -> list[Fact]:
     """Means of the target, with the digits that tell them apart."""
-    is_share = bool(data.target.classes)
+    is_share = data.objective.is_share
     digits = digits_apart([100 * mean for mean in means], 2) if is_share else digits_apart(means, 3)
     return [
         fact("effects.level", value=mean, digits=digits, is_share=is_share, unit=data.target.unit) for mean in means
@@ -33,7 +40,7 @@ def levels(data: Dataset, *means: float) -> list[Fact]:
 def amount(data: Dataset, value: float, *, with_unit: bool = True) -> Fact:
     """A change in the target."""
     unit = data.target.unit if with_unit else None
-    return fact("effects.amount", value=value, is_share=bool(data.target.classes), unit=unit)
+    return fact("effects.amount", value=value, is_share=data.objective.is_share, unit=unit)
 
 
 def place(feature: Feature, band: pd.Series, *, whole: bool = False, name: str = "place", **more: object) -> Fact:
@@ -157,6 +164,11 @@ class Told:
         if gap.is_reversed:
             told.append(fact("effects.reversed", seen=seen, left=left))
         # Beside a level whose outcomes are all alike, the gap may be clear and its ratio anything.
-        if gap.ratio and gap.is_clear and not gap.ratio[1] < 1 < gap.ratio[2]:
+        if gap.ratio and (self.data.target.counts_events or (gap.is_clear and not gap.ratio[1] < 1 < gap.ratio[2])):
             told.append(fact("effects.as_ratio", of=self.data.objective.family.ratio, ratio=gap.ratio, left=left))
+        if drift := self.effect.drift:
+            before, after = math.log(drift.before), math.log(drift.after)
+            turns, fades = before * after < 0 and min(abs(before), abs(after)) > _SLIGHT, abs(after) < abs(before)
+            values = {"target": self.data.target.name, "gap": left, **vars(drift)}
+            told.append(fact("events.drift", **values, turns=turns, fades=fades))
         return told

@@ -88,9 +88,7 @@ class Stepwise:
         kinds = np.array([_SHAPES.index(shape) for shape in system.shapes[system.starts[0] :]], int)
         self._cell = np.repeat(np.arange(len(items)), np.diff(system.starts)) * len(_SHAPES) + kinds
         self._costs = np.where(system.shapes[system.starts[0] :] == "levels", _LEVEL_COST, _COST)
-        self._inflations = [
-            fit.dispersion(fit.white, 0) * fit.ties.freedom / (fit.white @ fit.white + 1e-300) for fit in system.fits
-        ]
+        self._inflations = [fit.inflation for fit in system.fits]
         self._most_noise = [
             np.inf if fit.response.family.is_linear else fit.dispersion(fit.white, 0) * fit.ties.freedom
             for fit in system.fits

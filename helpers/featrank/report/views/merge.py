@@ -10,10 +10,12 @@ from featrank.facts import Fact, fact
 from featrank.merge.disagreement import Disagreement, disagreements
 from featrank.merge.ranking import Merged
 from featrank.methods.context import Context
+from featrank.methods.description import target_summary
 from featrank.models.score import Score
 from featrank.report import agreement, charts, evidence_facts, html
 from featrank.report.brief import brief_page
 from featrank.report.canvas import Figure, embedded
+from featrank.report.event_facts import other_question
 from featrank.report.findings import IN_HEADLINE, LEADERS, Findings
 from featrank.report.html import Html, bullets, paragraphs
 from featrank.report.sentences import reading_warnings
@@ -108,7 +110,8 @@ class MergeView(Displayed):
             return paragraphs(say("summary.no_ranking"), style="lead")
         nothing = evidence_facts.conclusion(findings.evidence, self._data) if findings.evidence and not leaders else []
         return (
-            paragraphs(say(findings.headline()), style="lead")
+            paragraphs(say.paragraph(other_question(self._context)), style="warning")
+            + paragraphs(say(findings.headline()), style="lead")
             + paragraphs(say.paragraph(*findings.alarms()), style="warning")
             + paragraphs(say.paragraph(*nothing, findings.above_lines()))
             + bullets(map(findings.line, leaders))
@@ -122,6 +125,7 @@ class MergeView(Displayed):
             return self._absences()
         counts, leaks = [], [fact("evidence.leak_advice", names=self.leaks)] * bool(self.leaks)
         scope = [*data.reading.scope, data.reading.language_hint(say.language)]
+        scope += [target_summary(data)] * data.target.counts_events
         if how := self._context.params.relative:
             scope.append(fact("relative.applied", how=how, target=data.target.name))
         if evidence := findings.evidence:
