@@ -45,16 +45,18 @@ def split_frame(values: Mapping[str, Any]) -> tuple[dict[str, Any], pd.DataFrame
 
 
 def fingerprints_of(params: Params, frame: pd.DataFrame | None) -> Fingerprints:
-    """By the content of the table and of the model, whether each is a file or an object."""
-    if params.model is None or isinstance(params.model, str):
-        model = params.model and model_file_hash(params.model)
-    else:
-        from featrank.models.content import model_hash
+    """By the content of the table and of the models, whether each is a file or an object."""
+    model = _object_hash(params.model) or (params.model and model_file_hash(params.model))
+    table, scheduler = (table_hash(params.data), run_scheduler()) if frame is None else (_frame_hash(frame), None)
+    return Fingerprints(params, table, model, scheduler, _object_hash(params.estimator))
 
-        model = model_hash(params.model)
-    if frame is not None:
-        return Fingerprints(params, _frame_hash(frame), model)
-    return Fingerprints(params, table_hash(params.data), model, run_scheduler())
+
+def _object_hash(model: Any) -> str | None:
+    if model is None or isinstance(model, str):
+        return None
+    from featrank.models.content import model_hash
+
+    return model_hash(model)
 
 
 def _frame_hash(frame: pd.DataFrame) -> str:
@@ -74,11 +76,12 @@ def on_disk(params: Params, frame: pd.DataFrame | None) -> Params:
     files = {}
     if frame is not None:
         files["data"] = keep_input(Path(params.out), *as_file(frame))
-    if params.model is not None and not isinstance(params.model, str):
-        from featrank.models.content import model_hash
-        from featrank.models.model_files import saved_model
+    for key in ("model", "estimator"):
+        if identity := _object_hash(getattr(params, key)):
+            from featrank.models.model_files import saved_model, saved_object
 
-        files["model"] = keep_input(Path(params.out), *saved_model(own_model(params)), model_hash(params.model))
+            saved = saved_model(own_model(params)) if key == "model" else saved_object(params.estimator)
+            files[key] = keep_input(Path(params.out), *saved, identity)
     return params.model_copy(update=files)
 
 
@@ -201,5 +204,9 @@ def _check(context: Context) -> None:
     matching(params.trusted, data.reading.columns["column"].tolist(), "trusted")
     if data.gap or data.fold is not None:
         _ = context.design.folds, context.design.headline_folds
+    if params.size or params.bins or params.min_iv is not None or params.estimator is not None:
+        from featrank.methods.selection.rules import check_rules
+
+        check_rules(context)
     check_xgboost(params, data)
     check_forest(params, data)

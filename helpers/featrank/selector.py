@@ -23,7 +23,8 @@ class Selector(SelectorMixin, BaseEstimator):
     """Keep the features with the verdict `signal`, and those named in `controls` or `keep`.
 
     Suspected leaks and `redundant` features go. So do the columns named by `time`, `group`, `weight` and `fold`,
-    which only say how rows are held out. The columns of an array are named x0, x1 and so on.
+    which only say how rows are held out, and one that is found to be the order or the groups.
+    The columns of an array are named x0, x1 and so on.
 
     Parameters
     ----------
@@ -45,6 +46,8 @@ class Selector(SelectorMixin, BaseEstimator):
         Name → columns to judge as one.
     time, group, weight, fold
         The columns of X that order the rows, tie them together, weigh them, or fix the held-out folds.
+    structure
+        `auto` finds the order and the groups that are not given; `none` takes the rows as they are.
     gap
         Periods of `time` left out between training and held-out rows. With 0, the labels' overlap is found.
     relative
@@ -76,6 +79,7 @@ class Selector(SelectorMixin, BaseEstimator):
         group: str | None = None,
         weight: str | None = None,
         fold: str | None = None,
+        structure: str = "auto",
         gap: int = 0,
         relative: str | None = None,
         sample_rows: int = 30_000,
@@ -86,6 +90,7 @@ class Selector(SelectorMixin, BaseEstimator):
         self.categorical, self.feature_groups = categorical, feature_groups
         self.time, self.group, self.weight, self.fold = time, group, weight, fold
         self.gap, self.relative, self.special_values = gap, relative, special_values
+        self.structure = structure
 
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the evidence on these rows.
@@ -101,8 +106,8 @@ class Selector(SelectorMixin, BaseEstimator):
         study = Study(table, target=target, methods=["evidence"], **self.get_params())
         self.importances_ = study.importances()
         verdicts = self.importances_.set_index("feature")
-        is_leak = verdicts["flags"].str.split().map(lambda flags: "leak" in flags).astype(bool)
-        kept = {*verdicts.index[(verdicts["verdict"] == "signal") & ~is_leak]}
+        is_barred = verdicts["flags"].str.split().map(lambda flags: bool({"leak", "design"} & {*flags})).astype(bool)
+        kept = {*verdicts.index[(verdicts["verdict"] == "signal") & ~is_barred]}
         kept |= {*matching([*study.params.controls, *study.params.keep], list(verdicts.index), "keep")}
         # Reading may tidy a name, so columns are told by position. A named index comes first, and the target last.
         self.support_ = pd.Index(open_frame(table).header.names[-1 - self.n_features_in_ : -1]).isin(kept)

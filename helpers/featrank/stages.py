@@ -31,6 +31,7 @@ FOREST_KEYS = ("forest_params", "sample_rows")
 BOOSTING_KEYS = ("xgboost_params", "model", "sample_rows")
 LEAK_KEYS = ("trusted", "sample_rows")
 EVIDENCE_KEYS = (*LEAK_KEYS, "fdr", "feature_groups")
+SELECTION_KEYS = (*EVIDENCE_KEYS, "keep", "size", "min_iv", "estimator", "bins")
 _EFFECT_COLUMNS = (
     *("effect", "effect_low", "effect_high", "effect_from", "effect_to", "effect_class", "shape"),
     *("ratio", "ratio_low", "ratio_high"),
@@ -52,7 +53,7 @@ STAGES = {
             "information",
             36,
             "Information value",
-            (*EVIDENCE_KEYS, "keep"),
+            SELECTION_KEYS,
             ("iv", "ks", "psi"),
             ("information.csv", "bins.csv"),
             "binary",
@@ -68,7 +69,7 @@ STAGES = {
             _EFFECT_COLUMNS,
             ("effects.csv", "interactions.csv"),
         ),
-        Stage("selection", 70, "Selection", (*EVIDENCE_KEYS, "keep"), ("selected",)),
+        Stage("selection", 70, "Selection", SELECTION_KEYS, ("selected",), ("model.csv", "scorecard.csv")),
         Stage("merge", 90, "Summary"),
     )
 }

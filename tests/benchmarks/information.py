@@ -16,10 +16,10 @@ from optbinning import OptimalBinning
 from featrank import Study
 from featrank.data.examples.credit import generate
 from featrank.data.feature import as_stored
-from featrank.methods.information.binning import fit_bins
-from featrank.methods.information.edges import edge_between
-from featrank.methods.information.measures import Counts
-from featrank.methods.information.slots import slots_of
+from featrank.methods.bins.binning import fit_bins
+from featrank.methods.bins.edges import edge_between
+from featrank.methods.bins.measures import Counts
+from featrank.methods.bins.slots import slots_of
 
 
 def counted(bins, y, count):

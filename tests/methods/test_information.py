@@ -10,10 +10,10 @@ from featrank import Study
 from featrank.data.examples.credit import generate
 from featrank.data.special_values import special_codes
 from featrank.errors import InputError
-from featrank.methods.information.binning import best_starts
+from featrank.methods.bins.binning import best_starts
 from featrank.methods.information.feature import examine
-from featrank.methods.information.measures import Counts
-from featrank.methods.information.samples import Samples
+from featrank.methods.bins.measures import Counts
+from featrank.methods.bins.samples import Samples
 from tests.claims.information import bin_of, psi_of, woe_coded
 
 

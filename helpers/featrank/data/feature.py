@@ -32,6 +32,10 @@ class Feature:
     def original(self, values: np.ndarray) -> np.ndarray:
         return values.astype(float) * self.scale + self.offset
 
+    def own(self, value: float) -> float:
+        """One value of X as the user has it. By way of its shortest digits, the float32 nearest to 999.9 is 999.9."""
+        return float(str(np.float32(value))) * self.scale + self.offset
+
     def written(self, value: float, digits: int = 4) -> str:
         """A number on the user's scale, such as a tick of an axis."""
         if self.kind == "date":

@@ -61,12 +61,12 @@ def special_codes(data: Dataset, given: Given) -> list[dict[str, float]]:
     for feature in data.features:
         values: dict[float, str] = {}
         for code in named.get(feature.name, []) if isinstance(given, dict) else given:
-            if (value := _stored(feature, code)) is not None:
+            if (value := stored_code(feature, code)) is not None:
                 values.setdefault(value, code)
             elif isinstance(given, dict) and feature.name in given and not feature.levels:
                 raise InputError(fact("information.unfit_code", feature=feature.name, code=code))
         for value in feature.codes:
-            values.setdefault(value, _written(feature, value))
+            values.setdefault(value, code_label(feature, value))
         found.append({code: value for value, code in values.items()})
     return found
 
@@ -77,7 +77,7 @@ def contrasts_of(data: Dataset, given: dict[str, list[str]]) -> dict[str, tuple[
     for name, texts in given.items():
         feature = data.features[column := data.position(name)]
         seen = np.setdiff1d(data.X[:, column], feature.codes)
-        seen, values = seen[~np.isnan(seen)], [_stored(feature, text) for text in texts]
+        seen, values = seen[~np.isnan(seen)], [stored_code(feature, text) for text in texts]
         for text, value in zip(texts, values, strict=True):
             if (feature.levels or feature.as_levels) and value not in seen:
                 raise unknown("level", text, [feature.label(each) for each in seen], key="contrasts")
@@ -91,13 +91,12 @@ def contrasts_of(data: Dataset, given: dict[str, list[str]]) -> dict[str, tuple[
     return found
 
 
-def _written(feature: Feature, value: float) -> str:
-    # By way of its shortest digits, the float32 nearest to 999.9 becomes 999.9 again.
-    own = float(str(np.float32(value))) * feature.scale + feature.offset
+def code_label(feature: Feature, value: float) -> str:
+    own = feature.own(value)
     return date_label(round(own)) if feature.kind == "date" else f"{own:.15g}"
 
 
-def _stored(feature: Feature, code: str) -> float | None:
+def stored_code(feature: Feature, code: str) -> float | None:
     number = _number(code)
     if feature.levels:
         if code in feature.levels:

@@ -1,6 +1,6 @@
 """`relative`: the target and the number features as they stand against the other rows of their period."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -21,6 +21,7 @@ class Ranked(Feature):
     """A feature whose values are its percentiles within the period, from 0 to 1, and not the user's own."""
 
     by_period: bool = False  # the user's values differ only between periods, so no row ranks above another
+    unranked: list[float] = field(default_factory=list)  # its codes, as the user has them
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def within_periods(data: Dataset, how: Literal["demean", "rank"], periods: Perio
             return feature
         X[order, position] = periods.percentiles(periods.ranks(values))
         by_period = only_tells_period(values, periods)
-        return Ranked(feature.name, "number", constant=by_period and not np.isnan(values).any(), by_period=by_period)
+        constant, codes = by_period and not np.isnan(values).any(), [feature.own(code) for code in feature.codes]
+        return Ranked(feature.name, "number", constant=constant, by_period=by_period, unranked=codes)
 
     features = in_parallel(ranked, range(len(data.features)))
     means = periods.sums((data.y * data.weights)[order]) / periods.sums(data.weights[order])

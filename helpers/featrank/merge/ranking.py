@@ -48,7 +48,7 @@ class Merged:
     @property
     def score(self) -> Score | None:
         """The headline: of the main model if there is one, else of whichever model was fitted."""
-        order = ["xgboost", "shap", "evidence", *self.results]
+        order = ["xgboost", "shap", "evidence", *(name for name in self.results if name != "selection")]
         return next(
             (self.results[name].score for name in order if name in self.results and self.results[name].score), None
         )

@@ -45,6 +45,11 @@ def saved_model(model: Any) -> tuple[bytes, str]:
     """A model object as the content and the suffix of a file, so that a kernel can load it."""
     with suppress(Exception):  # skops cannot save every object, and each fails in a way of its own
         return native_file(model) or library(DEFAULT).as_skops(model)
+    return saved_object(model)
+
+
+def saved_object(model: Any) -> tuple[bytes, str]:
+    """The same as a pickle, which only this process and its kernels will load."""
     try:
         content = cloudpickle.dumps(model)
     except Exception as error:  # the model is the user's code, and may raise anything

@@ -45,6 +45,8 @@ class Score:
     stands_in: bool = False
     # Of two classes: the ROC AUC beats chance and the log loss does not, as after class weights or a drift.
     only_orders: bool = False
+    # It is the score of the small model, and not of trees.
+    is_small: bool = False
 
     @property
     def predicts(self) -> bool:
@@ -164,6 +166,14 @@ def ic_terms(data: Dataset, rows: np.ndarray, margins: np.ndarray) -> np.ndarray
         terms[periods.order] = (ic.terms - counted.mean() * ic.shares) / len(counted)
         terms = counted.mean() + terms * data.weights[rows].sum() / data.weights[rows]
     return terms
+
+
+def fold_score(data: Dataset, split: Split, margins: np.ndarray, *, by_ic: bool) -> float:
+    """The familiar score of one fold's margins, or with `by_ic` their rank IC."""
+    rows = split.test
+    if by_ic:
+        return float(np.average(ic_terms(data, rows, margins), weights=data.weights[rows]))
+    return _metric(data, [split], margins, baseline_margins(data, split.train, len(rows)))[1]
 
 
 def row_losses(data: Dataset, rows: np.ndarray, margins: np.ndarray, *, by_ic: bool) -> np.ndarray:

@@ -10,13 +10,11 @@ from typing import Any
 
 from featrank.errors import InputError
 from featrank.facts import fact
-from featrank.params.model import Params, is_built_in
+from featrank.params.model import Params, is_built_in, is_kept_input
 from featrank.params.table_files import sas_catalog, table_files, table_root
 from featrank.stages import STAGES
 from featrank.version import __version__
 
-# The cache's folder for tables and models that were given as objects.
-INPUTS = ".inputs"
 _RESULT_KEYS = sorted({key for stage in STAGES.values() for key in stage.keys})
 # Any key that no stage claims shapes the data, so a new key cannot be forgotten.
 _DATA_KEYS = sorted(set(Params.model_fields) - {*_RESULT_KEYS, "data", "name", "out", "methods", "language"})
@@ -46,7 +44,12 @@ def table_hash(data: str | None) -> str:
 
 def model_file_hash(path: str) -> str:
     """A model that was given as an object is known by its folder's name: its file differs from dump to dump."""
-    return Path(path).parent.name if Path(path).parent.parent.name == INPUTS else content_hash(path)
+    return Path(path).parent.name if is_kept_input(path) else content_hash(path)
+
+
+def estimator_name(estimator: str) -> str:
+    """Its own, or for the cache's copy of an object, its hash."""
+    return Path(estimator).parent.name or estimator
 
 
 def content_hash(path: str) -> str:
@@ -72,6 +75,7 @@ class Fingerprints:
     table_hash: str
     model_hash: str | None = None
     scheduler: str | None = None  # of the cluster that reads all rows. Results depend only on whether there is one.
+    estimator_hash: str | None = None  # of an `estimator` that is an object
 
     @classmethod
     def of_files(cls, params: Params, scheduler: str | None = None) -> "Fingerprints":
@@ -83,7 +87,10 @@ class Fingerprints:
         return digest(__version__, self.table_hash, self.model_hash, values, *["all rows"] * bool(self.scheduler))
 
     def depending_on(self, keys: Iterable[str]) -> str:
-        return digest(self.data, {key: getattr(self.params, key) for key in keys if key != "model"})
+        values = {key: getattr(self.params, key) for key in keys if key != "model"}
+        if values.get("estimator") is not None:
+            values["estimator"] = self.estimator_hash or estimator_name(values["estimator"])
+        return digest(self.data, values)
 
     def key(self, name: str, keys: Iterable[str]) -> str:
         """The name under which something that depends on `keys` is kept."""

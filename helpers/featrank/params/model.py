@@ -21,6 +21,9 @@ BUILT_IN_TABLES = (
     *("demo", "demo:panel", "demo:credit"),
     *("sklearn:iris", "sklearn:wine", "sklearn:breast_cancer", "sklearn:diabetes"),
 )
+ESTIMATORS = ("linear", "logistic", "forest", "xgboost", "lightgbm")
+# The cache's folder for tables and models that were given as objects.
+INPUTS = ".inputs"
 LANGUAGES = sorted(path.parent.name for path in Path(__file__).parents[1].glob("wording/*/language.toml"))
 # File systems allow 255 bytes, and "-selected" may be added.
 MAX_NAME_BYTES = 240
@@ -84,6 +87,10 @@ class Params(BaseModel):
     trusted: Names = []
     controls: Names = []
     keep: Names = []
+    size: Annotated[list[Annotated[int, Field(ge=1)]], BeforeValidator(_as_list)] | None = None  # the least, the most
+    min_iv: float | None = Field(default=None, ge=0)
+    estimator: Any = None
+    bins: dict[Text, Annotated[list[Text | list[Text]], Field(min_length=1)]] = {}
     relative: Literal["demean", "rank"] | None = None
     gap: int = Field(default=0, ge=0)
     feature_groups: dict[Text, Names] = {}
@@ -110,7 +117,7 @@ class Params(BaseModel):
 
     @field_validator(
         *("target", "features", "drop", "categorical", "time", "group", "weight", "fold", "trusted", "controls"),
-        *("keep", "by", "where", "na_values", "special_values"),
+        *("keep", "by", "where", "na_values", "special_values", "bins"),
     )
     @classmethod
     def _as_columns_are_named(cls, names: Any) -> Any:
@@ -122,6 +129,20 @@ class Params(BaseModel):
         if name != folder_name(name):
             raise InputError(fact("params.bad_name", given=name, nearest=folder_name(name)))
         return name
+
+    @field_validator("size")
+    @classmethod
+    def _as_range(cls, size: list[int]) -> list[int]:
+        if len(size) not in (1, 2) or size[0] > size[-1]:
+            raise InputError(fact("selection.bad_size", given=str(size)))
+        return [size[0], size[-1]]
+
+    @field_validator("estimator")
+    @classmethod
+    def _known_estimator(cls, estimator: Any) -> Any:
+        if isinstance(estimator, str) and estimator not in ESTIMATORS and not is_kept_input(estimator):
+            raise unknown("estimator", estimator, ESTIMATORS)
+        return estimator
 
     @field_validator("language")
     @classmethod
@@ -188,7 +209,7 @@ def checked(values: Mapping[str, Any]) -> Params:
     for key in values:
         if key not in KEYS:
             raise unknown("key", key, KEYS)
-    given = {key: value if key == "model" else _plain(value) for key, value in values.items()}
+    given = {key: value if key in ("model", "estimator") else _plain(value) for key, value in values.items()}
     given = {key: value for key, value in given.items() if value is not None}
     if "name" not in given and "data" in given:
         given["name"] = _stem(str(given["data"]))
@@ -207,6 +228,11 @@ def checked(values: Mapping[str, Any]) -> Params:
 def is_built_in(data: str) -> bool:
     """Whether `data` is meant as a table that needs no file, rightly spelled or not."""
     return data == "demo" or data.startswith(("demo:", "sklearn:"))
+
+
+def is_kept_input(path: str) -> bool:
+    """Whether a file is the cache's copy of an object."""
+    return Path(path).parent.parent.name == INPUTS
 
 
 def folder_name(text: str) -> str:

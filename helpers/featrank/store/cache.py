@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from featrank.params.fingerprint import INPUTS, Fingerprints
+from featrank.params.fingerprint import Fingerprints
+from featrank.params.model import INPUTS
 from featrank.store.files import Scratch, writing_to
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
-from featrank.params.fingerprint import SHAPING_KEYS, Fingerprints
+from featrank.params.fingerprint import SHAPING_KEYS, Fingerprints, estimator_name
 from featrank.params.model import Params
 from featrank.version import __version__
 
@@ -64,7 +64,7 @@ def skipped() -> StageRecord:
 def new_manifest(fingerprints: Fingerprints) -> Manifest:
     params = fingerprints.params
     # The folder gets mailed, so it names files and not the folders that they were in.
-    parameters = params.model_dump(exclude={"out", "model"})
+    parameters = params.model_dump(exclude={"out", "model"}) | {"estimator": params.estimator and estimator_name(params.estimator)}
     parameters |= {key: getattr(params, key) and Path(getattr(params, key)).name for key in ("data", "model")}
     return {
         "format": FORMAT,

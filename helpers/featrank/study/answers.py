@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from featrank.report.views.selection import SelectionView
     from featrank.report.views.shap import ShapView
     from featrank.report.views.xgboost import XGBoostView
+    from featrank.study.small_model import SmallModel
 
 
 class Answers:
@@ -122,6 +123,13 @@ class Answers:
     def selection(self) -> "SelectionView":
         """How few features are enough."""
         return cast("SelectionView", self.method("selection"))
+
+    def small_model(self) -> "SmallModel":
+        """The additive model on the selected features, with `predict` and, for classes, `predict_proba`."""
+        from featrank.study.small_model import small_model
+
+        session = self._session
+        return small_model(self.selection().result.model, session.params, session.frame, self._context.data)
 
     def merge(self) -> "MergeView":
         """The methods together. In a notebook, those of `methods` that have no result yet are computed."""

@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
-from featrank.params.fingerprint import INPUTS
-from featrank.params.model import Params
+from featrank.params.model import Params, is_kept_input
 from featrank.params.notebook import under_runner
 from featrank.params.workspace import workspace_of
 from featrank.store.folder import BRIEF, REPORT, WORKBOOK
@@ -32,9 +31,9 @@ def write_pages(params: Params) -> None:
 def subject(context: Context) -> Fact:
     """Which table, target and keys the answers are for."""
     params, data = context.params, context.data
-    given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model"})
-    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + ["model"] * (params.model is not None)
-    is_file = params.data and Path(params.data).parent.parent.name != INPUTS
+    given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model", "estimator"})
+    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + [key for key in ("model", "estimator") if getattr(params, key) is not None]
+    is_file = params.data and not is_kept_input(params.data)
     table = Path(str(params.data)).name if is_file else params.name
     return fact("study.subject", table=table, rows=len(data), target=data.target.name, keys=keys)
 

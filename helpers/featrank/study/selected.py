@@ -5,7 +5,7 @@ from featrank.data.roles import matching, units
 from featrank.data.special_values import by_column
 from featrank.methods.result import Result
 from featrank.params.files import as_yaml
-from featrank.params.model import Params, folder_name
+from featrank.params.model import ESTIMATORS, Params, folder_name
 
 
 def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | None:
@@ -34,6 +34,10 @@ def selected_file(params: Params, selection: Result, data: Dataset) -> bytes | N
         "special_values": {name: named[name] for name in (*kept, data.target.name) if name in named}
         if isinstance(codes, dict)
         else codes,
+        "size": None,  # the choice is made
+        "min_iv": None,
+        "estimator": params.estimator if params.estimator in ESTIMATORS else None,
+        "bins": {name: given for name, given in params.bins.items() if name in kept},
         "model": None,  # it needs all of its inputs
     }
     return as_yaml(params.model_copy(update=changes), params.folder).encode()

@@ -18,7 +18,7 @@ from featrank.methods.evidence.units import Units
 from featrank.methods.evidence.untestable import obstacle, too_few_rows
 from featrank.methods.evidence.verdicts import carriers, cluster_names, ranked, with_verdicts
 from featrank.methods.result import Result
-from featrank.models.score import Score
+from featrank.models.score import RANK_IC, Score, fold_score
 from featrank.progress import reporting
 from featrank.stages import EVIDENCE_KEYS
 
@@ -47,6 +47,7 @@ class EvidenceResult(Result):
     over_time_errors: pd.DataFrame | None
     order: list[str]  # the judged units, as they entered the search and then by how near they came
     fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
+    fold_scores: list[float]  # and the trees' score, in the metric of `score`
 
     @property
     def signals(self) -> list[str]:
@@ -78,6 +79,8 @@ def _weigh(context: Context) -> EvidenceResult:
         order = list(dict.fromkeys([*(unit for unit in units.judged if unit not in order), *order]))
         models = Models(context, units, order)
         fits, scored = models.of_all([])
+        by_ic = scored.score.metric == RANK_IC
+        fold_scores = [fold_score(context.sample, fit.split, fit.margins, by_ic=by_ic) for fit in fits.fits]
         held = held_out(fits, units.members, data)
         table, score_with_leaks = _sizes(held), None
         if units.leaks:
@@ -124,6 +127,7 @@ def _weigh(context: Context) -> EvidenceResult:
         over_time_errors=over_time.get("error"),
         order=[units.names[unit] for unit in order],
         fold_orders=[[units.names[unit] for unit in each] for each in models.orders],
+        fold_scores=fold_scores,
     )
 
 

@@ -11,9 +11,11 @@ from featrank.design.pvalues import q_values
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.methods.context import Context
+from featrank.methods.factors.change import faded
 from featrank.methods.factors.figures import Figures, Meter
 from featrank.methods.result import Result
 from featrank.partitioned.panel import panel_of
+from featrank.stages import STAGES
 
 # Best first. The first three rank the target beyond chance, or did.
 STATUSES = ("works", "faded", "stands_in", "no_evidence", "leak", "control", "constant_within_periods", "unranked")
@@ -50,6 +52,11 @@ class FactorsResult(Result):
 
 
 def compute(context: Context) -> FactorsResult:
+    """Made once, since the selection leaves out what has faded."""
+    return context.remember("factor figures", STAGES["factors"].keys, lambda: _measure(context))  # type: ignore[no-any-return]
+
+
+def _measure(context: Context) -> FactorsResult:
     data, fdr = context.data, context.params.fdr
     if not context.is_panel:
         raise InputError(fact("factors.needs_panel", least=PANEL_ROWS))
@@ -68,9 +75,9 @@ def compute(context: Context) -> FactorsResult:
     for column in table.columns.intersection(["q_value", "q_neutral"]):
         table[column] = _q_values(table[column].drop(set_aside))
     judged = {name: figures for name, figures in measured.items() if name not in set_aside}
-    changes, faded = _changes(judged, panel, fdr)
+    changes, gone = _changes(judged, panel, fdr)
     table = table.join(changes)
-    table.insert(0, "status", _statuses(table, faded, context))
+    table.insert(0, "status", _statuses(table, gone, context))
     # A category of two levels is ranked as 0 and 1, so the sign of its IC needs this. That of noise means nothing.
     table["high_level"] = [
         feature.levels[1] if len(feature.levels) == 2 and status in (*STATUSES[:3], "leak", "control") else None
@@ -110,10 +117,7 @@ def _changes(judged: dict[str, Figures], panel: Panel, fdr: float) -> tuple[pd.D
         "ic_before": pd.Series({name: change.before for name, change in changed.items()}, dtype=float),
         "ic_after": pd.Series({name: change.after for name, change in changed.items()}, dtype=float),
     }
-    # To have faded is two claims, that it worked and that it changed, and is as sure as the weaker.
-    q_both = _q_values(pd.Series({name: max(each.p_value, each.p_before) for name, each in changes.items()}))
-    faded = [name for name, change in changed.items() if change.is_fall and q_both[name] <= fdr]
-    return pd.DataFrame({name: column.reindex(panel.data.index) for name, column in columns.items()}), faded
+    return pd.DataFrame({name: column.reindex(panel.data.index) for name, column in columns.items()}), faded(changes, fdr)
 
 
 def _statuses(table: pd.DataFrame, faded: list[str], context: Context) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featrank.design.pvalues import q_values
 from featrank.design.series import Mean, series_mean
 
 # The series is cut at each of these shares of its length. An early change leaves too little to say that it worked.
@@ -47,6 +48,13 @@ def find_change(ic: np.ndarray, span: int) -> Change | None:
         before=float(values[:best].mean()),
         after=float(values[best:].mean()),
     )
+
+
+def faded(changes: dict[str, Change], fdr: float) -> list[str]:
+    """To have faded is two claims, that it worked and that it changed, and is as sure as the weaker."""
+    p_values = np.array([[each.p_value, max(each.p_value, each.p_before)] for each in changes.values()]).reshape(-1, 2)
+    passes = np.maximum(*(q_values(np.nan_to_num(each, nan=1)) for each in p_values.T)) <= fdr
+    return [name for (name, change), passed in zip(changes.items(), passes, strict=True) if passed and change.is_fall]
 
 
 def _p_values(early: np.ndarray, late: np.ndarray, span: int) -> tuple[float, float]:

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import even_sample
-from featrank.data.special_values import special_codes
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.methods import evidence, selection
 from featrank.methods.context import Context
 from featrank.methods.information.feature import SPREAD, Examined, examine
 from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
-from featrank.methods.information.samples import Samples
+from featrank.methods.bins.binner import Binner
 from featrank.methods.naming import is_withheld
 from featrank.methods.result import Result
 from featrank.threads import in_parallel
@@ -58,12 +57,12 @@ def compute(context: Context) -> InformationResult:
     data, design = context.data, context.design
     if data.target.task != "binary":
         raise InputError(fact("information.not_binary", target=data.target.name))
-    special, samples = special_codes(data, context.params.special_values), Samples(design)
+    binner = Binner(design, context.params)
     drawn = even_sample(len(data), rows_to_compare(len(data.features)), context.params.seed)
     vectors, weights = np.empty((len(data.features), len(drawn)), np.float32), data.weights[drawn]
 
     def of_feature(column: int) -> Examined:
-        examined, coded = examine(design, samples, column, special[column], drawn)
+        examined, coded = examine(binner, column, drawn)
         vectors[column] = standardised(coded, weights)
         return examined
 
@@ -81,7 +80,8 @@ def compute(context: Context) -> InformationResult:
     flipped = table.index[table["flip_period"] != ""] if "flip_period" in table else []
     withheld = [name for name in order if name not in flipped and is_withheld(context, name)]
     bins = pd.DataFrame([row for name in order for row in _stored(context, name, examined[name], name in withheld)])
-    labels, inside = (samples.periods.labels, samples.periods.in_development) if samples.periods else ([], [])
+    periods = binner.samples.periods
+    labels, inside = (periods.labels, periods.in_development) if periods else ([], [])
     development = [label for label, chosen in zip(labels, inside, strict=True) if chosen]
     # It has no `lead`: these figures stand beside the verdicts, and cast no vote among the methods.
     return InformationResult(table, None, len(data), None, bins, labels, development, withheld)
@@ -92,7 +92,8 @@ def _stored(context: Context, name: str, examined: Examined, withheld: bool) -> 
     codes = {level: code for code, level in enumerate(context.data.features[context.data.position(name)].levels)}
     for number, row in enumerate(examined.bins, 1):
         label = f"#{number}" if withheld and row["kind"] == "levels" else row["bin"]
-        yield {"feature": name, **row} | {"bin": label, "levels": [codes[level] for level in row["levels"]]}
+        levels = [codes[level] for level in row["levels"] if codes]  # a number's are in its label
+        yield {"feature": name, **row} | {"bin": label, "levels": levels}
 
 
 def _best_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,18 +1,13 @@
 """One feature's figures and bins."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from featrank.data.feature import Feature
-from featrank.design import Design
-from featrank.methods.information.binning import fit_bins, held_out_iv, shape_of
-from featrank.methods.information.edges import edge_between, interval
-from featrank.methods.information.measures import Counts
-from featrank.methods.information.samples import Samples
-from featrank.methods.information.slots import Slots, slots_of
+from featrank.methods.bins.binner import Binner
+from featrank.methods.bins.binning import shape_of
 from featrank.methods.information.stability import FALSE_ALARM, SHIFTED_PSI, find_flip, stability_indices
 
 SPREAD = ("min", "q1", "median", "q3", "max")
@@ -25,30 +20,26 @@ class Examined:
     bins: list[dict[str, Any]]  # those that have rows
 
 
-def examine(
-    design: Design, samples: Samples, column: int, special: dict[str, float], drawn: np.ndarray
-) -> tuple[Examined, np.ndarray]:
+def examine(binner: Binner, column: int, drawn: np.ndarray) -> tuple[Examined, np.ndarray]:
     """The feature's figures, and the WoE of the `drawn` rows."""
-    data = design.data
+    design, samples, cut = binner.design, binner.samples, binner.cut(column)
+    data, slots, tallies, into = design.data, cut.slots, cut.tallies, cut.bins()
     feature, values = data.features[column], data.X[:, column]
-    slots = slots_of(feature, values, special, samples.development)
-    tallies = samples.count(slots.codes, slots.count)
-    into = fit_bins(slots, tallies.everything, samples.efficiency)
     counts, ordinary = tallies.everything.merged(into), into[slots.ordinary]
     mass, filled = counts.mass.sum(axis=0), counts.rows.any(axis=0)
     figures = {
         "iv": counts.iv,
-        "iv_heldout": held_out_iv(slots, tallies.folds, samples.efficiency),
+        "iv_heldout": cut.held_out_iv,
         "ks": counts.ks,
         "ks_sorted": counts.ks_sorted,
         "gini": counts.gini,
         "bins": int(filled.sum()),
-        "shape": "levels" if feature.levels else shape_of(counts.woe[:ordinary]),
+        "shape": "levels" if cut.feature.levels else shape_of(counts.woe[:ordinary]),
         "missing_rate": mass[-1] / mass.sum(),
         "special_rate": mass[ordinary:-1].sum() / mass.sum(),
         **dict(zip(SPREAD, _spread(feature, values, slots.codes < slots.ordinary, data.weight), strict=True)),
     }
-    bins = _described(feature, slots, into, tallies.everything) | {
+    bins = cut.described(into) | {
         "rows": counts.rows.sum(axis=0).astype(int),
         "positives": counts.rows[1].astype(int),
         "share": mass / mass.sum(),
@@ -80,27 +71,6 @@ def examine(
     return Examined(figures, rows), counts.woe[into][slots.codes[drawn]]
 
 
-def _described(feature: Feature, slots: Slots, into: np.ndarray, by_slot: Counts) -> dict[str, Any]:
-    """Each bin's name and kind, with its edges or its levels."""
-    ordinary, apart = into[: slots.ordinary], [*slots.specials, "missing"]
-    count = ordinary.max() + 1
-    levels: list[list[str]] = [[] for _ in range(count + len(apart))]
-    if slots.gaps is None:
-        for level in np.flatnonzero(by_slot.rows[:, : slots.ordinary].any(axis=0)):
-            levels[ordinary[level]].append(feature.levels[level])
-        names, edges = [" | ".join(each) for each in levels[:count]], [np.nan] * (count + 1)
-    else:
-        edges = [-np.inf, *(edge_between(feature, *gap) for gap in slots.gaps[np.diff(ordinary) > 0].tolist()), np.inf]
-        names = [interval(feature, low, high) for low, high in pairwise(edges)]
-    return {
-        "bin": [*names, *apart],
-        "kind": ["levels" if feature.levels else "range"] * count + ["special"] * len(slots.specials) + ["missing"],
-        "low": edges[:-1] + [np.nan] * len(apart),
-        "high": edges[1:] + [np.nan] * len(apart),
-        "levels": levels,
-    }
-
-
 def _spread(feature: Feature, values: np.ndarray, plain: np.ndarray, weight: np.ndarray | None) -> list[float]:
     """A number's range and quartiles, without its special values."""
     if feature.kind != "number" or not plain.any():
@@ -109,5 +79,4 @@ def _spread(feature: Feature, values: np.ndarray, plain: np.ndarray, weight: np.
         marks = np.quantile(values[plain], _QUARTILES.astype(np.float32))
     else:
         marks = np.quantile(values[plain], _QUARTILES, weights=weight[plain], method="inverted_cdf")
-    # By way of its shortest digits, the float32 nearest to 0.1 becomes 0.1 again.
-    return [float(str(mark)) * feature.scale + feature.offset for mark in marks]
+    return [feature.own(mark) for mark in marks]

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from featrank.design import Design
-from featrank.methods.information.measures import EMPTY_CELL_ROWS, Counts, log_ratio
-from featrank.methods.information.samples import Periods
+from featrank.methods.bins.measures import EMPTY_CELL_ROWS, Counts, log_ratio
+from featrank.methods.bins.samples import Periods
 
 # The usual threshold of a shift that is worth a look.
 SHIFTED_PSI = 0.1

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -44,6 +45,8 @@ class InformationView(View[InformationResult]):
             bins = bins[bins["feature"] == self._data.names[self._data.position(feature)]]
         known = {each.name: each.levels for each in self._data.features}
         levels = [[known[name][code] for code in codes] for name, codes in bins[["feature", "levels"]].to_numpy()]
+        for place in np.flatnonzero(bins["kind"] == "levels"):
+            levels[place] = levels[place] or bins["bin"].iloc[place].split(" | ")  # a number whose values name kinds
         names = [" | ".join(each) or text for each, text in zip(levels, bins["bin"], strict=True)]
         return bins.reset_index(drop=True).assign(bin=names, levels=levels)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from featrank.compiled import kernel
-from featrank.methods.information.measures import Counts, log_ratio
-from featrank.methods.information.slots import SLOTS, Slots, runs
+from featrank.methods.bins.measures import Counts, log_ratio
+from featrank.methods.bins.slots import SLOTS, Slots, runs
 
 # A bin's least share of the rows, as is usual in scorecards, and its least number of them.
 LEAST_SHARE = 0.05
@@ -21,13 +21,15 @@ TURN_COST = (12.0, 0.04)
 
 def fit_bins(slots: Slots, counts: Counts, efficiency: float = 1.0) -> np.ndarray:
     """Each slot's bin. The bins are numbered in order of value, and a category's in order of WoE."""
+    apart = np.arange(slots.count - slots.ordinary)
+    if slots.fixed is not None:
+        return np.append(slots.fixed, slots.fixed.max() + 1 + apart)
     rows = counts.rows.sum(axis=0)[: slots.ordinary]
     # Where one value or the missing fill nearly all rows, the usual least size would allow no cut at all.
     others = rows.sum() - (rows.max() if 2 * rows.max() > rows.sum() else 0)
     least = max(LEAST_ROWS, int(min(LEAST_SHARE * counts.rows.sum(), others / 2)))
     is_category = slots.gaps is None
     steps = _by_rate(slots, counts, min(RARE_ROWS, least)) if is_category else np.arange(slots.ordinary)
-    apart = np.arange(slots.count - slots.ordinary)
     fine = counts.merged(np.append(steps, steps.max() + 1 + apart)) if is_category else counts
     free = is_category and steps.max() < FEW_LEVELS
     bins = _merged(fine, steps.max() + 1, least, efficiency, free)[steps]

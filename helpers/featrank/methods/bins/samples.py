@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrank.design import Design
-from featrank.methods.information.measures import Counts
+from featrank.methods.bins.measures import Counts
 
 
 @dataclass(frozen=True)
