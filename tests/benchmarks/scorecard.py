@@ -2,13 +2,14 @@
 
 import sys
 
-from tests.benchmarks import effects, findings, noise, signals
+from tests.benchmarks import effects, findings, noise, selection, signals
 
 PARTS = {
     "signals": signals.report,
     "findings": findings.report,
     "noise": noise.report,
     "effects": effects.report,
+    "selection": selection.report,
 }
 
 if __name__ == "__main__":

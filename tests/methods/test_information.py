@@ -8,23 +8,19 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from featrank import Study
 from featrank.data.examples.credit import generate
-from featrank.data.special_values import special_codes
 from featrank.errors import InputError
+from featrank.methods.bins.binner import Binner
 from featrank.methods.bins.binning import best_starts
-from featrank.methods.information.feature import examine
 from featrank.methods.bins.measures import Counts
-from featrank.methods.bins.samples import Samples
+from featrank.methods.information.feature import examine
 from tests.claims.information import bin_of, psi_of, woe_coded
 
 
 def examined(table, **keys):
     """The figures and the bins, without the verdicts, which take far longer."""
     context = Study(table, target="label", **keys)._context
-    samples, special = Samples(context.design), special_codes(context.data, context.params.special_values)
-    found = {
-        name: examine(context.design, samples, column, special[column], np.arange(1))[0]
-        for column, name in enumerate(context.data.names)
-    }
+    binner = Binner(context.design, context.params)
+    found = {name: examine(binner, column, np.arange(1))[0] for column, name in enumerate(context.data.names)}
     figures = pd.DataFrame([each.figures for each in found.values()], list(found))
     return figures, {name: pd.DataFrame(each.bins) for name, each in found.items()}
 

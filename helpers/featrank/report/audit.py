@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from featrank.data.roles import matching
 from featrank.design.relative import Ranked
 from featrank.facts import Fact, fact
 from featrank.merge.ranking import Merged
@@ -50,7 +49,6 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
     evidence, selection = (merged.results.get(stage) for stage in ("evidence", "selection"))
     weighed, chosen = _rows(evidence), _rows(selection)
     leaks = context.leaks.reasons if evidence or selection else {}
-    required = matching(context.params.keep, context.data.names, "keep") if selection else []
     last_kept = max((row["order"] for row in chosen.values() if row["selected"]), default=0)
     # `relative` makes a constant of a column that changes only between periods.
     constant = {
@@ -66,16 +64,21 @@ def decisions(merged: Merged, context: Context) -> dict[str, Decision]:
             return Decision("role", "reading", fact("audit.has_role", role=role))
         if name in context.controls:
             return Decision("yes", "reading", fact("audit.named_in", key="controls"))
-        if name in required and chosen[name]["selected"]:
+        if chosen and chosen[name]["rule"] == "keep":
             return Decision("yes", "selection", fact("audit.named_in", key="keep"))
         if name in constant:
             return Decision("no", "reading", fact(constant[name]))
         if name in leaks:
             return Decision("no", "leaks", fact("audit.leak", why=leaks[name]))
-        tested = _by_evidence(weighed[name], context.params.fdr) if weighed else None
-        if chosen and (chosen[name]["selected"] or not tested or tested.kept == "yes"):
-            return _by_selection(chosen[name], last_kept)
-        return tested or Decision("open", "reading", fact("audit.not_judged"))
+        if key := context.data.key_features.get(name):
+            return Decision("no", "reading", fact("audit.design", key=key))
+        if chosen and chosen[name]["rule"]:
+            return _by_selection(chosen[name], last_kept, context.params.min_iv)
+        if weighed:
+            return _by_evidence(weighed[name], context.params.fdr)
+        if chosen:
+            return Decision("no", "selection", fact("audit.no_signal"))
+        return Decision("open", "reading", fact("audit.not_judged"))
 
     columns = context.data.reading.columns[["column", "role"]]
     return {name: decide(name, role) for name, role in columns.itertuples(index=False)}
@@ -95,6 +98,12 @@ def _by_evidence(row: dict[str, Any], fdr: float) -> Decision:
     return Decision("yes", "own", fact("audit.signal"), "q_own", row["q_own"], fdr)
 
 
-def _by_selection(row: dict[str, Any], last_kept: float) -> Decision:
-    kept, reason = ("yes", "audit.selected") if row["selected"] else ("no", "audit.not_needed")
-    return Decision(kept, "selection", fact(reason), "order", row["order"], last_kept)
+def _by_selection(row: dict[str, Any], last_kept: float, min_iv: float | None) -> Decision:
+    if (rule := row["rule"]) == "faded":
+        return Decision("no", "selection", fact("audit.has_faded"))
+    if rule == "low_iv":
+        return Decision("no", "selection", fact("audit.low_iv"), "iv_heldout", row["iv_heldout"], min_iv)
+    if rule == "no_fold":
+        return Decision("no", "selection", fact("audit.no_fold"), "folds_kept", row["folds_kept"])
+    reason = fact("audit.selected" if rule == "signal" else f"audit.{rule}")
+    return Decision("yes" if row["selected"] else "no", "selection", reason, "order", row["order"], last_kept)

@@ -50,7 +50,8 @@ class Findings:
         """The score to believe: where there are suspected leaks, that of a model without them."""
         # The signals' and the controls' scores are set beside the evidence's, so that one leads.
         if self.evidence and (self.leaks or self.context.model is None):
-            return self.evidence.score
+            selection = self.merged.results.get("selection")
+            return selection.score if selection and getattr(selection, "leads", False) else self.evidence.score
         return score_without_leaks(self.context) if self.leaks and self.merged.score else self.merged.score
 
     def judged(self, verdict: str) -> list[str]:

@@ -64,7 +64,9 @@ def skipped() -> StageRecord:
 def new_manifest(fingerprints: Fingerprints) -> Manifest:
     params = fingerprints.params
     # The folder gets mailed, so it names files and not the folders that they were in.
-    parameters = params.model_dump(exclude={"out", "model"}) | {"estimator": params.estimator and estimator_name(params.estimator)}
+    parameters = params.model_dump(exclude={"out", "model"}) | {
+        "estimator": params.estimator and estimator_name(params.estimator)
+    }
     parameters |= {key: getattr(params, key) and Path(getattr(params, key)).name for key in ("data", "model")}
     return {
         "format": FORMAT,

@@ -32,7 +32,9 @@ def subject(context: Context) -> Fact:
     """Which table, target and keys the answers are for."""
     params, data = context.params, context.data
     given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model", "estimator"})
-    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + [key for key in ("model", "estimator") if getattr(params, key) is not None]
+    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + [
+        key for key in ("model", "estimator") if getattr(params, key) is not None
+    ]
     is_file = params.data and not is_kept_input(params.data)
     table = Path(str(params.data)).name if is_file else params.name
     return fact("study.subject", table=table, rows=len(data), target=data.target.name, keys=keys)

@@ -1,4 +1,4 @@
-"""The small model as a fitted scikit-learn estimator. It predicts from the numbers of model.csv, and from nothing else."""
+"""The small model as a fitted scikit-learn estimator. It predicts from the numbers of model.csv alone."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -96,7 +96,9 @@ def small_model(table: pd.DataFrame, params: Params, frame: pd.DataFrame | None,
     given = user_table(params, frame, data).iloc[:, data.reading.names.index(data.target.name)]
     firsts = given.iloc[np.unique(data.y, return_index=True)[1]].tolist()
     labels = np.array(firsts if len(firsts) == given.nunique() == len(classes) else classes)
-    return SmallClassifier(table, data.objective, options, labels.astype(object) if labels.dtype.kind == "U" else labels)
+    return SmallClassifier(
+        table, data.objective, options, labels.astype(object) if labels.dtype.kind == "U" else labels
+    )
 
 
 def _heights(rows: pd.DataFrame, column: Column, period: np.ndarray | None) -> np.ndarray:

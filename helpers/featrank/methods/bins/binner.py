@@ -81,7 +81,7 @@ class Binner:
             distinct = np.union1d(values[~np.isnan(values)], np.array([*special.values()], values.dtype))
             feature = Feature(feature.name, "category", [code_label(feature, value) for value in distinct])
             values = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
-            special = {code: np.searchsorted(distinct, value) for code, value in special.items()}
+            special = {code: float(np.searchsorted(distinct, value)) for code, value in special.items()}
         else:
             distinct = np.arange(len(feature.levels))
         slots, below = slots_of(feature, values, special, self.samples.development, [*edges] if edges else None), {}

@@ -48,6 +48,7 @@ class EvidenceResult(Result):
     order: list[str]  # the judged units, as they entered the search and then by how near they came
     fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
     fold_scores: list[float]  # and the trees' score, in the metric of `score`
+    scored_orders: list[list[str]]  # the same orders for the folds of `score`
 
     @property
     def signals(self) -> list[str]:
@@ -128,6 +129,7 @@ def _weigh(context: Context) -> EvidenceResult:
         order=[units.names[unit] for unit in order],
         fold_orders=[[units.names[unit] for unit in each] for each in models.orders],
         fold_scores=fold_scores,
+        scored_orders=[[units.names[unit] for unit in each] for each in models.scored_orders],
     )
 
 

@@ -29,7 +29,7 @@ class Models:
         self._scored_apart = design.stretches is not None and "fold" not in design.keys
         self._scored = design.headline_folds if self._scored_apart else design.folds
         self.orders = in_parallel(self._order, design.folds)
-        self._scored_orders = [self._order(split) for split in self._scored] if self._scored_apart else self.orders
+        self.scored_orders = [self._order(split) for split in self._scored] if self._scored_apart else self.orders
 
     def _order(self, split: Split) -> list[int]:
         if self._is_sliver:
@@ -45,7 +45,7 @@ class Models:
     def of_all(self, also: list[int]) -> tuple[Fits, Fits]:
         """With the units `also`: the models of every fold, and those to score."""
         fits = self._fit(self._design.folds, self.orders, None, also)
-        return fits, self._fit(self._scored, self._scored_orders, None, also) if self._scored_apart else fits
+        return fits, self._fit(self._scored, self.scored_orders, None, also) if self._scored_apart else fits
 
     def score(self, of_all: Fits) -> Score:
         is_screened = len(self._units.judged) > MOST_IN_MODEL
@@ -53,9 +53,9 @@ class Models:
 
     def put_last(self, units: set[int]) -> None:
         """Keep units that cannot be signals from taking a signal's place in a fold, and lending it their score."""
-        for order in (*self.orders, *self._scored_orders):
+        for order in (*self.orders, *self.scored_orders):
             order.sort(key=units.__contains__)
 
     def of_best(self, count: int) -> Fits:
         """To score: the controls, and each fold's `count` best units."""
-        return self._fit(self._scored, self._scored_orders, count, [])
+        return self._fit(self._scored, self.scored_orders, count, [])

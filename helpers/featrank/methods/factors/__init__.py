@@ -117,7 +117,9 @@ def _changes(judged: dict[str, Figures], panel: Panel, fdr: float) -> tuple[pd.D
         "ic_before": pd.Series({name: change.before for name, change in changed.items()}, dtype=float),
         "ic_after": pd.Series({name: change.after for name, change in changed.items()}, dtype=float),
     }
-    return pd.DataFrame({name: column.reindex(panel.data.index) for name, column in columns.items()}), faded(changes, fdr)
+    return pd.DataFrame({name: column.reindex(panel.data.index) for name, column in columns.items()}), faded(
+        changes, fdr
+    )
 
 
 def _statuses(table: pd.DataFrame, faded: list[str], context: Context) -> np.ndarray:

@@ -11,10 +11,10 @@ from featrank.data.dataset import even_sample
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.methods import evidence, selection
+from featrank.methods.bins.binner import Binner
 from featrank.methods.context import Context
 from featrank.methods.information.feature import SPREAD, Examined, examine
 from featrank.methods.information.overlap import closest_better, rows_to_compare, standardised, variance_inflation
-from featrank.methods.bins.binner import Binner
 from featrank.methods.naming import is_withheld
 from featrank.methods.result import Result
 from featrank.threads import in_parallel

@@ -1,4 +1,4 @@
-"""The recommended features, and the small model that they stand for. Every held-out figure has its own fold's choice."""
+"""The recommended features, and the small model that they stand for. Each fold makes its own choice."""
 
 from dataclasses import dataclass, replace
 
@@ -75,7 +75,9 @@ class _Choice:
         self.data = relative(context.data, "demean") if self.by_ic and not params.relative else context.data
         self.design = Design(self.data.sample(params.sample_rows, params.seed), params.seed)
 
-        units = list(dict.fromkeys([*(unit for unit in evidence.order if unit in self.rules.members), *self.rules.members]))
+        units = list(
+            dict.fromkeys([*(unit for unit in evidence.order if unit in self.rules.members), *self.rules.members])
+        )
         self.ivs = self.rules.ivs(context.data, units)
         self.barred = self.rules.barred(context.data, units, self.ivs)
         found = set(evidence.table.loc[evidence.signals, "unit"])
@@ -85,29 +87,43 @@ class _Choice:
         self.least = min(max(least, 0), len(signals) + len(others))
         self.depth = max(len(signals), self.least)
         self.most, spare = min(most, self.depth), 2 * self.least + _SPARE if params.size else 0
-        self.ordering = Ordering(self.rules, self.data, signals, others[:spare])
-        self.order = [*self.ordering.order(self.depth), *others[spare:]]
-        self.signals = self.order[: len(signals)]
-        self.orders = in_parallel(
-            lambda k: self._order_in(self.design.data.take(self.design.folds[k].train), evidence.fold_orders[k]),
-            range(len(self.design.folds)),
-        )
+        self.is_filled = self.least > len(signals)
+        self.orders = self._orders_of(self.design.folds, evidence.fold_orders)
+        self.ordering = Ordering(self.rules, self.data, signals, others[:spare], rounds=3)
+        order = [*self.ordering.order(self.depth), *others[spare:]]
+        # Which of two near equals enters first is chance, so a signal goes by its median place among the folds.
+        own = {unit: place for place, unit in enumerate(order[: len(signals)])}
+        places = self._places(list(own))
+        self.signals = sorted(own, key=lambda unit: np.median([own[unit], *places[unit]]))
+        self.order = [*self.signals, *order[len(signals) :]]
 
-    def _order_in(self, rows: Dataset, quick: list[str] | None = None) -> list[str]:
-        """The order that these rows alone give. `quick` is a first one of theirs."""
-        if not self.depth:
-            return []
-        pool = [unit for unit in quick or self.rules.members if unit in self.rules.members]
-        barred = self.rules.barred(rows, pool)
-        pool = [unit for unit in pool if unit not in barred][: 2 * self.depth + _SPARE if quick else None]
-        return Ordering(self.rules, rows, pool).order(self.depth)
+    def _orders_of(self, splits: list[Split], quick: list[list[str]]) -> list[list[str]]:
+        """From the evidence's orders of the same training rows, which know nothing of `keep` or of filling up."""
+
+        def of_split(k: int) -> list[str]:
+            rows = self.design.data.take(splits[k].train)
+            pool = self._allowed(rows, quick[k])[: 2 * self.depth + _SPARE]
+            is_steered = self.rules.kept or self.is_filled
+            return Ordering(self.rules, rows, pool, rounds=2).order(self.depth) if is_steered else pool
+
+        return in_parallel(of_split, range(len(splits))) if self.depth else [[] for _ in splits]
+
+    def _allowed(self, rows: Dataset, units: list[str]) -> list[str]:
+        barred = self.rules.barred(rows, units := [unit for unit in units if unit in self.rules.members])
+        return [unit for unit in units if unit not in barred]
+
+    def _places(self, units: list[str]) -> pd.DataFrame:
+        """Folds × units. To take a stand-in that a signal carries is to take that signal."""
+        table, places = self.evidence.table, []
+        carriers = dict(zip(table["unit"], table["carried_by"], strict=True))
+        for order in self.orders:
+            taken = [(name, place) for place, unit in enumerate(order) for name in (unit, carriers.get(unit))]
+            places.append(dict(reversed(taken)))
+        return pd.DataFrame(places, columns=units, dtype=float).fillna(np.inf)
 
     def _votes(self, size: int) -> pd.Series:
-        """The share of folds that kept each unit. To keep a stand-in that a signal carries is to keep that signal."""
-        table = self.evidence.table
-        carriers = dict(zip(table["unit"], table["carried_by"], strict=True))
-        kept = [{*order[:size], *(carriers.get(unit) for unit in order[:size])} for order in self.orders]
-        return pd.Series({unit: np.mean([unit in each for each in kept]) for unit in self.order}, dtype=float)
+        """The share of folds that kept each unit."""
+        return (self._places(self.order) < size).mean()
 
     def _agreed(self, wanted: int) -> list[str]:
         """The first units, without any that no fold kept. Only `size` has others take their places."""
@@ -168,24 +184,24 @@ class _Choice:
         context, design, data, seed = self.context, self.design, self.design.data, self.design.seed
 
         def choose(rows: Dataset) -> list[int]:
-            return self.rules.columns(self._order_in(rows)[: result.size])
+            pool = self._allowed(rows, list(self.rules.members)) if result.size else []
+            return self.rules.columns(Ordering(self.rules, rows, pool, rounds=1).order(result.size)[: result.size])
 
-        def fitted(fold: tuple[Split, list[int]]) -> tuple[Split, list[int], np.ndarray]:
-            terms = Terms(data.take(fold[0].train), fold[1], context.controls, seed)
-            return fold[0], list(terms.blocks), terms.fitted(fold[1]).margins(data.take(fold[0].test))
+        def fitted(fold: tuple[Split, list[str]]) -> tuple[Split, list[int], np.ndarray]:
+            split, own = fold[0], self.rules.columns(fold[1][: result.size])
+            terms = Terms(data.take(split.train), own, context.controls, seed)
+            return split, list(terms.blocks), terms.fitted(own).margins(data.take(split.test))
 
-        sets = [self.rules.columns(order[: result.size]) for order in self.orders]
-        folds = held = in_parallel(fitted, zip(design.folds, sets, strict=True))
+        folds = held = in_parallel(fitted, zip(design.folds, self.orders, strict=True))
         if design.stretches is not None and data.fold is None:
-            held = [fitted((split, choose(data.take(split.train)))) for split in design.headline_folds]
+            orders = self._orders_of(design.headline_folds, self.evidence.scored_orders)
+            held = [*map(fitted, zip(design.headline_folds, orders, strict=True))]
         small = score(data, [split for split, _, _ in held], [margins for _, _, margins in held], design.scored_on)
         ahead = [fold_score(data, split, margins, by_ic=self.by_ic) for split, _, margins in folds]
         leads = _leads(np.subtract(ahead, self.evidence.fold_scores), design.folds, [split for split, _, _ in held])
-        result = replace(
-            result,
-            score=replace(small, is_small=True),
-            leads=leads and small.metric == getattr(self.evidence.score, "metric", None),
-        )
+        trees = self.evidence.score
+        leads = leads and trees is not None and trees.metric == small.metric and trees.value < small.value
+        result = replace(result, score=replace(small, is_small=True), leads=leads)
         if data.target.task == "binary" and (cards := [(split, own) for split, own, _ in held if own]):
             whole = Binner(context.design, context.params)
             sample = whole if data is context.data else Binner(design, context.params)
@@ -196,7 +212,7 @@ class _Choice:
 def _leads(ahead: np.ndarray, folds: list[Split], scored: list[Split]) -> bool:
     """Whether, for each set of scored rows, the folds that share none of them put the small model ahead of the trees.
 
-    The better of two scores on the same rows would be partly luck.
+    The better of two scores on the same rows would be partly luck, so a lead must show elsewhere too.
     """
     apart = ([not np.isin(fold.test, split.test).any() for fold in folds] for split in scored)
     return all(ahead[others].sum() > 0 for others in apart)

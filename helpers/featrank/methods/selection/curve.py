@@ -63,7 +63,9 @@ class Curve:
         """The least size that keeps all but a negligible share of the best one's gain."""
         self._measure(sizes)
         weights = [self._design.data.weights[split.test] for split in self._design.folds]
-        means = np.array([[np.average(v, weights=w) for v, w in zip(self._losses[k], weights, strict=True)] for k in sizes])
+        means = np.array(
+            [[np.average(v, weights=w) for v, w in zip(self._losses[k], weights, strict=True)] for k in sizes]
+        )
         # Each step is taken without its best and its worst fold, so that one shifted fold does not decide.
         steps, trim = np.sort(np.diff(means, axis=0), axis=1), int(len(weights) > 2)
         losses = np.append(0, steps[:, trim : len(weights) - trim].mean(axis=1).cumsum())

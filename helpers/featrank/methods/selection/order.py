@@ -22,7 +22,7 @@ NEGLIGIBLE = 0.01
 class Ordering:
     """The evidence's search among the units `first`, beside the forced features. `then` are to come after them all."""
 
-    def __init__(self, rules: Rules, rows: Dataset, first: list[str], then: Sequence[str] = ()) -> None:
+    def __init__(self, rules: Rules, rows: Dataset, first: list[str], then: Sequence[str] = (), *, rounds: int) -> None:
         seed, self._names = rules.context.params.seed, [*first, *then]
         self._first, self._then = list(range(len(first))), list(range(len(first), len(self._names)))
         forced = [j for j in rules.columns([]) if not rows.features[j].constant]
@@ -31,7 +31,9 @@ class Ordering:
         units = [*(rules.members[name] for name in self._names), *([j] for j in forced)]
         whole = Candidates(Design(rows, seed), units, QUICK_WAVES)
         self._candidates = candidates = whole if not units else whole.sample(range(len(units)))
-        self._search = Search(candidates, self._first, range(len(self._names), len(units)), rounds=3 if first else 0)
+        self._search = Search(
+            candidates, self._first, range(len(self._names), len(units)), rounds=rounds if first else 0
+        )
 
     def order(self, depth: int) -> list[str]:
         """As they entered the search. Up to `depth`, each next one is that which adds most to those before it."""

@@ -65,7 +65,9 @@ class _Card:
 def scorecard(whole: Binner, columns: list[int], sample: Binner, folds: Sequence[tuple[Split, list[int]]]) -> Scorecard:
     """Of these `columns` on all rows. Each of the sample's `folds` has columns of its own."""
     data, some, cut_of = whole.design.data, sample.design.data, cache(sample.cut)
-    card = _Card([(cut_of if whole is sample else whole.cut)(j) for j in columns], data.y, data.weights, np.arange(len(data)))
+    card = _Card(
+        [(cut_of if whole is sample else whole.cut)(j) for j in columns], data.y, data.weights, np.arange(len(data))
+    )
     scores = np.concatenate(
         [_Card([*map(cut_of, own)], some.y, some.weights, split.train).scores(split.test) for split, own in folds]
     )
@@ -100,4 +102,6 @@ def _bands(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> pd.DataFra
     band = np.searchsorted(tops, whole)
     mass = np.bincount(band, weights)
     low = np.append(whole.min(), tops[:-1] + 1)
-    return pd.DataFrame({"low": low, "high": tops, "share": mass / mass.sum(), "rate": np.bincount(band, weights * y) / mass})
+    return pd.DataFrame(
+        {"low": low, "high": tops, "share": mass / mass.sum(), "rate": np.bincount(band, weights * y) / mass}
+    )

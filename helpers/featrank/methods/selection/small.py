@@ -1,19 +1,18 @@
 """The small model: a height for each feature, which add up to the margin."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from featrank.additive.basis import Basis, basis_of, informative_rows
 from featrank.additive.blocks import Block, repeated_cells
-from featrank.additive.fit import Fit, Formula, Response
+from featrank.additive.fit import Fit, Response
 from featrank.additive.smoothing import Smoothing
 from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED, Feature
 from featrank.data.identifiers import MAX_DISTINCT_SHARE, has_id_name
-from featrank.data.special_values import code_label
 from featrank.design.dependence import Dependence, Ties
 from featrank.design.relative import Ranked
 
@@ -35,7 +34,7 @@ class Small:
 
     def margins(self, data: Dataset) -> np.ndarray:
         """Of any rows. An absorbed level counts as the average one."""
-        margins = np.column_stack([_margins(fit.formula, data) for fit in self.fits])
+        margins = np.column_stack([_margins(fit, data) for fit in self.fits])
         # Each class was told from the rest, so their chances are scaled to add up to 1.
         return margins if len(self.fits) == 1 else data.objective.margins(data.objective.family.mean(margins))
 
@@ -43,7 +42,7 @@ class Small:
         """model.csv."""
         data, rows = self.fits[0].ties.data, []
         for output, fit in enumerate(self.fits):
-            own = [("", "constant", np.nan, "", fit.formula.constant)]
+            own = [("", "constant", np.nan, "", _constant(fit))]
             for block, slopes in fit.parts:
                 feature = data.features[(basis := block.bases[0]).column]
                 own += [(feature.name, *row) for row in _heights(feature, basis, basis.table @ slopes)]
@@ -84,8 +83,12 @@ def _names(data: Dataset, column: int) -> bool:
     return has_id_name(data.names[column]) or data.levels(column).max() > MAX_DISTINCT_SHARE * len(data)
 
 
-def _margins(formula: Formula, data: Dataset) -> np.ndarray:
-    return sum((block.weighed(slopes, data) for block, slopes in formula.parts), np.full(len(data), formula.constant))
+def _constant(fit: Fit) -> float:
+    return fit.formula.constant if fit.ties.levels else float(fit.slopes[0])
+
+
+def _margins(fit: Fit, data: Dataset) -> np.ndarray:
+    return sum((block.weighed(slopes, data) for block, slopes in fit.parts), np.full(len(data), _constant(fit)))
 
 
 def _heights(feature: Feature, basis: Basis, heights: np.ndarray) -> Iterator[tuple[str, float, str, float]]:

@@ -149,6 +149,7 @@ class MergeView(Displayed):
             None if score.predicts else fact("summary.no_better"),
             fact("summary.score", **values, without=self._findings.leaks, own=own),
             fact("method.fair_if_unseen") if own else None,
+            fact("selection.of_small") if score.is_small else None,
         )
         return paragraphs(told, style="" if score.predicts else "warning")
 
