@@ -119,3 +119,14 @@ def by_alphalens(table, name):
         "turnover": performance.quantile_turnover(data["factor_quantile"], 5).mean(),
         "rank_autocorrelation": performance.factor_rank_autocorrelation(data).mean(),
     }
+
+
+def factor_panel(seed, slopes, days=100, stocks=50, fades=()):
+    """Skewed factors, each with its slope on the next return. Those in `fades` stop working halfway."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"day": np.repeat(np.arange(days), stocks), "stock": np.tile(np.arange(stocks), days)})
+    label = random.normal(size=len(table)) + 2 * random.normal(size=days)[table.day]
+    for name, slope in slopes.items():
+        table[name] = np.exp(values := random.normal(size=len(table)))
+        label += slope * values * ((table.day < days / 2) | (name not in fades))
+    return table.assign(label=label)

@@ -120,3 +120,18 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return outcome
+
+
+def points_by_hand(card, table):
+    """Each row's score, from the text of a scorecard's bins."""
+    total = pd.Series(card["points"].iloc[0], table.index)
+    for name, text, kind, points in card[["feature", "bin", "kind", "points"]].iloc[1:].to_numpy():
+        column = table[name]
+        written = column.map("{:.15g}".format) if column.dtype.kind in "if" else column.astype(str)
+        if kind == "range":
+            low, high = map(float, text[1:-1].split(", "))
+            codes = card.loc[(card["feature"] == name) & (card["kind"] == "special"), "bin"]
+            total += points * (column.between(low, high, "right") & ~written.isin(codes))
+        else:
+            total += points * (column.isna() if kind == "missing" else written.isin(text.split(" | ")))
+    return total

@@ -62,3 +62,16 @@ def test_transform_takes_every_table_that_fit_takes(convert):
         found = selector.set_output(transform=output).transform(convert(X))
         assert type(found).__module__.startswith(output) and list(found.columns) == kept
         assert list(found["kind"]) == table.kind.tolist()
+
+
+def test_a_column_that_is_found_to_group_the_rows_goes_unless_they_are_independent():
+    table, shop = small_table(800), np.arange(800) % 40
+    X = table[["a", "b"]].assign(shop=np.char.add("s", shop.astype(str)))
+    y = table.label + 2 * np.random.default_rng(1).normal(size=40)[shop]
+    assert list(Selector().fit(X, y).get_feature_names_out()) == ["a", "b"]
+    assert list(Selector(structure="none").fit(X, y).get_feature_names_out()) == ["a", "b", "shop"]
+
+
+def test_class_codes_are_not_taken_for_amounts():
+    X, y = small_table(900)[["a", "b", "c"]], np.random.default_rng(1).integers(0, 3, 900)
+    assert "a" in Selector().fit(X.assign(a=X.a + 2 * (y == 1)), y).get_feature_names_out()

@@ -196,3 +196,17 @@ def test_the_other_figures_are_those_of_the_libraries(credit):
     assert table["vif"].dropna().tolist() == pytest.approx(factors, abs=1e-4)
     scores = raw["bureau_score"][raw["bureau_score"] != -999]
     assert table.loc["bureau_score", "min":"max"].tolist() == scores.quantile([0, 0.25, 0.5, 0.75, 1]).tolist()
+
+
+def test_given_bins_replace_the_automatic_ones():
+    """An edge past all values parts nothing, and the levels that no group names share a bin."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.integers(0, 100, 900) / 10, "grade": random.integers(0, 7, 900)})
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 99, 900), "D")
+    given = {"x": [7, 0.3, 50], "grade": [1, [2, 3], [0, 6]], "day": ["2024-02-01"]}
+    _, bins = examined(table.assign(label=random.integers(0, 2, 900)), bins=given, structure="none")
+    assert list(bins["x"]["bin"]) == ["(-inf, 0.3]", "(0.3, 7]", "(7, inf)"]
+    assert list(bins["x"]["rows"]) == list(pd.cut(table.x, [-1, 0.3, 7, 10]).value_counts(sort=False))
+    assert list(bins["grade"]["bin"]) == ["1", "2 | 3", "0 | 6", "4 | 5"]
+    assert list(bins["grade"]["rows"]) == [table.grade.isin(each).sum() for each in ([1], [2, 3], [0, 6], [4, 5])]
+    assert bins["day"]["rows"].iloc[0] == (table.day <= "2024-02-01").sum()

@@ -1,9 +1,15 @@
 import numpy as np
 import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
-from featrank import Study
+from featrank import InputError, Study
+from featrank.report.audit import decisions
 from tests import truths
-from tests.support import small_table
+from tests.panels import factor_panel
+from tests.support import small_table, with_task
 
 
 def test_the_causes_are_enough_and_a_copy_is_not_needed():
@@ -51,3 +57,76 @@ def test_a_few_extreme_values_do_not_hide_what_the_signals_add():
     assert set(study.selection().selected) == {"a", "b"}
     # On the scale of the logarithm, each is a third of the variance.
     np.testing.assert_allclose(study.evidence().table["adds"], 1 / 3, atol=0.07)
+
+
+def reasons(study):
+    return {name: each.reason.kind for name, each in decisions(study.merge().result, study._context).items()}
+
+
+def test_size_counts_keep_and_fills_up_with_what_adds_most():
+    """`faint` and its twin tell the same, so one of them is enough."""
+    table, random = small_table(1000), np.random.default_rng(7)
+    faint, fainter, jitter, *noise = random.normal(size=(9, 1000))
+    table = table.assign(faint=faint, twin=faint + jitter / 20, fainter=fainter, **dict(zip("uvwxyz", noise, strict=True)))
+    table["label"] += 0.16 * faint + 0.13 * fainter
+    study = Study(table, size=6, keep=["c"], controls=["d"], fdr=1e-9, methods=["evidence", "selection"])
+    fillers = study.selection().result.having("filler")
+    assert len(study.selection().selected) == 7 and len(fillers) == 2 and "fainter" in fillers
+    assert {*fillers} & {"faint", "twin"} and reasons(study)["fainter"] == "audit.filler"
+    fewer = study.with_params(size=[1, 3])
+    assert fewer.selection().selected == ["d", "c", "a", "b"] and reasons(fewer)["kind"] == "audit.over_size"
+    assert len(study.with_params(size=[2, 9]).selection().selected) == 5
+    assert fewer.evidence().result is study.evidence().result
+
+
+def test_min_iv_goes_by_the_held_out_iv_of_the_information_page_and_spares_keep():
+    study = Study(with_task(small_table(1500), "binary"), min_iv=0.25, keep=["c"], methods=["information", "selection"])
+    assert study.selection().selected == ["c", "a", "b"]
+    decided = decisions(study.merge().result, study._context)["kind"]
+    assert (decided.value, decided.limit) == (study.information().table.at["kind", "iv_heldout"], 0.25)
+    assert "b" not in study.with_params(bins={"b": [2]}).selection().selected
+
+
+def test_an_estimator_gets_only_what_it_can_use():
+    table = small_table(1000)
+    study = Study(table.assign(label=2 * table.a + table.b**2 + table.pop("c")), fdr=0.01)
+    chosen = [
+        study.with_params(estimator=each).selection().selected
+        for each in ("linear", make_pipeline(LinearRegression()), HistGradientBoostingRegressor(max_iter=30), "lightgbm")
+    ]
+    assert chosen == [["a"], ["a"], ["a", "b"], ["a", "b"]]
+
+
+@pytest.mark.parametrize("estimator", [None, "linear"])
+def test_one_shifted_stretch_does_not_shrink_the_selection(estimator):
+    table = small_table(2000).assign(day=range(2000))
+    table.loc[1600:, "b"] += 4
+    assert set(Study(table, time="day", estimator=estimator, fdr=0.01).selection().selected) == {"a", "b", "kind"}
+
+
+def test_a_factor_that_has_faded_is_not_recommended_unless_it_is_kept():
+    table = factor_panel(0, {"steady": 0.2, "gone": 0.3}, fades=["gone"])
+    study = Study(table, time="day", group="stock", methods=["evidence", "selection"])
+    assert study.selection().selected == ["steady"] and reasons(study)["gone"] == "audit.has_faded"
+    assert study.with_params(keep="gone").selection().selected == ["gone", "steady"]
+
+
+@pytest.mark.parametrize(
+    ("task", "keys", "said"),
+    [
+        ("binary", {"size": [5, 2]}, "the least and the most"),
+        ("binary", {"size": 0}, "size"),
+        ("binary", {"size": 1, "keep": ["a", "b"]}, "keep fewer"),
+        ("regression", {"min_iv": 0.02}, "two classes"),
+        ("regression", {"estimator": "logistic"}, "needs classes"),
+        ("binary", {"estimator": "lightgmb"}, "Did you mean “lightgbm”"),
+        ("binary", {"estimator": LinearRegression()}, "predict_proba"),
+        ("binary", {"bins": {"aa": [0]}}, "Did you mean “a”"),
+        ("binary", {"bins": {"a": ["low"]}}, "cannot hold"),
+        ("binary", {"bins": {"kind": [["rad"]]}}, "Did you mean “red”"),
+        ("binary", {"bins": {"kind": ["red", ["red", "blue"]]}}, "two groups"),
+    ],
+)
+def test_a_rule_that_cannot_hold_is_refused_at_once(task, keys, said):
+    with pytest.raises(InputError, match=said):
+        Study(with_task(small_table(25), task), **keys)
