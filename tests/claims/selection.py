@@ -257,11 +257,20 @@ def a_feature_that_turns_its_sign_beside_another(seed):
 @scene
 def shops_with_levels_of_their_own(seed):
     table, shop = small_table(800, seed), np.arange(800) % 40
-    label = table.label + 2 * np.random.default_rng(seed).normal(size=40)[shop]
-    return told(table.assign(shop=np.char.add("s", shop.astype(str)), label=label), seed)
+    level, habit = np.random.default_rng(seed + 5).normal(size=(2, 40))[:, shop]
+    table = table.assign(c=table.c + habit, label=table.label + 2 * level)
+    return told(table.assign(shop=np.char.add("s", shop.astype(str))), seed)
 
 
 @scene
 def a_factor_fades(seed):
-    table = factor_panel(seed, {"steady": 0.2, "other": -0.1, "gone": 0.3, "size": 0.1, "noise": 0}, fades=["gone"])
+    table = factor_panel(seed, {"steady": 0.2, "gone": 0.4}, days=60, fades=["gone"])
+    case = Case.of(table, target="label", seed=seed, time="day", group="stock")
+    case.study.selection().answer()
+    return case
+
+
+@scene
+def a_composite_beside_a_control(seed):
+    table = factor_panel(seed, {"value": 0.25, "reversal": -0.15, "size": 0.1, "noise": 0}, days=60)
     return told(table, seed, time="day", group="stock", controls=["size"])

@@ -39,7 +39,7 @@ def by_hand(model, table):
         if "day" in of:
             values = (values - pd.Timestamp("1970-01-01")).dt.days
         if "level" in of:
-            heights = values.astype(str).map(of["level"].set_index("level")["height"]).fillna(of["other"]["height"].item())
+            heights = values.astype(str).str.lower().map(of["level"].set_index("level")["height"]).fillna(of["other"]["height"].item())
         else:
             line = of.get("point", of.get("day"))
             heights = pd.Series(np.interp(values, line["value"], line["height"]), table.index)
@@ -78,7 +78,7 @@ def test_it_takes_the_users_own_columns_and_gives_their_own_classes(tmp_path):
     table = small_table(600)
     table = table.assign(
         a=(table.a * 1000 + 5000).map("${:,.2f}".format),
-        kind=table.kind.map({"red": "01", "green": "02", "blue": "03"}),
+        kind=table.kind.map({"red": "00001", "green": "00002", "blue": "00003"}),
         label=np.where(table.label > 1, 2, 7),
     )
     table.to_csv(path := tmp_path / "table.csv", index=False)
@@ -124,7 +124,7 @@ def test_the_scorecard_is_a_logistic_regression_on_the_bins_of_bins_csv():
 @pytest.mark.parametrize(("seed", "relative"), [(0, None), (1, "rank")])
 def test_the_composite_of_weak_factors_nears_least_squares_on_the_true_ones(seed, relative):
     true = dict(zip("abcde", [0.06, -0.05, 0.04, 0.04, -0.03], strict=True))
-    whole = factor_panel(seed, true | {f"noise_{k}": 0 for k in range(5)}, days=1200, stocks=100)
+    whole = factor_panel(seed, true | {f"noise_{k}": 0 for k in range(5)}, days=700, stocks=100)
     known, later = whole[whole.day < 200], whole[whole.day >= 200]
     study = Study(known, time="day", group="stock", relative=relative, methods=METHODS)
     ranks = whole.groupby("day").rank(pct=True)

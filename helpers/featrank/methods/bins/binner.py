@@ -100,8 +100,8 @@ def check_bins(data: Dataset, bins: Mapping[str, Given]) -> None:
         if not _are_groups(feature, given):
             _edges(feature, given)
             continue
-        seen = np.unique(data.X[:, column])
-        for value in _groups(feature, given).keys() - set(seen.tolist()) if not feature.levels else ():
+        seen, named = np.unique(data.X[:, column]), _groups(feature, given)
+        for value in named.keys() - set(seen.tolist()) if not feature.levels else ():
             known = [code_label(feature, each) for each in seen[~np.isnan(seen)][:100]]
             raise unknown("level", code_label(feature, value), known, key="bins")
 
