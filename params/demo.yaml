@@ -20,6 +20,10 @@ categorical: []                # number-coded columns to treat as categories
 trusted: []                    # columns that you vouch are no leaks
 controls: []                   # columns that are always held equal and never judged
 keep: []                       # columns that the selection must include
+size: null                     # how many features to select: 12, or a range such as [10, 15]
+min_iv: null                   # for two classes: the least held-out IV of a selected feature
+estimator: null                # linear, logistic, forest, xgboost or lightgbm, to score the selection's sets
+bins: {}                       # for two classes: column → edges, or groups of levels
 special_values: []             # more codes such as -999, beyond the plain ones: a list, or {column: list}
 feature_groups: {}             # columns to judge as one, such as {city: ["city_*"]}
 

@@ -127,7 +127,11 @@ def points_by_hand(card, table):
     total = pd.Series(card["points"].iloc[0], table.index)
     for name, text, kind, points in card[["feature", "bin", "kind", "points"]].iloc[1:].to_numpy():
         column = table[name]
-        written = column.map("{:.15g}".format) if column.dtype.kind in "if" else column.astype(str).replace({"True": "true", "False": "false"})
+        written = (
+            column.map("{:.15g}".format)
+            if column.dtype.kind in "if"
+            else column.astype(str).replace({"True": "true", "False": "false"})
+        )
         if kind == "range":
             low, high = map(float, text[1:-1].split(", "))
             codes = card.loc[(card["feature"] == name) & (card["kind"] == "special"), "bin"]

@@ -67,7 +67,7 @@ def test_transform_takes_every_table_that_fit_takes(convert):
 def test_a_column_that_is_found_to_group_the_rows_goes_unless_they_are_independent():
     table, shop = small_table(800), np.arange(800) % 40
     level, habit = np.random.default_rng(1).normal(size=(2, 40))[:, shop]
-    X = table[["a", "b"]].assign(c=table.c + habit, shop=np.char.add("s", shop.astype(str)))
+    X = table[["a", "b"]].assign(c=table.c / 2 + habit, shop=np.char.add("s", shop.astype(str)))
     y = table.label + 2 * level
     assert list(Selector().fit(X, y).get_feature_names_out()) == ["a", "b"]
     assert list(Selector(structure="none").fit(X, y).get_feature_names_out()) == ["a", "b", "shop"]

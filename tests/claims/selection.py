@@ -29,7 +29,11 @@ def fitted(case, names):
         given += [] if is_number(column) else [pd.get_dummies(column)]
     y, given = y.to_numpy(float), pd.concat(given, axis=1).to_numpy(float)
     slopes, _, rank, _ = np.linalg.lstsq(given, y)
-    return y, given @ slopes, 1 - (y - given @ slopes).var(axis=0).sum() / y.var(axis=0).sum() * len(y) / (len(y) - rank)
+    return (
+        y,
+        given @ slopes,
+        1 - (y - given @ slopes).var(axis=0).sum() / y.var(axis=0).sum() * len(y) / (len(y) - rank),
+    )
 
 
 def r_squared(case, names):
@@ -78,7 +82,11 @@ def _(case, metric, value, scored_on, trees):
 @checks("selection.estimator_scores")
 def _(case, estimator, loss, value, of_none):
     assert estimator in (case.params.estimator, type(case.params.estimator).__name__)
-    if is_independent(case) and loss in ("squared error", "log loss") and not (case.params.keep or case.params.controls):
+    if (
+        is_independent(case)
+        and loss in ("squared error", "log loss")
+        and not (case.params.keep or case.params.controls)
+    ):
         spread = case.y.var() if loss == "squared error" else entropy(case.y.value_counts())
         assert of_none == pytest.approx(spread, rel=0.1)
         assert value < spread * (1.15 + noise(case) - r_squared(case, sets(case)[0]))
@@ -115,7 +123,9 @@ def _(case, names):
 def _(case, names):
     for name in set(names) - sets(case)[0] or [None]:
         column = case.table[name]
-        shares = pd.crosstab(pd.qcut(column, 4) if is_number(column) else column, case.y, normalize="columns").to_numpy()
+        shares = pd.crosstab(
+            pd.qcut(column, 4) if is_number(column) else column, case.y, normalize="columns"
+        ).to_numpy()
         assert np.diff(shares)[:, 0] @ np.diff(np.log(shares))[:, 0] < case.params.min_iv + noise(case)
 
 
@@ -193,7 +203,10 @@ def _(case, ic, equal, controls):
     ranks = case.table.select_dtypes("number").groupby(case.table[case.params.time]).rank(pct=True).fillna(0.5)
     weights = case.study.selection().weights.drop(case.params.controls, errors="ignore")
     assert (controls is None) == (not case.params.controls)
-    for value, scores in ((ic, case.study.small_model().predict(case.table)), (equal, ranks[weights.index] @ np.sign(weights))):
+    for value, scores in (
+        (ic, case.study.small_model().predict(case.table)),
+        (equal, ranks[weights.index] @ np.sign(weights)),
+    ):
         later = ics(case, pd.Series(scores, case.table.index))
         assert value == pytest.approx(later.iloc[len(later) // 5 :].mean(), abs=0.04)
 
@@ -228,7 +241,7 @@ def noise_alone(seed):
 def a_signal_that_other_rows_carry(seed):
     """All that `c` tells lies in the rows that `fold` holds out."""
     table = small_table(900, seed)[["a", "b", "c", "d"]].assign(part=np.arange(900) % 3 == 0)
-    others = pd.DataFrame(np.random.default_rng(seed + 9).normal(size=(900, 40))).add_prefix("x")
+    others = pd.DataFrame(np.random.default_rng(seed + 9).normal(size=(900, 20))).add_prefix("x")
     label = 2 * table.a + 0.9 * table.c * table.part + table.pop("d")
     return told(table.join(others).assign(label=label), seed, fold="part", fdr=0.01)
 
@@ -258,7 +271,7 @@ def a_feature_that_turns_its_sign_beside_another(seed):
 def shops_with_levels_of_their_own(seed):
     table, shop = small_table(800, seed), np.arange(800) % 40
     level, habit = np.random.default_rng(seed + 5).normal(size=(2, 40))[:, shop]
-    table = table.assign(c=table.c + habit, label=table.label + 2 * level)
+    table = table.assign(c=table.c / 2 + habit, label=table.label + 2 * level)
     return told(table.assign(shop=np.char.add("s", shop.astype(str))), seed)
 
 

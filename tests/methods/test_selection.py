@@ -14,7 +14,8 @@ from tests.support import small_table, with_task
 
 def test_the_causes_are_enough_and_a_copy_is_not_needed():
     table = small_table(3000)
-    view = Study(table.assign(copy=table.a + table.c / 2)).selection()
+    table["copy"] = table.a + table.pop("c") / 2  # beside `c`, the copy would be as good as `a`
+    view = Study(table).selection()
     assert view.selected == ["a", "b", "kind"]
     assert view.difference() == "The selection has all 3 signals."
     # The variance that is left: 4 of a, 1 of b, 2/9 of kind, and 1 of noise.
@@ -67,7 +68,9 @@ def test_size_counts_keep_and_fills_up_with_what_adds_most():
     """`faint` and its twin tell the same, so one of them is enough."""
     table, random = small_table(1000), np.random.default_rng(7)
     faint, fainter, jitter, *noise = random.normal(size=(9, 1000))
-    table = table.assign(faint=faint, twin=faint + jitter / 20, fainter=fainter, **dict(zip("uvwxyz", noise, strict=True)))
+    table = table.assign(
+        faint=faint, twin=faint + jitter / 20, fainter=fainter, **dict(zip("uvwxyz", noise, strict=True))
+    )
     table["label"] += 0.16 * faint + 0.13 * fainter
     study = Study(table, size=6, keep=["c"], controls=["d"], fdr=1e-9, methods=["evidence", "selection"])
     fillers = study.selection().result.having("filler")
@@ -92,7 +95,12 @@ def test_an_estimator_gets_only_what_it_can_use():
     study = Study(table.assign(label=2 * table.a + table.b**2 + table.pop("c")), fdr=0.01)
     chosen = [
         study.with_params(estimator=each).selection().selected
-        for each in ("linear", make_pipeline(LinearRegression()), HistGradientBoostingRegressor(max_iter=30), "lightgbm")
+        for each in (
+            "linear",
+            make_pipeline(LinearRegression()),
+            HistGradientBoostingRegressor(max_iter=30),
+            "lightgbm",
+        )
     ]
     assert chosen == [["a"], ["a"], ["a", "b"], ["a", "b"]]
 

@@ -39,7 +39,12 @@ def by_hand(model, table):
         if "day" in of:
             values = (values - pd.Timestamp("1970-01-01")).dt.days
         if "level" in of:
-            heights = values.astype(str).str.lower().map(of["level"].set_index("level")["height"]).fillna(of["other"]["height"].item())
+            heights = (
+                values.astype(str)
+                .str.lower()
+                .map(of["level"].set_index("level")["height"])
+                .fillna(of["other"]["height"].item())
+            )
         else:
             line = of.get("point", of.get("day"))
             heights = pd.Series(np.interp(values, line["value"], line["height"]), table.index)
@@ -113,7 +118,10 @@ def test_the_scorecard_is_a_logistic_regression_on_the_bins_of_bins_csv():
     assert list(card.points.query("feature == 'b'")["bin"]) == ["(-inf, -1]", "(-1, 0.25]", "(0.25, inf)", "-999"]
     both = card.points.iloc[1:].merge(bins, "left", ["feature", "bin"])
     np.testing.assert_allclose(both["woe_x"], both["woe_y"])
-    alone = [pd.concat([card.points[:1], rows]).assign(points=lambda each: each.woe.fillna(0)) for _, rows in card.points[1:].groupby("feature")]
+    alone = [
+        pd.concat([card.points[:1], rows]).assign(points=lambda each: each.woe.fillna(0))
+        for _, rows in card.points[1:].groupby("feature")
+    ]
     coded = np.column_stack([points_by_hand(each, table) for each in alone])
     odds = np.exp(-LogisticRegression(C=np.inf).fit(coded, table.label).decision_function(coded))
     np.testing.assert_allclose(points_by_hand(card.points, table), 600 + 20 * np.log2(odds / 50), atol=1)

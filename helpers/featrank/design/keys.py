@@ -86,7 +86,9 @@ def whole_numbers(data: Dataset) -> dict[str, np.ndarray]:
 
 def _kinds(data: Dataset) -> dict[str, str]:
     kinds = dict(zip(data.reading.names, data.reading.columns["kind"], strict=True))
-    return {name: kinds[name] for name in data.labels if name in kinds} | {each.name: each.kind for each in data.features}
+    return {name: kinds[name] for name in data.labels if name in kinds} | {
+        each.name: each.kind for each in data.features
+    }
 
 
 def _column(name: str, data: Dataset) -> np.ndarray:

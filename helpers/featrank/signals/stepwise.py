@@ -100,7 +100,7 @@ class Stepwise:
             found = gains(left, released, system.starts, system.least[k])
             found, total = found[system.starts[0] : -1], found[-1]
             sums, terms = (
-                np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, -1)
+                np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, len(_SHAPES))
                 for each in (np.nan_to_num(found), ~np.isnan(found))
             )
             for each in (sums, terms):

@@ -78,7 +78,8 @@ def compute(context: Context) -> InformationResult:
     order = _best_first(table).index
     # A category whose order flips matters within periods, though that may cancel over all rows.
     flipped = table.index[table["flip_period"] != ""] if "flip_period" in table else []
-    withheld = [name for name in order if name not in flipped and is_withheld(context, name)]
+    named = {*flipped, *table.index[table["selected"]]}
+    withheld = [name for name in order if name not in named and is_withheld(context, name)]
     bins = pd.DataFrame([row for name in order for row in _stored(context, name, examined[name], name in withheld)])
     periods = binner.samples.periods
     labels, inside = (periods.labels, periods.in_development) if periods else ([], [])
