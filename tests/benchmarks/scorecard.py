@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import effects, findings, noise, signals, ties
+from tests.benchmarks import effects, findings, noise, selection, signals, ties
 
 PARTS = {
     "signals": signals.report,
@@ -10,6 +10,7 @@ PARTS = {
     "noise": noise.report,
     "ties": ties.report,
     "effects": effects.report,
+    "selection": selection.report,
 }
 
 if __name__ == "__main__":

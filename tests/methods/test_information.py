@@ -8,23 +8,19 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from featrank import Study
 from featrank.data.examples.credit import generate
-from featrank.data.special_values import special_codes
 from featrank.errors import InputError
-from featrank.methods.information.binning import best_starts
+from featrank.methods.bins.binner import Binner
+from featrank.methods.bins.binning import best_starts
+from featrank.methods.bins.measures import Counts
 from featrank.methods.information.feature import examine
-from featrank.methods.information.measures import Counts
-from featrank.methods.information.samples import Samples
 from tests.claims.information import bin_of, psi_of, woe_coded
 
 
 def examined(table, **keys):
     """The figures and the bins, without the verdicts, which take far longer."""
     context = Study(table, target="label", **keys)._context
-    samples, special = Samples(context.design), special_codes(context.data, context.params.special_values)
-    found = {
-        name: examine(context.design, samples, column, special[column], np.arange(1))[0]
-        for column, name in enumerate(context.data.names)
-    }
+    binner = Binner(context.design, context.params)
+    found = {name: examine(binner, column, np.arange(1))[0] for column, name in enumerate(context.data.names)}
     figures = pd.DataFrame([each.figures for each in found.values()], list(found))
     return figures, {name: pd.DataFrame(each.bins) for name, each in found.items()}
 
@@ -200,3 +196,17 @@ def test_the_other_figures_are_those_of_the_libraries(credit):
     assert table["vif"].dropna().tolist() == pytest.approx(factors, abs=1e-4)
     scores = raw["bureau_score"][raw["bureau_score"] != -999]
     assert table.loc["bureau_score", "min":"max"].tolist() == scores.quantile([0, 0.25, 0.5, 0.75, 1]).tolist()
+
+
+def test_given_bins_replace_the_automatic_ones():
+    """An edge past all values parts nothing, and the levels that no group names share a bin."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.integers(0, 100, 900) / 10, "grade": random.integers(0, 7, 900)})
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 99, 900), "D")
+    given = {"x": [7, 0.3, 50], "grade": [1, [2, 3], [0, 6]], "day": ["2024-02-01"]}
+    _, bins = examined(table.assign(label=random.integers(0, 2, 900)), bins=given, structure="none")
+    assert list(bins["x"]["bin"]) == ["(-inf, 0.3]", "(0.3, 7]", "(7, inf)"]
+    assert list(bins["x"]["rows"]) == list(pd.cut(table.x, [-1, 0.3, 7, 10]).value_counts(sort=False))
+    assert list(bins["grade"]["bin"]) == ["1", "2 | 3", "0 | 6", "4 | 5"]
+    assert list(bins["grade"]["rows"]) == [table.grade.isin(each).sum() for each in ([1], [2, 3], [0, 6], [4, 5])]
+    assert bins["day"]["rows"].iloc[0] == (table.day <= "2024-02-01").sum()

@@ -153,6 +153,7 @@ class MergeView(Displayed):
             *told,
             fact("summary.score", **values, without=self.leaks, own=own),
             *[fact("method.fair_if_unseen")] * own,
+            *[fact("selection.of_small")] * score.is_small,
         ]
 
     def _absences(self) -> Html:
