@@ -47,6 +47,7 @@ methods: all                   # or some stages, such as [roc_auc, evidence]
 xgboost_params: {max_depth: 5, learning_rate: 0.03, n_estimators: 300}     # merged over these defaults
 forest_params: {n_estimators: 100, min_samples_leaf: 5, max_features: sqrt} # the same, for the random forest
 # model: models/churn.json     # your own fitted model, explained in place of the XGBoost model
+# baseline: data/june.csv      # the earlier table, or the value of `time` at which the new rows begin: what changed?
 shap_rows: 1000000             # the most rows that SHAP explains
 sample_rows: 30000             # the most rows for the forest and for refitted models
 max_rows: 10000000             # the most rows loaded; a larger table is sampled as it streams by

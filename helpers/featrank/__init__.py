@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from featrank.models.explain import tree_shap
     from featrank.models.explain_pairs import tree_shap_interactions
     from featrank.params.notebook import clear_keys, watch_parameters
-    from featrank.report.views.compare import compare
     from featrank.runner.batch import run
     from featrank.selector import Selector
     from featrank.study import Study
+    from featrank.study.comparing import compare
 
 __all__ = [
     "InputError",
@@ -38,7 +38,7 @@ _HOMES = {
     "Selector": "selector",
     "Study": "study",
     "clear_keys": "params.notebook",
-    "compare": "report.views.compare",
+    "compare": "study.comparing",
     "feature_auc": "methods.roc_auc",
     "oob_permutation": "methods.permutation",
     "run": "runner.batch",

@@ -8,15 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
 from featrank.data.load import load
+from featrank.data.pair import Pair, Table, baseline_table, read_pair
 from featrank.data.reading.frames import as_file, as_frame
 from featrank.data.roles import matching, units
 from featrank.data.special_values import contrasts_of
 from featrank.data.target import auc_cut
-from featrank.data.user_table import as_written, with_inputs
+from featrank.data.user_table import as_written, stacked_inputs, with_inputs
 from featrank.design import PANEL_ROWS
 from featrank.design.overlap import gap_for, with_gap
 from featrank.errors import InputError
@@ -24,7 +26,7 @@ from featrank.facts import Fact, fact
 from featrank.memory import release_unused
 from featrank.methods.context import Context, Remember
 from featrank.models.settings import check_forest, check_xgboost
-from featrank.params.fingerprint import Fingerprints, model_file_hash, table_hash
+from featrank.params.fingerprint import Fingerprints, baseline_hash, model_file_hash, table_hash
 from featrank.params.model import Params
 from featrank.params.notebook import run_scheduler
 from featrank.partitioned.panel import panel_of
@@ -34,6 +36,8 @@ from featrank.threads import at_most
 
 if TYPE_CHECKING:
     from featrank.signals.structure import Structure
+
+_OF_BASELINE = fact("change.of_baseline")
 
 
 def split_frame(values: Mapping[str, Any]) -> tuple[dict[str, Any], pd.DataFrame | None]:
@@ -52,9 +56,11 @@ def fingerprints_of(params: Params, frame: pd.DataFrame | None) -> Fingerprints:
         from featrank.models.content import model_hash
 
         model = model_hash(params.model)
+    is_object = not isinstance(params.baseline, str | None)
+    baseline = _frame_hash(as_frame(params.baseline)) if is_object else baseline_hash(params.baseline)
     if frame is not None:
-        return Fingerprints(params, _frame_hash(frame), model)
-    return Fingerprints(params, table_hash(params.data), model, run_scheduler())
+        return Fingerprints(params, _frame_hash(frame), model, None, baseline)
+    return Fingerprints(params, table_hash(params.data), model, run_scheduler(), baseline)
 
 
 def _frame_hash(frame: pd.DataFrame) -> str:
@@ -74,6 +80,8 @@ def on_disk(params: Params, frame: pd.DataFrame | None) -> Params:
     files = {}
     if frame is not None:
         files["data"] = keep_input(Path(params.out), *as_file(frame))
+    if not isinstance(params.baseline, str | None):
+        files["baseline"] = keep_input(Path(params.out), *as_file(as_frame(params.baseline)))
     if params.model is not None and not isinstance(params.model, str):
         from featrank.models.content import model_hash
         from featrank.models.model_files import saved_model
@@ -92,17 +100,64 @@ def own_model(params: Params) -> Any:
 
 
 def read(params: Params, frame: pd.DataFrame | None, remember: Remember, model: Any) -> Dataset:
-    """Read the table, or recall it."""
-    if model is None:
-        return remember("table", [], lambda: load(params, frame))
-    from featrank.models.own import input_names, with_known_levels
+    """Read the table, or recall it. New rows without a target give way to their baseline."""
+    table, scope = (params, frame), []
+    if (earlier := baseline_table(params)) and not _pair(earlier, table, remember, model).is_labelled:
+        table, scope = earlier, [_OF_BASELINE]
+    data = _for_model(table, remember("table", [], lambda: load(*table, _input_names(model))), model)
+    return replace(data, reading=replace(data.reading, scope=scope + data.reading.scope))
 
-    data = with_inputs(params, frame, remember("table", [], lambda: load(params, frame, input_names(model))))
-    return data if frame is not None else with_known_levels(model, data, as_written(params, data))
+
+def is_of_baseline(data: Dataset) -> bool:
+    return _OF_BASELINE in data.reading.scope
+
+
+def _input_names(model: Any) -> list[str] | None:
+    if model is None:
+        return None
+    from featrank.models.own import input_names
+
+    return input_names(model)
+
+
+def _for_model(table: Table, data: Dataset, model: Any) -> Dataset:
+    """With the inputs of the user's model, if there is one."""
+    if model is None:
+        return data
+    from featrank.models.own import with_known_levels
+
+    data = with_inputs(*table, data)
+    return data if table[1] is not None else with_known_levels(model, data, as_written(table[0], data))
+
+
+def _pair(earlier: Table | None, later: Table, remember: Remember, model: Any) -> Pair:
+    return remember("pair", ["sample_rows"], lambda: read_pair(earlier, later, _input_names(model)))
+
+
+def paired(earlier: Table | None, later: Table, remember: Remember, model: Any) -> Pair:
+    """The baseline with the new rows. Order and groups are sought in the baseline: a change would pass for one."""
+    pair, params = _pair(earlier, later, remember, model), later[0]
+    data, inputs = pair.data, []
+    for k, table in enumerate(filter(None, [earlier, later] if model is not None else [])):
+        side = data.take(np.flatnonzero((pair.is_new == k) | (earlier is None)))
+        reading = replace(side.reading, rows_in_source=pair.source_rows[k])
+        side = replace(side, rows=np.asarray(side.rows) - sum(pair.source_rows[:k]), reading=reading)
+        inputs.append(_for_model(table, side, model).inputs)
+    data = _structure(data, params, pair.sides[0]).applied(replace(data, inputs=stacked_inputs(inputs)))
+    if params.relative:
+        from featrank.design.relative import relative
+
+        data = relative(data, params.relative)
+    return replace(pair, data=data)
 
 
 def checked_context(
-    data: Dataset, params: Params, remember: Remember, model: Any, table: Fingerprints | None = None
+    data: Dataset,
+    params: Params,
+    remember: Remember,
+    model: Any,
+    table: Fingerprints | None = None,
+    frame: pd.DataFrame | None = None,
 ) -> Context:
     """The context of these rows. It refuses now whatever a later stage would have to.
 
@@ -114,9 +169,15 @@ def checked_context(
 
         data = remember("relative", [], partial(relative, data, params.relative))
     context = Context(data, params, remember, model)
+    if table and params.baseline is not None:
+        tables = baseline_table(params), (params, frame)
+        _pair(*tables, remember, model)
+        context = replace(context, pair=partial(paired, *tables, remember, model))
     _check(context)
     _ = context.own  # building it matches the model to the table
-    if table and table.scheduler and not data.found:  # the partitions would lack what was found
+    if (
+        table and table.scheduler and not (data.found or is_of_baseline(data))
+    ):  # the partitions would lack what was found
         context = _with_all_rows(context, as_read, table, table.scheduler)
     context = _with_overlap(context)
     for name, reason in unsuited(context).items():
@@ -125,11 +186,11 @@ def checked_context(
     return context
 
 
-def _structure(data: Dataset, params: Params) -> "Structure":
+def _structure(data: Dataset, params: Params, among: np.ndarray | None = None) -> "Structure":
     from featrank.signals.structure import find_structure
 
     may_refine = not (params.relative or params.gap)  # both speak of the periods as they were given
-    return find_structure(data, params.seed, seeks_keys=params.structure == "auto", may_refine=may_refine)
+    return find_structure(data, params.seed, seeks_keys=params.structure == "auto", may_refine=may_refine, among=among)
 
 
 def _with_overlap(context: Context) -> Context:
@@ -181,6 +242,7 @@ def unsuited(context: Context) -> dict[str, Fact]:
     lacks = {
         "panel": task == "multiclass" or not context.is_panel,
         "binary": task != "binary",
+        "baseline": context.pair is None,
         None: False,
     }
     return {

@@ -16,7 +16,7 @@ class Stage:
     # The CSV files that it adds to a run's folder.
     files: tuple[str, ...] = ()
     # The kind of table that it needs. On any other it does not run.
-    needs: Literal["panel", "binary"] | None = None
+    needs: Literal["panel", "binary", "baseline"] | None = None
 
     @property
     def notebook(self) -> str:
@@ -69,6 +69,7 @@ STAGES = {
             ("effects.csv", "interactions.csv"),
         ),
         Stage("selection", 70, "Selection", (*EVIDENCE_KEYS, "keep"), ("selected",)),
+        Stage("change", 80, "Change", (*EVIDENCE_KEYS, "keep"), files=("change.csv",), needs="baseline"),
         Stage("merge", 90, "Summary"),
     )
 }

@@ -2,13 +2,14 @@
 
 import sys
 
-from tests.benchmarks import effects, findings, noise, signals
+from tests.benchmarks import change, effects, findings, noise, signals
 
 PARTS = {
     "signals": signals.report,
     "findings": findings.report,
     "noise": noise.report,
     "effects": effects.report,
+    "change": change.report,
 }
 
 if __name__ == "__main__":

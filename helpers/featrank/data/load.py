@@ -1,6 +1,7 @@
 """From a source's cells to a Dataset: which rows count, and which columns are features."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from featrank.data.kinds import typed_columns
 from featrank.data.matrix import encode_features
 from featrank.data.reading.gathering import RawTable, gather
 from featrank.data.reading.options import ReadOptions
+from featrank.data.reading.raw import Header
 from featrank.data.reading.source import opened
 from featrank.data.roles import BY_CHOICE, matching, reasons_to_drop, special_columns
 from featrank.data.rows import count_duplicates, without_clutter
@@ -30,17 +32,41 @@ MIN_ROWS = 6
 _MOST_LABELS = 8
 
 
+@dataclass(frozen=True)
+class Read:
+    """A table's columns, before any row or column is chosen."""
+
+    header: Header
+    special: dict[str, str]  # role → column
+    raw: RawTable
+    columns: dict[str, Column]
+    positions: np.ndarray  # of the columns' rows among the source's
+    notes: list[Fact]
+
+
 def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[str] | None = None) -> Dataset:
     """Read and prepare the table. `model_columns` are the inputs of the user's own model, if there is one."""
+    return dataset_of(read_columns(params, frame), params, model_columns)
+
+
+def read_columns(params: Params, frame: pd.DataFrame | None, may_lack: Sequence[str] = ()) -> Read:
     options = ReadOptions.of(params)
     with opened(params.data, frame, options) as source:
         header = source.header
-        special = special_columns(params, header.names, source.elsewhere)
+        special = special_columns(params, [*header.names, *may_lack], source.elsewhere)
         raw = gather(source, params)
     cells, is_data, clutter = without_clutter(raw.cells, is_whole=not raw.is_sample)
     if not len(cells):
         raise InputError(fact("reading.no_rows"))
-    every_row = typed_columns(cells, options, source)
+    columns = typed_columns(cells, options, source)
+    return Read(header, special, raw, columns, raw.positions[is_data], [*source.notes, *clutter])
+
+
+def dataset_of(
+    read: Read, params: Params, model_columns: list[str] | None, judged: dict[str, Column] | None = None
+) -> Dataset:
+    """`judged` are the columns on the rows that decide which are features, if not all rows do."""
+    header, special, raw, every_row = read.header, read.special, read.raw, read.columns
     codes = target_codes(every_row[special["target"]], params, header.names)
     rows, left_out = _usable_rows(every_row, special, codes)
     columns = dict(every_row) if rows.all() else {name: column.take(rows) for name, column in every_row.items()}
@@ -56,7 +82,7 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         for name in (name for name in model_columns if name in roles):
             raise InputError(fact("data.role_and_input", column=name, role=roles[name]))
     others = [column for name, column in columns.items() if name not in roles]
-    dropped = reasons_to_drop(others, header, params, model_columns)
+    dropped = reasons_to_drop([(judged or columns)[each.name] for each in others], header, params, model_columns)
     used = _features(others, dropped, model_columns)
     if params.model is not None and model_columns is None and params.features:
         # A model without names goes by position, and `features` is the user's one way to give its order.
@@ -88,10 +114,10 @@ def load(params: Params, frame: pd.DataFrame | None = None, model_columns: list[
         # Not in X, where pooled levels make different rows equal.
         duplicate_rows=count_duplicates((column.values for column in used), y),
         scope=_scope(raw, params.where, every_row[target.name], codes),
-        notes=[*source.notes, *clutter, *left_out],
+        notes=[*read.notes, *left_out],
         warnings=[],
     )
-    per_row = {"rows": raw.positions[is_data][rows], **_special_values(columns, special)}
+    per_row = {"rows": read.positions[rows], **_special_values(columns, special)}
     data = Dataset(features, X, replace(target, sentinels=codes), y, reading, gap=params.gap, **per_row)
     data = with_codes(data, used, params.special_values)
     warnings = [hint] if hint else []

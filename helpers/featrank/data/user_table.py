@@ -52,6 +52,18 @@ def with_inputs(params: Params, frame: pd.DataFrame | None, data: Dataset) -> Da
         return replace(data, inputs=_rows_of(data, source, data.names))
 
 
+def stacked_inputs(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
+    """Several tables' inputs as one. A category stays one, with the first table's levels in their places."""
+    if not tables:
+        return None
+    stacked = pd.concat([each.set_axis(tables[0].columns, axis=1) for each in tables], ignore_index=True)
+    for place, dtype in enumerate(tables[0].dtypes):
+        if isinstance(dtype, pd.CategoricalDtype) and (column := stacked.iloc[:, place]).dtype != dtype:
+            levels = dtype.categories.append(pd.Index(column.dropna().unique())).unique()
+            stacked.isetitem(place, pd.Categorical(column, levels, dtype.ordered))
+    return stacked
+
+
 def as_written(params: Params, data: Dataset) -> pd.DataFrame:
     """The features that may be levels and that pandas changes, as the file has them: text such as 01, or codes."""
     assert data.inputs is not None and data.rows is not None

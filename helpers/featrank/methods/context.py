@@ -15,6 +15,7 @@ from featrank.stages import FOREST_KEYS, LEAK_KEYS
 # Each model's library is imported when it is first asked for, so that a notebook loads only what it uses.
 if TYPE_CHECKING:
     from featrank.data.binned import Binned
+    from featrank.data.pair import Pair
     from featrank.leaks import Leaks
     from featrank.models.boosting import Boosted
     from featrank.models.forest import Forest
@@ -32,6 +33,7 @@ class Context:
     remember: Remember
     model: Any = None  # the user's own
     spread: "Spread | None" = None  # the table on a cluster, of which `data` is then the sample
+    pair: "Callable[[], Pair] | None" = None  # gives the baseline's rows with the new ones
 
     @property
     def partitions(self) -> Partitions[Dataset]:

@@ -11,7 +11,7 @@ import yaml
 
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
-from featrank.params.model import BUILT_IN_TABLES, Params, checked, is_built_in
+from featrank.params.model import BUILT_IN_TABLES, Params, checked, is_built_in, is_moment
 from featrank.params.workspace import workspace_of
 
 # Room for a list of 50,000 feature names.
@@ -22,7 +22,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000
 # How many files may stand in a chain of `params` keys.
 MAX_CHAIN = 10
-_PATH_KEYS = ("params", "data", "out", "model")
+_PATH_KEYS = ("params", "data", "out", "model", "baseline")
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -57,11 +57,14 @@ def _anchored(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
     given = {key: value for key, value in values.items() if value is not None}
     for key in _PATH_KEYS:
         path = given.get(key)
-        if isinstance(path, str | int | os.PathLike) and not (
-            key == "data" and isinstance(path, str) and is_built_in(path)
-        ):
+        if isinstance(path, str | int | os.PathLike) and is_path(key, path):
             given[key] = _absolute(base, str(path))
     return given
+
+
+def is_path(key: str, value: object) -> bool:
+    is_table = key in ("data", "baseline") and isinstance(value, str) and is_built_in(value)
+    return not (is_table or (key == "baseline" and is_moment(value)))
 
 
 def _absolute(base: Path, path: str) -> str:
@@ -128,7 +131,7 @@ def as_yaml(params: Params, folder: Path) -> str:
     """The text of a params file that gives `params` when it lies in `folder`, with no absolute path."""
     values = params.model_dump(exclude_defaults=True) | {"name": params.name, "out": params.out}
     for key in _PATH_KEYS:
-        if key in values and values[key] not in BUILT_IN_TABLES:
+        if key in values and is_path(key, values[key]):
             values[key] = _relative(values[key], workspace_of(folder))
     return yaml.safe_dump(values, allow_unicode=True, sort_keys=False)
 
@@ -138,4 +141,6 @@ def _relative(path: str, base: Path) -> str:
         relative = Path(os.path.relpath(Path(path).parent.resolve() / Path(path).name, base)).as_posix()
     except ValueError:  # another drive, on Windows
         return path
-    return f"./{relative}" if relative in BUILT_IN_TABLES or relative.startswith("~") else relative
+    return (
+        f"./{relative}" if relative in BUILT_IN_TABLES or relative.startswith("~") or is_moment(relative) else relative
+    )

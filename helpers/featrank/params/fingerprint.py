@@ -10,7 +10,7 @@ from typing import Any
 
 from featrank.errors import InputError
 from featrank.facts import fact
-from featrank.params.model import Params, is_built_in
+from featrank.params.model import Params, is_built_in, is_moment
 from featrank.params.table_files import sas_catalog, table_files, table_root
 from featrank.stages import STAGES
 from featrank.version import __version__
@@ -19,7 +19,7 @@ from featrank.version import __version__
 INPUTS = ".inputs"
 _RESULT_KEYS = sorted({key for stage in STAGES.values() for key in stage.keys})
 # Any key that no stage claims shapes the data, so a new key cannot be forgotten.
-_DATA_KEYS = sorted(set(Params.model_fields) - {*_RESULT_KEYS, "data", "name", "out", "methods", "language"})
+_DATA_KEYS = sorted({*Params.model_fields} - {*_RESULT_KEYS, "data", "baseline", "name", "out", "methods", "language"})
 # The keys on which some result depends.
 SHAPING_KEYS = [key for key in Params.model_fields if key in (*_DATA_KEYS, *_RESULT_KEYS) and key != "model"]
 
@@ -42,6 +42,10 @@ def table_hash(data: str | None) -> str:
     # A file's folders may hold the values of partition columns.
     parts = [(file.relative_to(root).as_posix(), content_hash(str(file))) for file in files]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def baseline_hash(baseline: str | None) -> str | None:
+    return baseline if baseline is None or is_moment(baseline) else table_hash(baseline)
 
 
 def model_file_hash(path: str) -> str:
@@ -72,14 +76,16 @@ class Fingerprints:
     table_hash: str
     model_hash: str | None = None
     scheduler: str | None = None  # of the cluster that reads all rows. Results depend only on whether there is one.
+    baseline_hash: str | None = None  # it shapes the data, since a table without a target gives way to its baseline
 
     @classmethod
     def of_files(cls, params: Params, scheduler: str | None = None) -> "Fingerprints":
-        return cls(params, table_hash(params.data), params.model and model_file_hash(params.model), scheduler)
+        model = params.model and model_file_hash(params.model)
+        return cls(params, table_hash(params.data), model, scheduler, baseline_hash(params.baseline))
 
     @property
     def data(self) -> str:
-        values = [getattr(self.params, key) for key in _DATA_KEYS]
+        values = [getattr(self.params, key) for key in _DATA_KEYS] + [self.baseline_hash]
         return digest(__version__, self.table_hash, self.model_hash, values, *["all rows"] * bool(self.scheduler))
 
     def depending_on(self, keys: Iterable[str]) -> str:

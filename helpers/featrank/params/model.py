@@ -25,6 +25,7 @@ LANGUAGES = sorted(path.parent.name for path in Path(__file__).parents[1].glob("
 # File systems allow 255 bytes, and "-selected" may be added.
 MAX_NAME_BYTES = 240
 _PATH_CHARACTERS = re.compile(r"[/\\\x00-\x1f]" if os.name != "nt" else r'[/\\\x00-\x1f<>:"|?*]')
+_MOMENT = re.compile(r"-?\d[-+\d/.:TQZ 年月日]*")
 
 
 def _as_text(value: Any) -> Any:
@@ -102,6 +103,7 @@ class Params(BaseModel):
     xgboost_params: dict[str, Any] = DEFAULT_XGBOOST
     forest_params: dict[str, Any] = DEFAULT_FOREST
     model: Any = None
+    baseline: Any = None  # a path, a value of `time` as text, or a table in memory
     shap_rows: int = Field(default=1_000_000, ge=1)
     sample_rows: int = Field(default=30_000, ge=20)
     max_rows: int = Field(default=10_000_000, ge=20)
@@ -115,6 +117,11 @@ class Params(BaseModel):
     @classmethod
     def _as_columns_are_named(cls, names: Any) -> Any:
         return on_one_line(names)
+
+    @field_validator("baseline")
+    @classmethod
+    def _text_or_table(cls, baseline: Any) -> Any:
+        return str(baseline) if is_moment(baseline) else _as_text(baseline)
 
     @field_validator("name")
     @classmethod
@@ -162,7 +169,8 @@ class Params(BaseModel):
         for name in asked:
             if name not in STAGES and name != "all":
                 raise unknown("method", name, METHODS)
-        return [name for name in METHODS if name in asked or "all" in asked]
+        is_all = "all" in asked or all(name in asked or STAGES[name].needs == "baseline" for name in METHODS)
+        return [name for name in METHODS if name in asked or is_all]
 
     @field_validator("xgboost_params")
     @classmethod
@@ -188,7 +196,7 @@ def checked(values: Mapping[str, Any]) -> Params:
     for key in values:
         if key not in KEYS:
             raise unknown("key", key, KEYS)
-    given = {key: value if key == "model" else _plain(value) for key, value in values.items()}
+    given = {key: value if key in ("model", "baseline") else _plain(value) for key, value in values.items()}
     given = {key: value for key, value in given.items() if value is not None}
     if "name" not in given and "data" in given:
         given["name"] = _stem(str(given["data"]))
@@ -207,6 +215,12 @@ def checked(values: Mapping[str, Any]) -> Params:
 def is_built_in(data: str) -> bool:
     """Whether `data` is meant as a table that needs no file, rightly spelled or not."""
     return data == "demo" or data.startswith(("demo:", "sklearn:"))
+
+
+def is_moment(baseline: Any) -> bool:
+    """Whether `baseline` is a value of `time`: a number or a date, and no table."""
+    is_short = not hasattr(baseline, "__len__") or isinstance(baseline, str)
+    return is_short and not isinstance(baseline, os.PathLike) and bool(_MOMENT.fullmatch(str(baseline)))
 
 
 def folder_name(text: str) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 
 from featrank.errors import InputError, unknown
 from featrank.facts import fact
-from featrank.params.files import read_file, unfolded
-from featrank.params.model import KEYS, is_built_in
+from featrank.params.files import is_path, read_file, unfolded
+from featrank.params.model import KEYS
 from featrank.params.workspace import bundled, workspace_of
 
 # The runner names its params file in this variable of the kernel's environment.
@@ -53,8 +53,8 @@ def _keys_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
     if under_runner():
         return {"params": os.environ[RUN_PARAMS]}
     values = {key: namespace[key] for key in KEYS if not isinstance(namespace.get(key), NoneType | _IMPORTED)}
-    for key in values.keys() & {"params", "data", "model"}:
-        if isinstance(values[key], str | Path) and not is_built_in(str(values[key])):
+    for key in values.keys() & {"params", "data", "model", "baseline"}:
+        if isinstance(values[key], str | Path) and is_path(key, values[key]):
             values[key] = _located(Path(values[key]).expanduser(), key)
     return values
 

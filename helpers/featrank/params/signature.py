@@ -47,6 +47,7 @@ MEANINGS = {
     "xgboost_params": "Settings of the XGBoost model, merged over the defaults.",
     "forest_params": "Settings of the random forest, merged over the defaults.",
     "model": "Your own fitted model, or its path, to explain in place of the XGBoost model.",
+    "baseline": "The earlier table, or the value of `time` at which the new rows begin, to say what changed.",
     "shap_rows": "The most rows that SHAP explains.",
     "sample_rows": "The most rows for the forest and for refitted models.",
     "max_rows": "The most rows loaded; a larger table is sampled.",

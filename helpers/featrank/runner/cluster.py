@@ -79,7 +79,7 @@ def _check_workers(client: Any, jobs: list[Job]) -> None:
     with ExitStack() as stack:
         # A folder made just now proves that `out` is shared, and not merely named alike.
         probes = {str(stack.enter_context(Scratch(Path(out)).draft())): out for out in {job.params.out for job in jobs}}
-        paths = [path for job in jobs for path in (job.params.data, job.params.model) if path]
+        paths = [path for job in jobs for path in (job.params.data, job.params.model, job.params.baseline) if path]
         inputs = {str(root): path for path in paths if (root := table_root(path)).exists()}
         answers = client.run(look, [*probes, *inputs])
     for worker, (version, unseen) in answers.items():

@@ -7,7 +7,7 @@ from featrank.errors import InputError, StageError
 from featrank.facts import fact
 from featrank.params.workspace import notebook_path, workspace_of
 from featrank.report.page import page
-from featrank.report.views.compare import compare, run_links
+from featrank.report.views.compare import compared, run_links
 from featrank.runner.engine import first_error
 from featrank.runner.jobs import raised
 from featrank.runner.kernel import Kernel
@@ -21,7 +21,7 @@ from featrank.wording import wording
 
 def write_comparison(before: Path, after: Path, file: Path) -> None:
     names = [open_run(folder).manifest["name"] for folder in (before, after)]
-    language = compare(before, after).language
+    language = compared(before, after).language
     if file.suffix.lower() not in (".html", ".htm"):
         raise InputError(fact("runner.not_html", file=str(file)))
     notebook = published(notebook_path("extras/compare.ipynb", workspace_of(Path.cwd())), ["before", "after"])

@@ -39,13 +39,16 @@ class Structure:
         return replace(data, reading=replace(data.reading, scope=[*data.reading.scope, *told]))
 
 
-def find_structure(data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bool) -> Structure:
-    if len(data) < _LEAST_ROWS or not np.ptp(data.y):
+def find_structure(
+    data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bool, among: np.ndarray | None = None
+) -> Structure:
+    """`among` are the rows to look at, if not all."""
+    some = data if among is None else data.take(among)
+    if len(some) < _LEAST_ROWS or not np.ptp(some.y):
         return Structure()
-    some = data
-    if len(data) > _RUNS * _RUN_ROWS:
-        starts = np.linspace(0, len(data) - _RUN_ROWS, _RUNS).astype(int)
-        some = data.take((starts[:, None] + np.arange(_RUN_ROWS)).ravel())
+    if len(some) > _RUNS * _RUN_ROWS:
+        starts = np.linspace(0, len(some) - _RUN_ROWS, _RUNS).astype(int)
+        some = some.take((starts[:, None] + np.arange(_RUN_ROWS)).ravel())
     plain = replace(some.sample(_ROWS_TO_FIT, seed), time=None, group=None)
     candidates = Candidates(Design(plain, seed), [[j] for j in range(len(data.features))], QUICK_WAVES)
     judged = [j for j, feature in enumerate(data.features) if not feature.constant]

@@ -12,7 +12,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
 from featrank.params.fingerprint import SHAPING_KEYS, Fingerprints
-from featrank.params.model import Params
+from featrank.params.model import Params, is_moment
 from featrank.version import __version__
 
 FORMAT = 1
@@ -66,6 +66,8 @@ def new_manifest(fingerprints: Fingerprints) -> Manifest:
     # The folder gets mailed, so it names files and not the folders that they were in.
     parameters = params.model_dump(exclude={"out", "model"})
     parameters |= {key: getattr(params, key) and Path(getattr(params, key)).name for key in ("data", "model")}
+    if params.baseline and not is_moment(params.baseline):
+        parameters["baseline"] = Path(params.baseline).name
     return {
         "format": FORMAT,
         "name": params.name,
@@ -82,7 +84,7 @@ def changed_keys(old: Manifest, new: Manifest) -> list[str]:
     """The keys that make two runs' results differ, with `data` for another table."""
     defaults = Params().model_dump()
     before, after = (json.loads(as_json(defaults | manifest["parameters"])) for manifest in (old, new))
-    keys = [key for key in (*SHAPING_KEYS, "model") if before[key] != after[key]]
+    keys = [key for key in (*SHAPING_KEYS, "model", "baseline") if before[key] != after[key]]
     return ["data"] * (old["data_hash"] != new["data_hash"]) + keys
 
 

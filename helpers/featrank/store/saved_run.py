@@ -18,6 +18,7 @@ class SavedRun:
     manifest: Manifest
     ranking: pd.DataFrame  # indexed by feature
     columns: pd.DataFrame  # indexed by column
+    folder: Path
 
 
 def open_run(folder: Path) -> SavedRun:
@@ -28,8 +29,7 @@ def open_run(folder: Path) -> SavedRun:
     if manifest is None:
         raise InputError(fact("store.no_run", folder=str(folder), example="<out>/<name>"))
     try:
-        return SavedRun(
-            manifest, read_csv(folder / RANKING).set_index("feature"), read_csv(folder / COLUMNS).set_index("column")
-        )
+        ranking, columns = read_csv(folder / RANKING), read_csv(folder / COLUMNS)
+        return SavedRun(manifest, ranking.set_index("feature"), columns.set_index("column"), folder.resolve())
     except (OSError, ValueError, KeyError):
         raise InputError(fact("store.unfinished", folder=str(folder), files=[RANKING, COLUMNS])) from None

@@ -70,7 +70,7 @@ class Study(Answers, Fitted):
         study = cls.__new__(cls)
         study._session, study._in_notebook = Session(stored, in_folder=True), True
         study._objects = {
-            key: given[key] for key in ("data", "model") if getattr(stored, key) is not getattr(params, key)
+            key: given[key] for key in ("data", "model", "baseline") if getattr(stored, key) is not getattr(params, key)
         }
         study._namespace, study._marks = namespace, key_marks(namespace)
         if "In" in namespace:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from featrank.report.canvas import Figure
     from featrank.report.views.base import View
+    from featrank.report.views.change import ChangeView
     from featrank.report.views.data import DataView
     from featrank.report.views.effects import EffectsView
     from featrank.report.views.evidence import EvidenceView
@@ -122,6 +123,10 @@ class Answers:
     def selection(self) -> "SelectionView":
         """How few features are enough."""
         return cast("SelectionView", self.method("selection"))
+
+    def change(self) -> "ChangeView":
+        """With `baseline`: which features changed, and which change moved the target or cost the model its score."""
+        return cast("ChangeView", self.method("change"))
 
     def merge(self) -> "MergeView":
         """The methods together. In a notebook, those of `methods` that have no result yet are computed."""

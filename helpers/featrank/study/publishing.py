@@ -32,8 +32,9 @@ def write_pages(params: Params) -> None:
 def subject(context: Context) -> Fact:
     """Which table, target and keys the answers are for."""
     params, data = context.params, context.data
-    given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model"})
-    keys = [f"{key}: {value!s:.80}" for key, value in given.items()] + ["model"] * (params.model is not None)
+    given = params.model_dump(exclude_defaults=True, exclude={"data", "target", "name", "out", "model", "baseline"})
+    keys = [f"{key}: {value!s:.80}" for key, value in given.items()]
+    keys += [key for key in ("model", "baseline") if getattr(params, key) is not None]
     is_file = params.data and Path(params.data).parent.parent.name != INPUTS
     table = Path(str(params.data)).name if is_file else params.name
     return fact("study.subject", table=table, rows=len(data), target=data.target.name, keys=keys)

@@ -15,7 +15,7 @@ from featrank.methods.result import Result
 from featrank.params.fingerprint import Fingerprints
 from featrank.params.model import Params
 from featrank.params.notebook import is_early
-from featrank.preparation import checked_context, fingerprints_of, on_disk, own_model, read, unsuited
+from featrank.preparation import checked_context, fingerprints_of, is_of_baseline, on_disk, own_model, read, unsuited
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache
 from featrank.store.folder import RunFolder
@@ -47,12 +47,15 @@ class Session:
         model = own_model(params)
         data = read(params, frame, memory.remember, model)
         self.choices: list[Choice] = []
+        if choices and is_of_baseline(data):
+            raise InputError(fact("change.no_subset"))
         for choice in choices:
             self.choices.append(made := choice.within(data, self.fingerprints, frame))
             assert made.positions is not None
             data, memory = narrowed(data, made.positions), memory.within(made.positions)
         self.memory: Memory = memory
-        self.context = checked_context(data, params, memory.remember, model, None if choices else self.fingerprints)
+        table = None if choices else self.fingerprints
+        self.context = checked_context(data, params, memory.remember, model, table, frame)
         self.unsuited = unsuited(self.context)
         self._asked: set[str] = set()
         self.recorder = Recorder(folder, self.context, partial(notify, params)) if folder else None

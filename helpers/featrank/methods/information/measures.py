@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-# A bin with an empty cell gets this much of a row of the rarer side, and the same share of the other side.
-EMPTY_CELL_ROWS = 0.5
+from featrank.data.psi import EMPTY_CELL_ROWS, log_ratio
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,3 @@ class Counts:
         """2 AUC − 1, with the bins ranked by their rate of positives."""
         negatives, positives = self.shares[:, np.argsort(np.arctan2(*self.shares[::-1]))]
         return max(0.0, float(positives @ (2 * np.cumsum(negatives) - negatives) - 1))
-
-
-def log_ratio(shares: np.ndarray, padding: float | np.ndarray) -> np.ndarray:
-    """ln(shares[1] / shares[0]). Padding both sides alike keeps it finite, and keeps its sign."""
-    padded = shares + padding * ((shares[0] <= 0) | (shares[1] <= 0))
-    return np.log(padded[1] / padded[0])

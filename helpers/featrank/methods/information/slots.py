@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrank.data.feature import POOLED, Feature
+from featrank.data.psi import DECILES, LEVEL_GROUPS, even_cuts, runs
 
 # Three slots make a bin of the least size.
 SLOTS = 60
-# PSI goes by deciles, and for a category by its levels, in at most this many groups.
-DECILES = 10
-LEVEL_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,9 @@ def slots_of(feature: Feature, values: np.ndarray, special: dict[str, float], de
         pooled = len(rows) - 1 if feature.levels[-1] == POOLED else None
     else:
         ordered = np.sort(values[plain])
-        deciles = ordered[:0] if development is None else _cuts(np.sort(values[plain & development]), DECILES)
+        deciles = ordered[:0] if development is None else even_cuts(np.sort(values[plain & development]), DECILES)
         # Each cut becomes the number of rows at or below it, so that cuts in the same gap are one.
-        deciles, cuts = (np.searchsorted(ordered, each, "right") for each in (deciles, _cuts(ordered, SLOTS)))
+        deciles, cuts = (np.searchsorted(ordered, each, "right") for each in (deciles, even_cuts(ordered, SLOTS)))
         cuts = np.union1d(cuts, deciles)
         cuts = cuts[(cuts > 0) & (cuts < len(ordered))]
         gaps = np.column_stack([ordered[cuts - 1], ordered[cuts]])
@@ -54,22 +52,3 @@ def slots_of(feature: Feature, values: np.ndarray, special: dict[str, float], de
         codes[rows] = ordinary + place
     for_psi = np.append(for_psi, for_psi[-1] + 1 + np.arange(len(apart)))
     return Slots(codes.astype(np.uint16), ordinary, list(special), for_psi, gaps, pooled)
-
-
-def runs(rows: np.ndarray, most: int) -> np.ndarray:
-    """Number neighbours alike, so that at most `most` runs with about as many rows each are left."""
-    if len(rows) <= most:
-        return np.arange(len(rows))
-    middles = (np.cumsum(rows) - rows / 2) / (rows.sum() + 1)
-    return np.unique((middles * most).astype(int), return_inverse=True)[1]
-
-
-def _cuts(ordered: np.ndarray, count: int) -> np.ndarray:
-    """The upper ends of about `count` equal slots. A value that would fill one gets a slot to itself."""
-    if np.count_nonzero(ordered[1:] != ordered[:-1]) < count:
-        ends = alone = np.unique(ordered)
-    else:
-        ends = ordered[np.arange(1, count) * len(ordered) // count - 1]
-        rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
-        alone = ends[rows > max(1, len(ordered) / count)]
-    return np.append(ends, np.nextafter(alone, np.float32(-np.inf)))

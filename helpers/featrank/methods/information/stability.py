@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from featrank.data.psi import stability_index
 from featrank.design import Design
-from featrank.methods.information.measures import EMPTY_CELL_ROWS, Counts, log_ratio
+from featrank.methods.information.measures import Counts
 from featrank.methods.information.samples import Periods
 
 # The usual threshold of a shift that is worth a look.
@@ -21,8 +22,7 @@ def stability_indices(by_period: list[Counts], periods: Periods, efficiency: flo
     rows = np.array([counts.rows.sum() for counts in by_period])
     expected, expected_rows = mass[periods.in_development].sum(axis=0), rows[periods.in_development].sum()
     shares = np.stack(np.broadcast_arrays(expected / expected.sum(), mass / mass.sum(axis=1, keepdims=True)))
-    padding = EMPTY_CELL_ROWS / np.minimum(rows, expected_rows)[:, None]
-    psi = ((shares[1] - shares[0]) * log_ratio(shares, padding)).sum(axis=1)
+    psi = stability_index(shares, np.minimum(rows, expected_rows)[:, None])
     # Pearson's statistic, which an empty bin does not inflate as it does the PSI.
     pooled = (shares[0] * expected_rows + shares[1] * rows[:, None]) / (expected_rows + rows[:, None])
     distance = ((shares[1] - shares[0]) ** 2 / np.where(pooled > 0, pooled, 1)).sum(axis=1)

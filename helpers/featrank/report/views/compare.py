@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import pandas as pd
@@ -23,19 +24,16 @@ from featrank.store.saved_run import SavedRun, open_run
 from featrank.wording import Language, wording
 from featrank.words import number
 
+if TYPE_CHECKING:
+    from featrank.report.views.change import ChangeView
+
 _SIDES = ("before", "after")
 _MOVED = ["rose", "fell"]
 _MOST_VERDICTS = 10
 
 
-def compare(
-    before: str | PathLike[str], after: str | PathLike[str], *, language: Language | None = None
-) -> "Comparison":
-    """Compare the run's folder `before` with the folder `after`. Either may be one of a run's history/.
-
-    The sentences are in the `language` of the second, unless one is given.
-    A feature rose or fell only if its held-out importance moved by more than the two runs' uncertainty.
-    """
+def compared(before: str | PathLike[str], after: str | PathLike[str], language: Language | None = None) -> "Comparison":
+    """From the two folders alone."""
     if language not in (None, *LANGUAGES):
         raise unknown("language", language, LANGUAGES)
     return Comparison(open_run(Path(before)), open_run(Path(after)), language)
@@ -55,17 +53,26 @@ def run_links(before: Path, after: Path, file: Path, language: Language) -> dict
 class Comparison(Displayed):
     """Two runs side by side. `table` has one row per feature, with its `change`."""
 
+    change: "ChangeView | None" = None  # between their tables, if both are at hand
+
     def __init__(self, before: SavedRun, after: SavedRun, language: Language | None = None) -> None:
-        self._runs = before, after
+        self.runs = before, after
         self._same_task = before.manifest.get("task") == after.manifest.get("task")
         self.language: Language = language or after.manifest["parameters"].get("language", "en")
         self.table = feature_changes(before.ranking, after.ranking, self._same_task)
         self._say = wording(self.language)
-        self._leaks = frozenset(name for run in self._runs for name in leaks_of(run.manifest, run.ranking))
+        self._leaks = frozenset(name for run in self.runs for name in leaks_of(run.manifest, run.ranking))
+
+    @property
+    def is_of_same_rows(self) -> bool:
+        before, after = (
+            [run.manifest["data_hash"], *map(run.manifest["parameters"].get, ("where", "sheet"))] for run in self.runs
+        )
+        return bool(before == after)
 
     def answer(self) -> Html:
         """What changed, in sentences."""
-        say, changes, manifests = self._say, self.table["change"], [run.manifest for run in self._runs]
+        say, changes, manifests = self._say, self.table["change"], [run.manifest for run in self.runs]
         if "margin" not in self.table:
             lead = say("compare.needs_evidence" if self._same_task else "compare.needs_one_task")
         elif moved := int(changes.isin(_MOVED).sum()):
@@ -85,8 +92,14 @@ class Comparison(Displayed):
             + paragraphs(
                 say("compare.other_targets", names=targets) if len(set(targets)) > 1 else None, style="warning"
             )
+            + self._shifts()
             + paragraphs(say("compare.which", names=[each["name"] for each in manifests], times=times), style="note")
         )
+
+    def _shifts(self) -> Html:
+        if self.change:
+            return paragraphs(self._say("compare.in_tables")) + self.change.answer()
+        return paragraphs(None if self.is_of_same_rows else self._say("compare.cannot_see"), style="warning")
 
     def _verdicts(self) -> list[Fact]:
         flipped = self.table[self.table["verdict_changed"]]
@@ -99,7 +112,7 @@ class Comparison(Displayed):
 
     def _scores(self) -> Fact:
         before, after = (
-            None if is_flattered(run.manifest, run.ranking) else run.manifest.get("score") for run in self._runs
+            None if is_flattered(run.manifest, run.ranking) else run.manifest.get("score") for run in self.runs
         )
         if not (before and after and before["metric"] == after["metric"]):
             return fact("compare.no_scores")
@@ -113,9 +126,9 @@ class Comparison(Displayed):
         say, table = self._say, self._ordered()
         values = table[["heldout_before", "heldout_after"]].set_axis([say.term(s, "compare") for s in _SIDES], axis=1)
         margins = pd.concat(
-            [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self._runs], axis=1
+            [(run.ranking["heldout_high"] - run.ranking["heldout"]).reindex(table.index) for run in self.runs], axis=1
         )
-        sheet = Sheet(say, " → ".join(run.manifest["name"] for run in self._runs), self._leaks)
+        sheet = Sheet(say, " → ".join(run.manifest["name"] for run in self.runs), self._leaks)
         return charts.grouped_bars(values, say("compare.axis"), sheet=sheet, margins=margins, top=top, ax=ax)
 
     def _ordered(self) -> pd.DataFrame:
@@ -158,7 +171,8 @@ class Comparison(Displayed):
                 **columns,
             }
 
-        return self._differences(described, if_none="compare.same_table")
+        shifts = self.change.curves() + self.change.listing() if self.change else Html()
+        return self._differences(described, if_none="compare.same_table") + shifts
 
     def parameter_changes(self) -> Html:
         """How the parameters and the libraries' versions differ."""
@@ -175,7 +189,7 @@ class Comparison(Displayed):
         return self._differences(described, if_none="compare.same_parameters")
 
     def _differences(self, described: Callable[[SavedRun], dict[str, str]], if_none: str) -> Html:
-        say, table = self._say, differences(*map(described, self._runs))
+        say, table = self._say, differences(*map(described, self.runs))
         if table.empty:
             return paragraphs(say(if_none))
         titles = {side: say.term(side, "compare") for side in _SIDES}
