@@ -144,6 +144,9 @@ def paired(earlier: Table | None, later: Table, remember: Remember, model: Any) 
         side = replace(side, rows=np.asarray(side.rows) - sum(pair.source_rows[:k]), reading=reading)
         inputs.append(_for_model(table, side, model).inputs)
     data = _structure(data, params, pair.sides[0]).applied(replace(data, inputs=stacked_inputs(inputs)))
+    if "group" in data.key_features.values() and replace(pair, data=data).shares_groups:
+        # The same districts come again, so a model may use them, and their codes may break like any other's.
+        data = replace(data, group=None, found={key: data.found[key] for key in data.found.keys() - {"group"}})
     if params.relative:
         from featrank.design.relative import relative
 

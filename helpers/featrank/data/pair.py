@@ -40,6 +40,15 @@ class Pair:
         """The positions of the baseline's rows, and of the new ones."""
         return np.flatnonzero(~self.is_new), np.flatnonzero(self.is_new)
 
+    @property
+    def shares_groups(self) -> bool:
+        """Whether a new row has a fellow in the baseline about as often as one of the baseline's own rows has."""
+        if (group := self.data.group) is None:
+            return False
+        fellows = np.bincount(group, ~self.is_new)[group] - ~self.is_new
+        before, after = self.means(fellows > 0)
+        return bool(after >= 0.9 * before)
+
     def side(self, which: Literal[0, 1]) -> Dataset:
         return self.data.take(self.sides[which])
 

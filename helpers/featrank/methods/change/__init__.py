@@ -130,7 +130,7 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
         held = list(dict.fromkeys([*signals, *additive.signals_of(known.side(1), judged, seed)]))
         # So many are shifts whatever the other half of the tests may show.
         surely = [j for j, q in zip(judged, q_values(np.array(shifts)), strict=True) if q <= params.fdr / 2]
-        relations = Relations(known, bases, held).p_values(surely, params.fdr / (2 * len(judged) + 2))
+        relations = Relations(known, bases, held, margins).p_values(surely, params.fdr / (2 * len(judged) + 2))
         p_values |= {("q_relation", j): relations.get(j, 1.0) for j in judged}
         p_mean = mean_test(whole.known().data.outcomes[:, output], whole.known()) * data.objective.outputs
         p_values |= {("mean", -1): min(p_mean, 1), ("loss", -1): mean_test(losses, known)}

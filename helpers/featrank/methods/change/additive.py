@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from featrank.additive.smoothing import Smoothing
 from featrank.data.dataset import Dataset
 from featrank.data.pair import Pair
 from featrank.design import Design
+from featrank.design.dependence import Ties
 from featrank.methods.change.shifts import ties_of, with_units
 from featrank.signals import QUICK_ROWS, QUICK_WAVES
 from featrank.signals.candidates import Candidates
@@ -91,23 +93,36 @@ def _claims(levels: np.ndarray, constant: float) -> np.ndarray:
     return np.asarray(claims * min(constant / (claims.sum() or np.inf), 1))
 
 
+def beside_model(ties: Ties, margins: np.ndarray, output: int) -> Fit:
+    """The start of a fit to what a model with these `margins` leaves."""
+    response, family = Response.of(ties.data, output), ties.data.objective.family
+    means = np.clip(
+        ties.data.objective.predictions(margins)[:, output], family.limits[0] + 1e-4, family.limits[1] - 1e-4
+    )
+    return Fit(
+        replace(response, offset=response.offset + family.link(means)), ties, np.zeros(len(means)), (), np.zeros(1)
+    )
+
+
 def misfits(data: Dataset, margins: np.ndarray, columns: list[int], halves: np.ndarray) -> np.ndarray:
     """Rows × columns: the loss that a model would save if its curve for each were put right, on the other half."""
-    objective, family = data.objective, data.objective.family
     data = replace(data, time=None, group=None)
-    means = np.clip(objective.predictions(margins), family.limits[0] + 1e-4, family.limits[1] - 1e-4)
     blocks, saved, deviance = _blocks(data, columns), np.zeros((len(data), len(columns))), 0.0
-    for output, offset in enumerate(family.link(means).T):
-        y = Response.of(data, output).y
-        deviance += data.weights @ family.deviances(y, family.mean(offset))
-        for held in (halves, ~halves) if blocks and 0 < halves.mean() < 1 else ():
-            known, scored = (data.take(np.flatnonzero(rows)) for rows in (~held, held))
-            start = Fit(
-                Response(y[~held], family, offset[~held]), ties_of(known), np.zeros(len(known)), (), np.zeros(1)
-            )
-            fit = start.refitted(blocks, smooth=Smoothing(blocks))
-            parts = _parts(fit, scored, columns)
-            whole = offset[held] + fit.slopes[0] + parts.sum(axis=1)
+    if not (blocks and 0 < halves.mean() < 1):
+        return saved
+    for output in range(data.objective.outputs):
+        starts = [
+            beside_model(ties_of(data.take(np.flatnonzero(rows))), margins[rows], output) for rows in (halves, ~halves)
+        ]
+        for rows, scored, known in zip((halves, ~halves), starts, starts[::-1], strict=True):
+            fit = known.refitted(blocks, smooth=Smoothing(blocks))
+            parts = _parts(fit, scored.ties.data, columns)
+            corrected = fit.slopes[0] + parts.sum(axis=1)
             parts += _claims(-np.median(parts, axis=0), fit.slopes[0])
-            saved[held] -= _allotted(lambda m, y=y[held]: family.deviances(y, family.mean(m)), whole, parts)  # type: ignore[misc]
-    return saved * float(data.weights @ objective.losses(margins, data.y)) / (deviance or 1)
+            saved[rows] -= _allotted(partial(_deviances, scored.response), corrected, parts)
+            deviance += data.weights[rows] @ _deviances(scored.response, np.zeros(1))
+    return saved * float(data.weights @ data.objective.losses(margins, data.y)) / (deviance or 1)
+
+
+def _deviances(response: Response, margins: np.ndarray) -> np.ndarray:
+    return response.family.deviances(response.y, response.family.mean(margins + response.offset))

@@ -39,8 +39,9 @@ class Scorer:
 
 
 def folds_of(pair: Pair, seed: int) -> list[Split]:
-    """Each holds out the same groups of both periods, and a stretch of each. It trains on the baseline alone."""
+    """Each holds out a stretch of each period, and its groups if the new rows' are new. It trains on the baseline."""
     data, stretches = with_units(pair.data.keep([])), np.zeros(len(pair.data))
+    data = replace(data, group=None) if pair.shares_groups else data
     if data.time is not None:
         for rows in pair.sides:
             time = with_units(data.take(rows)).time

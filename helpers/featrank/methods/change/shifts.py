@@ -25,12 +25,20 @@ def ties_of(data: Dataset) -> Ties:
 
 
 def shift_test(terms: np.ndarray, shapes: np.ndarray, pair: Pair, ties: Ties) -> float:
-    """The p-value of `terms` (terms × rows) against the period, whitened by the memory that the first of them shows."""
-    weights, count = pair.data.weights, len(pair.data)
+    """The p-value of `terms` (terms × rows) against the period: as they are, and whitened by the first one's memory.
+
+    A slow drift passes only the first test, and a month that turns from 12 to 1 at the cut only the second.
+    """
     if not len(terms) or not np.ptp(terms[0]):
         return 1.0
-    if ties.chains:
-        ties = ties.learnt(terms[0] - pair.means(terms[0])[pair.is_new.astype(int)], weights)
+    if (plain := _step_test(terms, shapes, pair, ties)) > 0.5 or not ties.chains:
+        return plain
+    ties = ties.learnt(terms[0] - pair.means(terms[0])[pair.is_new.astype(int)], pair.data.weights)
+    return max(plain, _step_test(terms, shapes, pair, ties))
+
+
+def _step_test(terms: np.ndarray, shapes: np.ndarray, pair: Pair, ties: Ties) -> float:
+    weights, count = pair.data.weights, len(pair.data)
     white = ties.whitened(np.vstack([np.ones(count), pair.is_new, terms]), weights)
     white = white[1:] - np.outer(white[1:] @ white[0], white[0]) / (white[0] @ white[0])
     period, white = white[0] * np.sqrt(count) / np.linalg.norm(white[0]), white[1:]
