@@ -39,6 +39,7 @@ class _Leader:
 @dataclass(frozen=True)
 class _Brief:
     question: Sentence
+    change: Sentence
     headline: Sentence
     alarm: Sentence
     studied: Sentence
@@ -58,7 +59,7 @@ class _Brief:
 
         plain = [self.alarm, self.studied, self.predicted, self.rest, *self.checked, *self.doubts]
         leaders = sum(lines(each.name, 1.3) / 1.3 + lines(each.sentence) for each in self.leaders)
-        return lines(self.question, 1.7) + lines(self.headline, 1.25) + sum(map(lines, plain)) + leaders
+        return lines(self.question, 1.7) + lines(self.change + self.headline, 1.25) + sum(map(lines, plain)) + leaders
 
 
 def brief_page(findings: Findings) -> bytes:
@@ -79,6 +80,7 @@ def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief
     rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
     alarms = {"brief.leaks": findings.leaks, "brief.faded": findings.flagged("faded")}
     return _Brief(
+        change=say.paragraph(findings.change),
         question=say("brief.question", target=findings.context.data.target.name),
         headline=say(findings.headline(min(leaders, IN_HEADLINE))),
         alarm=say.paragraph(*(fact(kind, names=listed, most=names) for kind, listed in alarms.items() if listed)),
@@ -100,6 +102,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     if data.time is not None and data.time_is_date:
         told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
+    told += [each for each in data.reading.scope if each.kind == "change.of_baseline"]
     target, classes = data.target.name, data.target.classes
     if params.relative:
         told.append(fact("brief.relative", target=target, how=params.relative))

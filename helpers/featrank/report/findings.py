@@ -42,6 +42,11 @@ class Findings:
         return cast("EvidenceResult | None", self.merged.results.get("evidence"))
 
     @property
+    def change(self) -> Sentence | None:
+        """What changed since the baseline, if there is one."""
+        return self.views["change"].headline() if "change" in self.views else None
+
+    @property
     def leaks(self) -> list[str]:
         return list(self.context.leaks.reasons)
 

@@ -76,12 +76,20 @@ class ChangeResult(Result):
         return self.table.index[self.table["q_relation"] <= self.fdr].tolist()
 
     @property
-    def harmful(self) -> list[str]:
-        """Those that cost the model some of its score, or without a target, that sway its predictions."""
+    def suspects(self) -> list[str]:
+        """Those that seem to cost the model some of its score, or without a target, that sway its predictions."""
         table = self.table
-        if self.loss is None:
-            return table.index[_sway(table) > _LEAST_SWAY * self.spread].tolist()
-        return table.index[(table["loss_change_low"] > 0) & (table["loss_change"] > _LEAST_COST * self.gain)].tolist()
+        sizes = (
+            _sway(table) - _LEAST_SWAY * self.spread
+            if self.loss is None
+            else table["loss_change"] - _LEAST_COST * self.gain
+        )
+        return table.index[sizes > 0].tolist()
+
+    @property
+    def harmful(self) -> list[str]:
+        """The suspects whose cost is beyond chance."""
+        return [name for name in self.suspects if not self.table.at[name, "loss_change_low"] <= 0]
 
     @property
     def drivers(self) -> list[str]:

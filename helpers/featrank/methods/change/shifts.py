@@ -12,6 +12,9 @@ from featrank.design.dependence import Dependence, Ties
 from featrank.design.pvalues import simes
 from featrank.design.uncertainty import Estimate
 
+# In a series with less than this share of its own in each row, a curve's terms jump or rest with where it stands.
+_LEAST_OWN = 0.2
+
 
 def with_units(data: Dataset) -> Dataset:
     """Without a `time` or a `group` of too few values. Held equal, two months would hide all that differs by month."""
@@ -33,8 +36,9 @@ def shift_test(terms: np.ndarray, shapes: np.ndarray, pair: Pair, ties: Ties) ->
         return 1.0
     if (plain := _step_test(terms, shapes, pair, ties)) > 0.5 or not ties.chains:
         return plain
-    ties = ties.learnt(terms[0] - pair.means(terms[0])[pair.is_new.astype(int)], pair.data.weights)
-    return max(plain, _step_test(terms, shapes, pair, ties))
+    ties = ties.learnt(terms[0], pair.data.weights)
+    steady = ~np.isin(shapes, ("curve", "wave")) | (ties.own_share > _LEAST_OWN)
+    return max(plain, _step_test(terms[steady], shapes[steady], pair, ties))
 
 
 def _step_test(terms: np.ndarray, shapes: np.ndarray, pair: Pair, ties: Ties) -> float:

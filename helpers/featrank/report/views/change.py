@@ -39,7 +39,9 @@ class ChangeView(View[ChangeResult]):
         if harmful:
             parts = [fact("change.part", name=name, value=table.at[name, "loss_change"]) for name in harmful[:_NAMED]]
             told.append(fact("change.harmful", names=harmful, parts=parts))
-        return told + [fact("change.no_culprit")] * (loss.is_clear and loss.change > 0 and not harmful)
+        if doubtful := [name for name in result.suspects if name not in harmful]:
+            told.append(fact("change.doubtful", names=doubtful))
+        return told + [fact("change.no_culprit")] * (loss.is_clear and loss.change > 0 and not result.suspects)
 
     def _of_mean(self) -> list[Fact]:
         result, mean = self.result, self.result.mean
@@ -55,7 +57,7 @@ class ChangeView(View[ChangeResult]):
 
     def _of_the_rest(self) -> list[Fact]:
         result = self.result
-        harmless = [name for name in result.moved if name not in (*result.harmful, *result.related)]
+        harmless = [name for name in result.moved if name not in (*result.suspects, *result.related)]
         lists = {"change.related": result.related, "change.harmless" if result.loss else "change.unswayed": harmless}
         return [fact(kind, names=names) for kind, names in lists.items() if names]
 

@@ -99,6 +99,9 @@ class MergeView(Displayed):
 
     def answer(self) -> Html:
         """Which features matter and by how much, whether a model predicts, and the warnings."""
+        return paragraphs(self._findings.change, style="lead") + self._ranking()
+
+    def _ranking(self) -> Html:
         say, findings, evidence = self._say, self._findings, self._evidence
         if not self._is_ranked:
             return paragraphs(say("summary.no_ranking"), style="lead") + self._absences()
