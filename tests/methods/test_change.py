@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 import featrank
 from featrank import InputError, Study
 from tests.faults import loans, planted
+from tests.support import ROOT
 
 FEW = {"fdr": 0.01}
 
@@ -69,7 +70,7 @@ def test_drifting_series_are_no_change_and_a_step_in_one_is():
     )
     table.loc[1000:, "h"] += 3
     result = Study(table, time="day", baseline=1000, **FEW).change().result
-    assert result.moved == ["h"] and not result.related and (result.table["psi"] > 0.25).sum() >= 5
+    assert result.moved == ["h"] and not result.related and (result.table["psi"] > 0.1).all()
 
 
 def test_other_patients_are_no_change():
@@ -85,7 +86,7 @@ def test_other_patients_are_no_change():
 
 
 def test_the_example_finds_its_truths_with_the_information_pages_psi():
-    study = Study(params="params/change.yaml", **FEW)
+    study = Study(params=ROOT / "params/change.yaml", **FEW)
     result, information = study.change().result, study.information().table
     assert (result.moved, result.related, result.drivers) == (["enquiries"], ["channel"], ["enquiries"])
     curves = result.curves.query("label == 'partner'").set_index("is_new")["mean"]

@@ -12,7 +12,7 @@ from featrank.data.psi import psi_of
 from featrank.design.pvalues import q_values
 from featrank.facts import Fact
 from featrank.methods.change import additive
-from featrank.methods.change.blame import LOSS_COLUMNS, blame, players_among
+from featrank.methods.change.blame import LOSS_COLUMNS, blame
 from featrank.methods.change.moves import move_of
 from featrank.methods.change.relations import Relations
 from featrank.methods.change.scoring import Scorer, fitted, folds_of, has_seen_baseline
@@ -30,7 +30,7 @@ _MOST_MOVES, _MOST_CURVES = 12, 4
 # A cost under this share of what the model gains over a guess is none to speak of, however sure. Nor is a sway of the
 # predictions under this share of their standard deviation.
 _LEAST_COST, _LEAST_SWAY = 0.02, 0.05
-# A feature is named for the target's mean from this share of its change.
+# A feature is named for a change in the mean or the loss from this share of it.
 _LEAST_PART = 0.1
 
 
@@ -78,13 +78,14 @@ class ChangeResult(Result):
     @property
     def suspects(self) -> list[str]:
         """Those that seem to cost the model some of its score, or without a target, that sway its predictions."""
-        table = self.table
-        sizes = (
-            _sway(table) - _LEAST_SWAY * self.spread
-            if self.loss is None
-            else table["loss_change"] - _LEAST_COST * self.gain
+        table, costs = self.table, self.table["loss_change"]
+        if self.loss is None:
+            return table.index[_sway(table) > _LEAST_SWAY * self.spread].tolist()
+        # Half way to sure, or a good part of a rise that is sure.
+        is_likely = (costs > -table["loss_change_low"]) | (
+            self.loss.is_clear & (costs > _LEAST_PART * self.loss.change)
         )
-        return table.index[sizes > 0].tolist()
+        return table.index[is_likely & (costs > _LEAST_COST * self.gain)].tolist()
 
     @property
     def harmful(self) -> list[str]:
@@ -148,8 +149,8 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
 
     moved, related = (table.index[table[column] <= params.fdr].tolist() for column in ("q_shift", "q_relation"))
     table[COLUMNS[-2:] + ["mean_change", *LOSS_COLUMNS] * whole.is_labelled] = 0.0
-    if players := players_among(scorer, sorted({*moved, *related}), related):
-        table.update(blame(scorer, players, output, seed))
+    if moved or related:
+        table.update(blame(scorer, moved, related, output, seed))
     order = table.assign(sway=_sway(table)).sort_values(["loss_change", "sway", "psi"], ascending=False).index
     # Those that changed come first, even where the change helps.
     order = sorted(order, key=lambda j: j not in (*moved, *related))

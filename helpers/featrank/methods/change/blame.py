@@ -18,24 +18,25 @@ _MOST_PLAYERS, _ROWS_TO_SWAY = 40, 300
 LOSS_COLUMNS = ["loss_change", "loss_change_low", "loss_change_high"]
 
 
-def players_among(scorer: Scorer, changed: list[int], first: list[int]) -> list[int]:
-    if len(changed) <= _MOST_PLAYERS:
-        return changed
+def _sways(scorer: Scorer, changed: list[int], random: np.random.Generator) -> pd.Series:
+    """The mean square by which a baseline row's value of each feature moves the new rows' margins."""
     pair, model = scorer.pair, scorer.folds[0][1]
-    random = np.random.default_rng(0)
-    donors, X = (model.rows(pair.data.take(random.choice(rows, _ROWS_TO_SWAY))) for rows in pair.sides)
+    pool = model.rows(pair.data.take(np.concatenate([random.choice(rows, _ROWS_TO_SWAY) for rows in pair.sides])))
+    donors, X = take(pool, slice(_ROWS_TO_SWAY)), take(pool, slice(_ROWS_TO_SWAY, None))
     margins = model.margins(X)
-    sway = {j: np.abs(model.margins(_replaced(X.copy(), j, donors)) - margins).mean() for j in changed}
-    return sorted(changed, key=lambda j: (j not in first[: _MOST_PLAYERS // 4], -sway[j]))[:_MOST_PLAYERS]
+    return pd.Series({j: np.mean((model.margins(_replaced(X.copy(), j, donors)) - margins) ** 2) for j in changed})
 
 
-def blame(scorer: Scorer, players: list[int], output: int, seed: int) -> pd.DataFrame:
-    """A row for each player. The columns of the loss are there only if the new rows have their target."""
-    pair = scorer.pair
+def blame(scorer: Scorer, moved: list[int], related: list[int], output: int, seed: int) -> pd.DataFrame:
+    """A row for each changed feature. The columns of the loss are there only if the new rows have their target."""
+    pair, random = scorer.pair, np.random.default_rng(seed)
+    sways = _sways(scorer, sorted({*moved, *related}), random).sort_values(ascending=False)
+    # The model may miss a new relation just because it has no use for the feature.
+    players = list(dict.fromkeys([*related[: _MOST_PLAYERS // 4], *sways.index]))[:_MOST_PLAYERS]
     walks = 2 * int(np.clip(_PREDICTED_ROWS // (len(pair.data) * len(players)), *_WALK_RANGE) // 2)
     most = _PREDICTED_ROWS // (2 * walks * len(players))
     rows = np.sort(np.concatenate([side[even_sample(len(side), most, seed)] for side in pair.sides]))
-    some, credits = pair.take(rows), _credits(scorer, rows, players, walks, output, seed)
+    some, credits = pair.take(rows), _credits(scorer, rows, sways[players], walks, output, random)
     predicted = pair.data.objective.predictions(scorer.margins)[:, output]
     spreads = np.sqrt(pair.means((predicted - pair.means(predicted)[pair.is_new.astype(int)]) ** 2))
     means, squares, doubt, _ = (np.diff(some.means(each), axis=0)[0] for each in credits)
@@ -65,9 +66,14 @@ def _loss_changes(scorer: Scorer, players: list[int], doubt: np.ndarray, lost: E
     return np.column_stack([change, change - margin, change + margin])
 
 
-def _credits(scorer: Scorer, rows: np.ndarray, players: list[int], walks: int, output: int, seed: int) -> np.ndarray:
-    """Figures × rows × players: Shapley values, by giving the players a baseline row's values one after another."""
-    pair, data, random = scorer.pair, scorer.pair.data, np.random.default_rng(seed)
+def _credits(
+    scorer: Scorer, rows: np.ndarray, sways: pd.Series, walks: int, output: int, random: np.random.Generator
+) -> np.ndarray:
+    """Figures × rows × players: Shapley values, by giving the players a baseline row's values one after another.
+
+    What two do together is shared by their `sways` (Kalai and Samet 1987), or a bystander would get half of it.
+    """
+    pair, data, players = scorer.pair, scorer.pair.data, sways.index
     centre = pair.means(data.objective.predictions(scorer.margins)[:, output]).mean()
     baseline, credits = pair.sides[0], np.zeros((4, len(rows), len(players)))
     chances = data.weights[baseline] / data.weights[baseline].sum()
@@ -77,12 +83,12 @@ def _credits(scorer: Scorer, rows: np.ndarray, players: list[int], walks: int, o
         # One table, so that a model's own way of taking its rows gives both the same types.
         lent = random.choice(baseline, len(places), p=chances)
         own, pool = data.take(rows[places]), model.rows(data.take(np.append(rows[places], lent)))
-        start, order = _figures(own, scorer.margins[rows[places]], output, centre), np.arange(len(players))
+        start, lots = _figures(own, scorer.margins[rows[places]], output, centre), np.zeros(0)
         for walk in range(walks):
-            order = order[::-1] if walk % 2 else random.permutation(order)
+            lots = 1 - lots if walk % 2 else random.random(len(players))
             X, before = take(pool, slice(len(own))).copy(), start
             donors = take(pool, len(own) + random.permutation(len(own)))
-            for k in order:
+            for k in np.argsort(sways.to_numpy() / np.log(lots)):
                 after = _figures(own, model.margins(_replaced(X, players[k], donors)), output, centre)
                 credits[:, places, k] += (before - after) / walks
                 before = after
