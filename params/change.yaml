@@ -3,5 +3,6 @@ data: demo:credit
 name: change
 time: month
 baseline: 2024-09-01           # or the earlier table's path
+keep: [channel]                # so that the page may name its levels
 special_values:
   bureau_score: [-999]

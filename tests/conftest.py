@@ -107,6 +107,7 @@ def awkward_run(tmp_path_factory):
     def make(folder):
         awkward_table().to_csv(folder / f"{name}.csv", index=False)
         keys = ["time=日期", "group=客户", "language=zh", "xgboost_params={n_estimators: 30, learning_rate: 0.2}"]
+        keys.append("baseline=2023-01-01")
         settings = [part for key in keys for part in ("--set", key)]
         done = featrank_command("run", f"{name}.csv", "--target", "结果<b>", *settings, cwd=folder)
         assert done.returncode == 0, done.stderr

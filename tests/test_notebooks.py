@@ -102,7 +102,7 @@ def test_the_notebooks_run_in_any_order_give_the_apis_numbers_and_end_in_a_repor
     table = with_task(small_table(), "binary")[["a", "b", "kind", "label"]]
     table.assign(day=table.index // 20).to_csv("small.csv", index=False)
     quick = "xgboost_params: {n_estimators: 10}\nforest_params: {n_estimators: 10}"
-    (tmp_path / "params" / "small.yaml").write_text(f"data: small.csv\ntime: day\nseed: 3\n{quick}")
+    (tmp_path / "params" / "small.yaml").write_text(f"data: small.csv\ntime: day\nbaseline: 10\nseed: 3\n{quick}")
     for stage in [*list(STAGES.values())[-2::-1], STAGES["merge"]]:
         shown = lab(whole(stage.notebook), "params = 'params/small.yaml'")
     expected = featrank.Study(params="params/small.yaml").importances()

@@ -81,8 +81,13 @@ def _(case, name, value):
     assert value == pytest.approx(cost(case, name), rel=0.4)
 
 
-@checks("change.harmful", "change.doubtful")
-def _(case, names, parts=()):
+@checks("change.doubtful")
+def _(case, names):
+    assert all(has_moved(case, name) and abs(cost(case, name)) < 8 / np.sqrt(len(case.table)) for name in names)
+
+
+@checks("change.harmful")
+def _(case, names, parts):
     assert all(cost(case, name) > 0 for name in names)
     assert [part["name"] for part in parts] == names[: len(parts)]
 

@@ -54,7 +54,7 @@ def test_a_planted_fault_is_blamed_and_a_larger_harmless_shift_is_not(fault, nam
 )
 def test_the_parts_are_those_of_the_algebra_for_the_users_own_linear_model(after, loss, mean):
     known = linear(2)
-    model = LinearRegression().fit(known[["a", "b", "c"]], known.label)
+    model = LinearRegression().fit(known[["a", "b", "c"]], known.a + known.b)
     result = changed(before := linear(0), after, model=model).result
     squares = [((table.label - model.predict(table[["a", "b", "c"]])) ** 2).mean() for table in (before, after)]
     assert result.model == "own" and [result.loss.before, result.loss.after] == pytest.approx(squares)
@@ -89,7 +89,7 @@ def test_the_example_finds_its_truths_with_the_information_pages_psi():
     study = Study(params=ROOT / "params/change.yaml", **FEW)
     result, information = study.change().result, study.information().table
     assert (result.moved, result.related, result.drivers) == (["enquiries"], ["channel"], ["enquiries"])
-    curves = result.curves.query("label == 'partner'").set_index("is_new")["mean"]
+    curves = result.curves.query("label == 'partner'").set_index("is_new")["mean"].to_dict()
     assert curves[True] > 3 * curves[False]
     latest = [name for name in information if name.startswith("psi ")][-1]
     assert result.table["psi"].to_dict() == pytest.approx(information[latest].to_dict())

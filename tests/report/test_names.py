@@ -28,10 +28,11 @@ def study_with(refunds, quality, country):
     table["country"] = random.choice(["Chile", "Peru", country], rows)
     risk = 1.5 * table[refunds] - table[quality] + 2.5 * (table["country"] == country) + random.normal(size=rows)
     table[quality] = table[quality].mask(random.random(rows) < 0.1)
+    table.loc[360:, quality] /= 12
     table["month"] = pd.date_range("2022-01-01", periods=20, freq="MS").repeat(30)
     table = table.assign(shop=[f"shop {row % 30}" for row in range(rows)], closed=np.where(risk > 1.5, "yes", "no"))
     trees = {"xgboost_params": {"n_estimators": 10, "learning_rate": 0.4}, "forest_params": {"n_estimators": 10}}
-    return Study(table, target="closed", time="month", group="shop", **trees)
+    return Study(table, target="closed", time="month", group="shop", baseline="2023-01-01", **trees)
 
 
 def pieces_of(study):

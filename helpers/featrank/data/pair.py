@@ -1,7 +1,6 @@
 """The baseline's rows and the new ones as one Dataset, so that a value means the same in both."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -49,7 +48,7 @@ class Pair:
         before, after = self.means(fellows > 0)
         return bool(after >= 0.9 * before)
 
-    def side(self, which: Literal[0, 1]) -> Dataset:
+    def side(self, which: int) -> Dataset:
         return self.data.take(self.sides[which])
 
     def take(self, rows: np.ndarray) -> "Pair":

@@ -40,6 +40,10 @@ class Moved:
     after: float
     is_clear: bool = False  # beyond chance
 
+    @classmethod
+    def of(cls, means: np.ndarray, is_clear: bool = False) -> "Moved":
+        return cls(float(means[0]), float(means[1]), is_clear)
+
     @property
     def change(self) -> float:
         return self.after - self.before
@@ -81,10 +85,8 @@ class ChangeResult(Result):
         table, costs = self.table, self.table["loss_change"]
         if self.loss is None:
             return table.index[_sway(table) > _LEAST_SWAY * self.spread].tolist()
-        # Half way to sure, or a good part of a rise that is sure.
-        is_likely = (costs > -table["loss_change_low"]) | (
-            self.loss.is_clear & (costs > _LEAST_PART * self.loss.change)
-        )
+        whole = min(self.loss.before, abs(self.loss.change) if self.loss.is_clear else np.inf)
+        is_likely = (table["loss_change_low"] > 0) | (costs > _LEAST_PART * whole)
         return table.index[is_likely & (costs > _LEAST_COST * self.gain)].tolist()
 
     @property
@@ -164,9 +166,9 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
         ]
         if moved:
             table.loc[moved, "mean_change"] = additive.mean_changes(models[0].fit, whole.known(), moved, output)
-        curves = _labelled(context, whole, additive.curves(models, drawn))
-        mean = Moved(*shares[:, output].tolist(), q["mean", -1] <= params.fdr)
-        loss = Moved(*known.means(losses).tolist(), q["loss", -1] <= params.fdr)
+        curves = additive.curves(models, drawn)
+        mean = Moved.of(shares[:, output], q["mean", -1] <= params.fdr)
+        loss = Moved.of(known.means(losses), q["loss", -1] <= params.fdr)
         metric_name, metric, gain = _scores(known, margins)
     described = [j for j in order if j in moved][:_MOST_MOVES]
     classes = data.target.classes
@@ -177,7 +179,7 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
         unknown=int((~whole.is_known).sum()),
         label=classes[output + (len(classes) == 2)] if classes else None,
         model=model,
-        prediction=Moved(*pair.means(predicted[:, output]).tolist()),
+        prediction=Moved.of(pair.means(predicted[:, output])),
         spread=float(np.sqrt(np.cov(predicted[~pair.is_new, output], aweights=pair.data.weights[~pair.is_new]))),
         mean=mean,
         loss=loss,
@@ -186,7 +188,7 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
         metric_name=metric_name,
         gain=gain,
         moves=[move_of(whole, j, names_levels=_may_name(context, whole, j)) for j in described],
-        curves=curves,
+        curves=_labelled(context, whole, curves),
         mismatches=whole.mismatches,
     )
 
@@ -230,11 +232,12 @@ def _may_name(context: Context, pair: Pair, column: int) -> bool:
 
 def _labelled(context: Context, pair: Pair, curves: pd.DataFrame) -> pd.DataFrame:
     """With `value` on the user's scale, and a `label` for each level: its name, or else its number."""
-    curves = curves.assign(label="")
+    curves = curves.assign(label="", is_numbered=False)
     for name, rows in curves.groupby("feature"):
         feature, values = pair.data.features[j := pair.data.position(name)], rows["value"].to_numpy()
         if feature.levels or feature.as_levels:
-            write = feature.label if _may_name(context, pair, j) else lambda value: f"#{value + 1:.0f}"
+            curves.loc[rows.index, "is_numbered"] = is_numbered = not _may_name(context, pair, j)
+            write = (lambda value: f"#{value + 1:.0f}") if is_numbered else feature.label
             curves.loc[rows.index, "label"] = [*map(write, values)]
         else:
             curves.loc[rows.index, "value"] = feature.original(values)

@@ -104,14 +104,17 @@ class ChangeView(View[ChangeResult]):
     def curves(self) -> Html:
         """The two curves of each feature whose relation changed."""
         names = self.result.curves["feature"].unique()
-        return canvas.gallery(map(self._plot_curves, names)) if len(names) else Html()
+        note = paragraphs(
+            self._say("change.numbered") if self.result.curves["is_numbered"].any() else None, style="note"
+        )
+        return canvas.gallery(map(self._plot_curves, names)) + note if len(names) else Html()
 
     def _plot_curves(self, name: str) -> Figure:
         say, rows = self._say, self.result.curves.query("feature == @name")
         levels = [each for each in rows["label"].unique() if each]
         sides = {say("change.baseline"): (False, GREY), say("change.new"): (True, BLUE)}
-        with drawing(None, say("change.curves", name=name), **SMALL) as ax:
-            handles = []
+        with drawing(None, say("change.curves", name=name), width=SMALL["width"], height=SMALL["height"]) as ax:
+            handles: list[object] = []
             for is_new, colour in sides.values():
                 side = rows[rows["is_new"] == is_new]
                 if levels:
