@@ -8,7 +8,7 @@ from pathlib import Path
 from featrank.errors import InputError
 from featrank.facts import fact
 
-EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "credit.yaml")
+EXAMPLES = ("demo.yaml", "iris.yaml", "breast_cancer.yaml", "diabetes.yaml", "panel.yaml", "change.yaml", "credit.yaml")
 
 
 def workspace_of(folder: Path) -> Path:

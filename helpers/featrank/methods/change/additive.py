@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from featrank.additive.basis import basis_of, informative_rows
 from featrank.additive.blocks import Block, repeated_cells
@@ -104,9 +105,12 @@ def beside_model(ties: Ties, margins: np.ndarray, output: int) -> Fit:
     )
 
 
-def misfits(data: Dataset, margins: np.ndarray, columns: list[int], halves: np.ndarray) -> np.ndarray:
-    """Rows × columns: the loss that a model would save if its curve for each were put right, on the other half."""
-    data = replace(data, time=None, group=None)
+def misfits(data: Dataset, margins: np.ndarray, is_related: pd.Series, halves: np.ndarray) -> np.ndarray:
+    """Rows × columns: what a model loses by each curve, beyond what it expects to. The other half shows the truth.
+
+    `is_related` says of each column whether its relation changed. Only then is the target's level its doing.
+    """
+    data, columns, own = replace(data, time=None, group=None), is_related.index.tolist(), is_related.to_numpy()
     blocks, saved, deviance = _blocks(data, columns), np.zeros((len(data), len(columns))), 0.0
     if not (blocks and 0 < halves.mean() < 1):
         return saved
@@ -118,10 +122,18 @@ def misfits(data: Dataset, margins: np.ndarray, columns: list[int], halves: np.n
             fit = known.refitted(blocks, smooth=Smoothing(blocks))
             parts = _parts(fit, scored.ties.data, columns)
             corrected = fit.slopes[0] + parts.sum(axis=1)
-            parts += _claims(-np.median(parts, axis=0), fit.slopes[0])
+            parts += _claims(-np.median(parts, axis=0) * own, fit.slopes[0])
             saved[rows] -= _allotted(partial(_deviances, scored.response), corrected, parts)
+            if data.target.classes:
+                saved[rows] += _allotted(partial(_doubt, scored.response), corrected, parts) * own
             deviance += data.weights[rows] @ _deviances(scored.response, np.zeros(1))
     return saved * float(data.weights @ data.objective.losses(margins, data.y)) / (deviance or 1)
+
+
+def _doubt(response: Response, margins: np.ndarray) -> np.ndarray:
+    """The deviance that a class's chances lead one to expect."""
+    chances = response.family.mean(margins + response.offset)
+    return np.asarray(2 * (special.entr(chances) + special.entr(1 - chances)))
 
 
 def _deviances(response: Response, margins: np.ndarray) -> np.ndarray:

@@ -42,11 +42,14 @@ def blame(scorer: Scorer, moved: list[int], related: list[int], output: int, see
     means, squares, doubt, _ = (np.diff(some.means(each), axis=0)[0] for each in credits)
     table = pd.DataFrame({"prediction_change": means, "spread_change": squares / (spreads.sum() or 1)}, players)
     if pair.is_labelled:
-        table[LOSS_COLUMNS] = _loss_changes(scorer, players, doubt, difference(credits[3][some.is_known], some.known()))
+        is_related = pd.Series(np.isin(players, related), players)
+        table[LOSS_COLUMNS] = _loss_changes(
+            scorer, is_related, doubt, difference(credits[3][some.is_known], some.known())
+        )
     return table
 
 
-def _loss_changes(scorer: Scorer, players: list[int], doubt: np.ndarray, lost: Estimate) -> np.ndarray:
+def _loss_changes(scorer: Scorer, is_related: pd.Series, doubt: np.ndarray, lost: Estimate) -> np.ndarray:
     """A change can be read in two ways, and the change in the whole loss says how far each holds.
 
     If it is real, and the target follows, it costs what the model's curve now misses, and the `doubt` of harder rows.
@@ -54,9 +57,9 @@ def _loss_changes(scorer: Scorer, players: list[int], doubt: np.ndarray, lost: E
     """
     pair = scorer.pair.known()
     margins, halves = scorer.margins[scorer.pair.is_known], scorer.halves[scorer.pair.is_known]
-    missed = np.zeros((len(pair.data), len(players)))
+    missed = np.zeros((len(pair.data), len(is_related)))
     for rows in pair.sides:
-        missed[rows] = misfits(pair.data.take(rows), margins[rows], players, halves[rows])
+        missed[rows] = misfits(pair.data.take(rows), margins[rows], is_related, halves[rows])
     misfit = difference(missed, pair)
     real = misfit.mean + doubt
     gap = np.diff(pair.means(pair.data.objective.losses(margins, pair.data.y)))[0] - real.sum()
