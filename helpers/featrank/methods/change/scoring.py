@@ -84,5 +84,5 @@ def has_seen_baseline(own: Scorer, splits: list[Split], params: Params) -> bool:
     )
     before, after = 1 - some.means(loss) / some.means(reference)
     gains = ((loss - further) * some.data.weights)[~some.is_new]
-    is_drawn = before > 0.5 or gains.mean() > 2 * gains.std() / np.sqrt(len(gains))
+    is_drawn = before > 0.5 or gains.mean() > 3 * gains.std() / np.sqrt(len(gains))
     return bool(is_drawn and before > max(_LEAST_LEAD, 2 * after))
