@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import effects, findings, noise, selection, signals, ties
+from tests.benchmarks import change, effects, findings, noise, selection, signals, ties
 
 PARTS = {
     "signals": signals.report,
@@ -11,6 +11,7 @@ PARTS = {
     "ties": ties.report,
     "effects": effects.report,
     "selection": selection.report,
+    "change": change.report,
 }
 
 if __name__ == "__main__":

@@ -8,9 +8,8 @@ from pathlib import Path
 from featrank.errors import InputError
 from featrank.facts import fact
 
-EXAMPLES = tuple(
-    f"{name}.yaml" for name in ("demo", "iris", "breast_cancer", "diabetes", "panel", "credit", "churn", "claims")
-)
+_NAMES = ("demo", "iris", "breast_cancer", "diabetes", "panel", "credit", "churn", "claims", "change")
+EXAMPLES = tuple(f"{name}.yaml" for name in _NAMES)
 
 
 def workspace_of(folder: Path) -> Path:

@@ -33,6 +33,7 @@ _PLAIN_SCORES = {
 @dataclass(frozen=True)
 class _Brief:
     question: Sentence
+    change: Sentence
     headline: Sentence
     alarm: Sentence
     studied: Sentence
@@ -52,7 +53,7 @@ class _Brief:
 
         plain = [self.alarm, self.above, self.studied, self.predicted, self.rest, *self.checked, *self.doubts]
         leaders = sum(lines(line, 1.3) / 1.3 for line, _ in self.leaders)  # beside its bar
-        return lines(self.question, 1.7) + lines(self.headline, 1.25) + sum(map(lines, plain)) + leaders
+        return lines(self.question, 1.7) + lines(self.change + self.headline, 1.25) + sum(map(lines, plain)) + leaders
 
 
 def brief_page(findings: Findings) -> bytes:
@@ -72,6 +73,7 @@ def _brief(findings: Findings, say: Wording, leaders: int, names: int) -> _Brief
     best = findings.best
     rest = fact("brief.also", names=best[leaders:], most=names) if findings.evidence and best[leaders:] else None
     return _Brief(
+        change=say.paragraph(findings.change),
         question=say("brief.question", target=findings.context.data.target.name),
         headline=say(findings.headline(min(leaders, IN_HEADLINE))),
         alarm=say.paragraph(*findings.alarms(names)),
@@ -99,6 +101,7 @@ def _studied(findings: Findings, most: int) -> list[Fact]:
     if data.time is not None and data.time_is_date:
         told.append(fact("brief.span", first=data.time_label(data.time.min()), last=data.time_label(data.time.max())))
     told += [fact("brief.only", name=name, value=str(value)) for name, value in params.where.items()]
+    told += [each for each in data.reading.scope if each.kind == "change.of_baseline"]
     target, classes = data.target.name, data.target.classes
     if params.relative:
         told.append(fact("brief.relative", target=target, how=params.relative))

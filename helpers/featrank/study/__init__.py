@@ -12,7 +12,7 @@ import pandas as pd
 from featrank.errors import InputError
 from featrank.facts import fact
 from featrank.params.files import resolve, unfolded
-from featrank.params.model import Params
+from featrank.params.model import OBJECT_KEYS, Params
 from featrank.params.notebook import key_marks, notebook_values, under_runner
 from featrank.params.signature import takes_keys
 from featrank.params.workspace import workspace_of
@@ -70,9 +70,7 @@ class Study(Answers, Fitted):
         study = cls.__new__(cls)
         study._session, study._in_notebook = Session(stored, in_folder=True), True
         study._objects = {
-            key: given[key]
-            for key in ("data", "model", "estimator")
-            if getattr(stored, key) is not getattr(params, key)
+            key: given[key] for key in ("data", *OBJECT_KEYS) if getattr(stored, key) is not getattr(params, key)
         }
         study._namespace, study._marks = namespace, key_marks(namespace)
         if "In" in namespace:

@@ -107,11 +107,11 @@ class MergeView(Displayed):
         """The headline, the doubts that change it, and a line for each leader."""
         say, findings, leaders = self._say, self._findings, self.leaders()
         if not self._is_ranked:
-            return paragraphs(say("summary.no_ranking"), style="lead")
+            return paragraphs(findings.change, say("summary.no_ranking"), style="lead")
         nothing = evidence_facts.conclusion(findings.evidence, self._data) if findings.evidence and not leaders else []
         return (
             paragraphs(say.paragraph(other_question(self._context)), style="warning")
-            + paragraphs(say(findings.headline()), style="lead")
+            + paragraphs(findings.change, say(findings.headline()), style="lead")
             + paragraphs(say.paragraph(*findings.alarms()), style="warning")
             + paragraphs(say.paragraph(*nothing, findings.above_lines()))
             + bullets(map(findings.line, leaders))
