@@ -8,7 +8,7 @@ from pathlib import Path
 from featrank.data.dataset import Dataset
 from featrank.facts import Fact, fact
 from featrank.methods.context import Context
-from featrank.params.fingerprint import INPUTS
+from featrank.params.model import is_kept_input
 
 
 def measure(data: Dataset, name: str = "measure") -> Fact:
@@ -23,7 +23,7 @@ def other_question(context: Context) -> Fact | None:
     if (found := context.data.reading.other_question) is None:
         return None
     keys, data = found["keys"], context.params.data
-    if data is None or INPUTS in Path(data).parts:
+    if data is None or is_kept_input(data):
         return fact(found.kind, keys=keys, command=", ".join(f"{key}={value!r}" for key, value in keys.items()))
     # `--set` reads its value as YAML.
     plain = {key: value if re.fullmatch(r"\w+", value) else json.dumps(value) for key, value in keys.items()}

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from featrank.errors import InputError
 from featrank.params.files import unfolded
-from featrank.params.fingerprint import INPUTS, table_hash
-from featrank.params.model import Params, checked
+from featrank.params.fingerprint import table_hash
+from featrank.params.model import INPUTS, Params, checked
 from featrank.preparation import paired
 from featrank.report.views.compare import Comparison, compared
 from featrank.store.files import Scratch
