@@ -28,9 +28,11 @@ min_iv: null                   # for two classes: the least held-out IV of a sel
 estimator: null                # linear, logistic, forest, xgboost or lightgbm, to score the selection's sets
 bins: {}                       # for two classes: column → edges, or groups of levels
 special_values: []             # more codes such as -999, beyond the plain ones: a list, or {column: list}
+contrasts: {}                  # column → the two values that its effect compares, such as {age: [30, 60]}
 feature_groups: {}             # columns to judge as one, such as {city: ["city_*"]}
 
 # The rows
+structure: auto                # finds `time` and `group` where they are not given; none takes the rows as independent
 # time: date                   # orders the rows: folds and standard errors go by blocks of time
 # group: customer              # ties rows together: a group is never both trained on and held out
 # weight: exposure             # weighs the rows

@@ -80,7 +80,8 @@ def short_workspace(workspace):
         (workspace / folder).mkdir(exist_ok=True)
     for path in ROOT.glob("notebooks/*.ipynb"):
         content = nbformat.read(path, 4)
-        del content.cells[_study_cell(content) + 1 :]
+        rest = slice(_study_cell(content) + 1, None)
+        content.cells[rest] = [cell for cell in content.cells[rest] if cell.source == "summary.details()"]
         nbformat.write(content, workspace / "notebooks" / path.name)
 
 

@@ -24,7 +24,7 @@ def test_the_recipe_gives_a_page_and_a_column(tmp_path):
     opening = next(place for place, cell in enumerate(notebook.cells) if "from_notebook" in cell.source)
     sources = ['view = featrank.Study.from_notebook(globals()).method("variance")']
     sources += ["view.answer()", "view.plot()", "view.listing()"]
-    notebook.cells[opening:] = map(nbformat.v4.new_code_cell, sources)
+    notebook.cells[opening:] = [nbformat.v4.new_code_cell(each, metadata={"tags": ["publish"]}) for each in sources]
     nbformat.write(notebook, tmp_path / "notebooks" / "55_variance.ipynb")
 
     table = small_table(100).drop(columns="kind")

@@ -19,8 +19,8 @@ from tests.support import ranking_of, short_workspace, small_table, statuses, wi
 
 QUICK = {"xgboost_params": {"n_estimators": 30}, "forest_params": {"n_estimators": 20}}
 POSITIVE = {"binary": "yes"}
-# They need the user's own model, or an interaction, or a target with an order.
-_ALWAYS = {("XGBoostView", "plot_permutation"), ("EffectsView", "plot_interaction")}
+# They need the user's own model, or an interaction, or a duration, or a target with an order.
+_ALWAYS = {("XGBoostView", "plot_permutation"), ("EffectsView", "plot_interaction"), ("EffectsView", "plot_survival")}
 NOTHING_TO_DRAW = {"regression": _ALWAYS, "binary": _ALWAYS, "multiclass": {*_ALWAYS, ("EvidenceView", "plot_rank_ic")}}
 
 

@@ -169,7 +169,7 @@ def checked_context(
 
     `table` is given if they are the table as it was read, and no subset. A cluster may then have more of its rows.
     """
-    as_read = data = remember("structure", [], partial(_structure, data, params)).applied(data)
+    as_read, data = data, remember("structure", [], partial(_structure, data, params)).applied(data)
     if params.relative:
         from featrank.design.relative import relative
 
@@ -181,8 +181,8 @@ def checked_context(
         context = replace(context, pair=partial(paired, *tables, remember, model))
     _check(context)
     _ = context.own  # building it matches the model to the table
-    # The partitions would lack what was found, and the rows at risk in the others.
-    if table and table.scheduler and not (data.found or is_of_baseline(data)) and data.duration is None:
+    # A partition of durations would lack the rows at risk in the others.
+    if table and table.scheduler and not is_of_baseline(data) and data.duration is None:
         context = _with_all_rows(context, as_read, table, table.scheduler)
     context = _with_overlap(context)
     for name, reason in unsuited(context).items():
@@ -221,7 +221,8 @@ def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, sched
 
     scope = [fact("cluster.spread", total=found.rows), *unseen("cluster.unseen_levels", of_constants=False)]
     warnings = unseen("cluster.not_constant", of_constants=True)
-    reading = replace(sample.reading, scope=sample.reading.scope + scope, warnings=warnings + sample.reading.warnings)
+    reading = context.data.reading
+    reading = replace(reading, scope=reading.scope + scope, warnings=warnings + reading.warnings)
     return replace(context, data=replace(context.data, reading=reading), spread=found)
 
 

@@ -88,9 +88,8 @@ def _(case, sample, total):
 
 
 @checks("cluster.tested")
-def _(case, sample, total, keys):
+def _(case, sample, total):
     _counts(case, sample, total)
-    assert keys == [key for key in ("time", "group") if getattr(case.params, key)]
     # No test of the sample's rows could be as sure.
     assert case.study.evidence().table.at["faint", "p_value"] < _p_value(case.table, "faint") / 1000
 

@@ -1,11 +1,9 @@
-"""The references are statsmodels' Poisson fit and lifelines' Cox model, on the straight terms of the raw columns."""
+"""The references are statsmodels' Poisson fit and Cox model, on the straight terms of the raw columns."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from lifelines import CoxPHFitter, KaplanMeierFitter
-from lifelines.utils import concordance_index
 from scipy import stats
 
 from featrank.data.examples import churn
@@ -13,6 +11,7 @@ from featrank.report.brief import _predicted
 from featrank.wording import wording
 from tests.claims import Case, checks, scene
 from tests.methods.test_events import COUNT, DURATION, QUICK, counts, durations
+from tests.survival import chance_by, concordance, cox, kaplan_meier
 
 
 def ended(case):
@@ -27,7 +26,7 @@ def seen_of(case, rows, subject):
     """The rate in these rows, or their chance of the event by the horizon."""
     if not case.params.event:
         return case.y[rows].sum() / exposure_of(case)[rows].sum()
-    return 1 - KaplanMeierFitter().fit(case.y[rows], ended(case)[rows]).predict(subject["horizon"])
+    return kaplan_meier(case.y[rows], ended(case)[rows], subject["horizon"])
 
 
 def fitted_at(case, feature, basis, places, rows=slice(None), events=None):
@@ -37,23 +36,20 @@ def fitted_at(case, feature, basis, places, rows=slice(None), events=None):
     terms = pd.get_dummies(pd.concat([table, *versions]).astype(table.dtypes), drop_first=True).astype(float)
     own, *versions = (terms.iloc[start : start + len(table)] for start in range(0, len(terms), len(table)))
     if case.params.event:
-        frame = own.assign(_time=case.y, _event=ended(case) if events is None else events)
-        return CoxPHFitter().fit(frame[rows], "_time", "_event"), versions
+        return cox(own[rows], case.y[rows], (ended(case) if events is None else events)[rows]), versions
     fit = sm.GLM(case.y, own.assign(_one=1), sm.families.Poisson(), exposure=exposure_of(case)).fit()
     return fit, [each.assign(_one=1) for each in versions]
 
 
 def ratio_of(case, gap, **options):
     fit, (start, end) = fitted_at(case, gap["feature"], gap["basis"], [gap["start"], gap["end"]], **options)
-    return np.exp((end - start).iloc[0] @ (fit.params_ if case.params.event else fit.params))
+    return np.exp((end - start).iloc[0] @ fit.params)
 
 
 def change_of(case, feature, subject, basis, *places):
     fit, versions = fitted_at(case, feature, basis, places)
     if case.params.event:
-        return -np.diff(
-            [fit.predict_survival_function(each, [subject["horizon"]]).mean(axis=None) for each in versions]
-        )[0]
+        return np.diff([chance_by(fit, each, subject["horizon"]) for each in versions])[0]
     return np.diff([np.average(np.exp(each @ fit.params), weights=exposure_of(case)) for each in versions])[0]
 
 
@@ -105,7 +101,7 @@ def _(case, keys, command):
 def _(case, target, label, value, baseline):
     held = case.study.predictions()
     if case.params.event:
-        found = concordance_index(held["duration"], -held["predicted"], held["observed"])
+        found = concordance(held["duration"], held["predicted"], held["observed"])
     else:
         family, means = sm.families.Poisson(), (held["predicted"] * held["exposure"], held["exposure"])
         left, whole = (family.deviance(case.y, each * case.y.sum() / each.sum()) for each in means)

@@ -46,7 +46,7 @@ def test_a_constant_stays_last_with_scores_of_zero():
 @pytest.mark.parametrize(
     ("values", "kind", "note"),
     [
-        (["2024-01-31", "2024-02-05"], "date", "`time`"),
+        (["2024-01-31", "2024-02-05"], "date", "Dates used as features"),
         ([*np.linspace(0, 50, 40), -999], "number", "`na_values`"),
         ([*map(str, range(30)), "n.a."], "number", "“n.a.”"),
         (["5 kg", "7.5 kg"], "number", "kg"),
@@ -110,7 +110,7 @@ def test_rows_without_a_target_and_duplicates_are_counted():
     table.loc[100:104, "label"] = np.nan
     told = repr(Study(table).data())
     assert "Left out 5 rows without a target" in told
-    assert "60 rows (17%) repeat another row" in told
+    assert "equal in every feature and the target: 60." in told and "Some rows are copies" in told
 
 
 @pytest.mark.parametrize("rare_rows", [1, 2])
@@ -120,7 +120,8 @@ def test_a_class_with_hardly_any_rows_does_not_crash(task, rare_rows):
     table.loc[: rare_rows - 1, "label"] = "rare"
     study = Study(table, xgboost_params={"n_estimators": 10}, forest_params={"n_estimators": 10})
     ranking = study.importances()
-    figures, of_findings = ranking.select_dtypes("number"), ["adds", "effect", "effect_low", "effect_high"]
+    figures = ranking.select_dtypes("number")
+    of_findings = figures.filter(regex="^(adds|share|effect|ratio)").columns
     assert np.isfinite(figures.drop(columns=of_findings).to_numpy()).all()
     assert np.isfinite(figures.loc[ranking["verdict"] == "signal", of_findings].to_numpy()).all()
     assert figures.loc[ranking["verdict"] == "no_evidence", of_findings].isna().all(axis=None)
@@ -154,8 +155,8 @@ def test_numbers_outside_float32_keep_their_information(offset, scale):
 
 
 @pytest.mark.parametrize(("truth", "key"), [("trends", "time"), ("patients", "group")])
-def test_rows_that_move_together_get_a_warning_until_declared(truth, key):
+def test_rows_that_move_together_get_a_line_until_declared(truth, key):
     case = truths.TRUTHS[truth](np.random.default_rng(0))
-    assert f"`{key}`" in repr(Study(case.table).data()).splitlines()[-1]
-    assert "alike targets" not in repr(Study(case.table, **case.keys).data())
-    assert "alike targets" not in repr(Study(small_table().sort_values("label")).data())
+    assert f"`{key}` or `structure: none` overrides it" in repr(Study(case.table).data())
+    assert "`structure" not in repr(Study(case.table, **case.keys).data())
+    assert "`structure" not in repr(Study(small_table().sort_values("label")).data())

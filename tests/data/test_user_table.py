@@ -99,4 +99,4 @@ def test_the_page_speaks_chinese_and_english_says_that_it_can():
     assert "`language" not in Study(TABLE).data().answer().text
     view = study.with_params(language="zh").data()
     assert not english_on((view.answer() + view.missing() + view.listing()).markup, list(table))
-    pd.testing.assert_frame_equal(view.table, study.data().table)
+    pd.testing.assert_frame_equal(view.table.drop(columns="note"), study.data().table.drop(columns="note"))

@@ -1,17 +1,16 @@
-"""Counts with an exposure, and times to an event, against statsmodels and lifelines."""
+"""Counts with an exposure, and times to an event, against statsmodels."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import xgboost
-from lifelines import CoxPHFitter, KaplanMeierFitter
-from lifelines.utils import concordance_index
 from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
 from featrank import InputError, Selector, Study
 from featrank.hazards import RiskSets
 from tests.clusters import FEW_TREES, as_folder, on_cluster
+from tests.survival import chance_by, concordance, cox, kaplan_meier
 
 QUICK = {"xgboost_params": {"n_estimators": 20}, "forest_params": {"n_estimators": 10}}
 DURATION, COUNT = {"target": "weeks", "event": "left"}, {"target": "claims", "exposure": "years"}
@@ -59,19 +58,19 @@ def test_what_only_tells_how_long_a_row_was_watched_is_no_signal(survival, rates
 
 def test_hazard_ratios_their_intervals_and_the_chance_by_the_horizon_are_those_of_coxs_model(survival):
     table, found = durations()[["flag", "other", "weeks", "left"]], survival.effects().table
-    cox = CoxPHFitter().fit(table, "weeks", "left")
-    for name in ("flag", "other"):
-        reference = cox.summary.loc[name, ["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%"]]
+    X = table[["flag", "other"]]
+    fit = cox(X, table.weeks, table.left)
+    for name, reference in zip(X, np.exp(np.c_[fit.params, fit.conf_int()]), strict=True):
         assert list(found.loc[name, ["ratio", "ratio_low", "ratio_high"]]) == pytest.approx(list(reference), rel=0.02)
-        left = [cox.predict_survival_function(table.assign(**{name: k}), [10]).mean(axis=None) for k in (0, 1)]
-        assert found.at[name, "effect"] == pytest.approx(left[0] - left[1], abs=0.01)
+        chances = [chance_by(fit, X.assign(**{name: k}), 10) for k in (0, 1)]
+        assert found.at[name, "effect"] == pytest.approx(chances[1] - chances[0], abs=0.01)
 
 
 def test_what_is_seen_of_a_duration_is_kaplan_and_meiers_estimate_with_greenwoods_error(survival):
     seen = survival.feature("flag").table
     for (_, rows), (_, band) in zip(durations().groupby("flag"), seen.iterrows(), strict=True):
         reference = sm.SurvfuncRight(rows["weeks"], rows["left"]).summary().loc[10]
-        assert band["mean"] == pytest.approx(1 - KaplanMeierFitter().fit(rows["weeks"], rows["left"]).predict(10))
+        assert band["mean"] == pytest.approx(kaplan_meier(rows["weeks"], rows["left"], 10))
         assert band["error"] == pytest.approx(reference["Surv prob SE"], rel=0.15)
 
 
@@ -103,22 +102,22 @@ def test_a_grade_with_a_step_keeps_the_ratios_of_a_fit_by_levels():
 
 def test_the_partial_likelihood_and_the_concordance_with_ties_and_weights():
     table = durations(rows=300)
-    cox = CoxPHFitter().fit(table, "weeks", "left")
-    margins, times, events = cox.predict_log_partial_hazard(table).to_numpy(), table.weeks.values, table.left.values
+    fit = cox(table.iloc[:, :5], table.weeks, table.left)
+    margins, times, events = fit.model.exog @ fit.params, table.weeks.values, table.left.values
     sets = RiskSets(times, events, np.ones(300))
-    assert -sets.losses(margins).sum() == pytest.approx(cox.log_likelihood_)
+    assert -sets.losses(margins).sum() == pytest.approx(fit.llf)
     columns = table.iloc[:, :5].to_numpy(float)
     left = sets.departures(columns, np.exp(margins)) * np.sqrt(np.exp(margins) * sets.accrued(np.exp(margins)))[:, None]
-    assert np.sqrt(np.diag(np.linalg.inv(left.T @ left))) == pytest.approx(cox.standard_errors_.values, rel=0.03)
+    assert np.sqrt(np.diag(np.linalg.inv(left.T @ left))) == pytest.approx(fit.bse, rel=0.03)
     copies = np.random.default_rng(0).integers(1, 4, 300)
     for scores in (margins, margins.round()):
-        repeated = [np.repeat(each, copies) for each in (times, -scores, events)]
-        assert RiskSets(times, events, 1.0 * copies).concordance(scores) == pytest.approx(concordance_index(*repeated))
+        repeated = [np.repeat(each, copies) for each in (times, scores, events)]
+        assert RiskSets(times, events, 1.0 * copies).concordance(scores) == pytest.approx(concordance(*repeated))
 
 
 def test_roc_auc_is_the_c_index_or_the_area_under_lorenzs_curve(survival, rates):
     table = durations()
-    reference = concordance_index(table["weeks"], -table["late"], table["left"])
+    reference = concordance(table["weeks"], table["late"], table["left"])
     assert survival.roc_auc().table.at["late", "auc"] == pytest.approx(reference)
     table = counts()
     sides, weights = np.repeat([1, 0], len(table)), [*table["claims"], *table["years"]]
@@ -160,7 +159,7 @@ def test_your_own_models_are_scored_with_the_offset_and_by_the_c_index():
     X = table.iloc[:, :5]
     model = xgboost.XGBRegressor(objective="survival:cox", n_estimators=10).fit(X, table.weeks * (2 * table.left - 1))
     study = Study(table, **DURATION, model=model)
-    reference = concordance_index(table["weeks"], -model.predict(X), table["left"])
+    reference = concordance(table["weeks"], model.predict(X), table["left"])
     assert study.xgboost().result.score.value == pytest.approx(reference, abs=1e-4)
     assert study.shap().result.unit == "log hazard"
     with pytest.raises(InputError, match="model of the hazard"):

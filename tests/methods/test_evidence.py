@@ -53,8 +53,8 @@ def test_groups_that_are_ignored_do_fool_it():
 
 def test_where_nothing_matters_the_report_says_so_first():
     study = Study(truths.nothing(np.random.default_rng(0)).table, methods=["evidence"])
-    for view in (study.evidence(), study.merge()):
-        assert repr(view).startswith("No feature shows evidence of mattering")
+    assert repr(study.evidence()).startswith("No feature shows evidence of mattering")
+    assert repr(study.merge()).startswith("Nothing was shown to matter")
 
 
 def test_a_faint_effect_is_found_from_rows_outside_the_sample():

@@ -91,7 +91,7 @@ def test_min_iv_goes_by_the_held_out_iv_of_the_information_page_and_spares_keep(
 
 
 def test_an_estimator_gets_only_what_it_can_use():
-    table = small_table(1000)
+    table = small_table(1000).drop(columns="kind")
     study = Study(table.assign(label=2 * table.a + table.b**2 + table.pop("c")), fdr=0.01)
     chosen = [
         study.with_params(estimator=each).selection().selected

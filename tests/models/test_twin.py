@@ -5,6 +5,7 @@ import pytest
 from featrank import Study
 from featrank.data.load import load
 from featrank.design import Design
+from featrank.methods.scores import model_score
 from featrank.models import twin
 from featrank.params.model import Params
 
@@ -51,4 +52,4 @@ def test_the_default_model_of_a_wide_table_gets_no_twin_and_scores_as_one_would(
         view = Study(table).xgboost()
     assert "a stand-in" in view.answer().text
     monkeypatch.setattr(twin, "MOST_UNSCREENED", 100)
-    assert view.result.score.value == pytest.approx(Study(table)._context.model_score.value, abs=0.03)
+    assert view.result.score.value == pytest.approx(model_score(Study(table)._context).value, abs=0.03)

@@ -14,10 +14,11 @@ from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
 from featrank.additive.fit import Fit
-from featrank.additive.targets import outputs
+from featrank.additive.targets import tested
 from featrank.models.boosting_spread import train_spread
 from featrank.signals.all_rows import associations
 from featrank.signals.candidates import Candidates
+from tests import tied
 from tests.clusters import FEW_TREES, as_folder, on_cluster, shared_cluster
 from tests.panels import panel, untidy
 from tests.support import manifest_of, ranking_of, short_workspace, small_table, wait_until, with_task
@@ -81,10 +82,12 @@ def test_the_tests_between_rows_are_those_of_one_machine(task, keys):
 
     def explained(study):
         context = study._context
-        data, (target,) = context.data, outputs(context.data)
+        data, targets = context.data, tested(context.data)
         units = Candidates(context.design, [[j] for j in range(len(data.names))])
-        fit = Fit.null(target.of(data), units.ties([])).refitted(units.blocks([data.position("strong")])).learnt()
-        found = associations(context.partitions, [units.blocks([j]) for j in range(len(data.names))], [target], [fit])
+        strong = units.blocks([data.position("strong")])
+        fits = [Fit.null(target.of(data), units.ties([])).refitted(strong).learnt() for target in targets]
+        # With its means by group and period first, a feature's trend is that between rows.
+        found = associations(context.tested, [units.blocks([j])[::-1] for j in range(len(data.names))], targets, fits)
         squares = pd.Series([each.explained["trend"] * context.partitions.rows + 2 for each in found], data.names)
         return squares.drop("strong") ** 0.5
 
@@ -96,10 +99,18 @@ def test_the_tests_between_rows_are_those_of_one_machine(task, keys):
 def test_a_factor_that_the_sample_misses_is_found_and_noise_is_not():
     noise = {f"noise_{number}": 0 for number in range(8)}
     table = panel(np.random.default_rng(0), assets=1000, periods=60, memory=0, strong=0.5, faint=0.025, **noise)
-    folder, keys = as_folder(table.drop(columns=["asset", "time"])), {"max_rows": 1000, "fdr": 0.01}
+    folder = as_folder(table.drop(columns=["asset", "time"]).sample(frac=1, random_state=0))
+    keys = {"max_rows": 1000, "fdr": 0.01}
     ours, theirs = (each.evidence().table for each in (on_cluster(folder, **keys), Study(folder, **keys)))
     assert list(ours.index[ours.verdict != "no_evidence"]) == ["strong", "faint"]
     assert list(theirs.index[theirs.verdict != "no_evidence"]) == ["strong"]
+
+
+def test_groups_that_were_found_keep_the_tests_to_the_sample_and_the_classic_scores_on_all_rows():
+    study = on_cluster(as_folder(tied.groups(np.random.default_rng(0))), max_rows=600)
+    assert study._context.data.found == {"group": ["who"]} and study.roc_auc().result.rows == 900
+    assert not [name for name in study.evidence().result.signals if "noise" in name]
+    assert "This page does not use the cluster" in study.evidence().answer().text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 # What Chinese data scientists write in Latin letters too: measures, methods, libraries, formats and people.
 NAMES = """
 AUC ROC SHAP XGBoost MDI IC ICIR IR Rank IV WOE KS PSI FDR Brier Lift ALE Shapley Breiman Li Lundberg Spearman Benjamini
-VIF optbinning TreeSHAP GPU Dask
+VIF optbinning TreeSHAP GPU Dask Gini Kaplan Meier Harrell Oaxaca Blinder
 Hochberg Newey West Friedman featrank scikit learn pandas Python JupyterLab CSV Excel Parquet JSON UTF SHA ID
 """
 _NOT_WORDS = r"[\w/]+\.(?:csv|html|xlsx|yaml|json|ipynb|md)\b|\[typed\]|\[shown\]|\b[0-9a-f]{64}\b"

@@ -112,8 +112,8 @@ def test_the_audit_trail_tells_of_a_factor_that_faded_and_of_a_column_that_only_
 
 def test_each_table_has_a_sheet_that_is_named_in_the_language(study):
     english, chinese = sheets_of(study), sheets_of(study.with_params(language="zh"))
-    assert list(english) == ["Ranking", "Audit trail", "Columns", "Information", "Bins"]
-    assert list(chinese) == ["特征排名", "筛选记录", "字段", "信息价值", "分箱"]
+    assert list(english) == ["Ranking", "Audit trail", "Columns", "Information", "Bins", "Model", "Scorecard"]
+    assert list(chinese) == ["特征排名", "筛选记录", "字段", "信息价值", "分箱", "小模型", "评分卡"]
     bins = study.information().bins()
     assert chinese["分箱"][["feature", "bin", "rows"]].equals(english["Bins"][["feature", "bin", "rows"]])
     assert english["Bins"]["woe"].tolist() == pytest.approx(bins["woe"].tolist())

@@ -101,9 +101,9 @@ def _year_last(texts: pd.Series, day_first: bool | None) -> np.ndarray:
 
 def _assembled(parts: pd.DataFrame, month: str, day: str) -> np.ndarray:
     days = _calendar(_whole(parts["year"]), _whole(parts[month]), _whole(parts[day].replace("", "1")))
-    clocks = parts["clock"].fillna("").str.lstrip(" T,").str.replace(r"^(\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
-    codes, distinct = pd.factorize(clocks)
-    texts = ("1970-01-01 " + pd.Series(distinct)).str.strip()
+    codes, distinct = pd.factorize(parts["clock"].fillna("").str.lstrip(" T,"))
+    clocks = pd.Series(distinct, dtype=object).str.replace(r"^(\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
+    texts = ("1970-01-01 " + clocks).str.strip()
     within = _parsed(texts, "ISO8601")
     # Only clocks such as 9:05 PM need the slow parser.
     within[np.isnan(within)] = _parsed(texts[np.isnan(within)], "mixed")

@@ -111,4 +111,5 @@ class Words:
 
 
 def _whole(texts: pd.Series) -> pd.Series:
-    return texts.str.replace(_WHOLE, r"\1", regex=True)
+    # pandas 2.3.3 refuses a backreference on Arrow's strings.
+    return texts.mask(texts.str.match(_WHOLE), texts.str.replace(r"\.0+$", "", regex=True))

@@ -161,6 +161,8 @@ class _Finder:
                 np.diff(np.asarray(data.time)[order]) > 0,
             )
             runs_on = not is_border.all() and products[is_border].mean() > products[~is_border].mean() / 4
-            if runs_on and _AS_GOOD * self.gain([candidate]) > coarse.gain + LEAST_Z**2:
+            left, cell = self._centred(coarse, self._left.residuals), runs(dense(candidate.values(data)), None, 4)
+            is_tied = runs_on and within_cells(left, cell)[1] > LEAST_Z
+            if is_tied and _AS_GOOD * self.gain([candidate]) > coarse.gain + LEAST_Z**2:
                 return [candidate]
         return []

@@ -72,7 +72,7 @@ def only_tells_period(values: np.ndarray, periods: Periods) -> bool:
 
 
 def _periods(data: Dataset) -> Periods:
-    if data.time is None:
+    if data.time is None or "time" in data.found:
         raise InputError(fact("relative.needs_time"))
     if data.target.classes:
         raise InputError(fact("relative.needs_number", target=data.target.name, task=data.target.task))

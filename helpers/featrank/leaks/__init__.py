@@ -61,7 +61,10 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
     trusted = set(matching(params.trusted, data.reading.columns["column"].tolist(), "trusted"))
     trusted |= set(matching(params.controls, data.names, "controls"))
     outcomes = data.outcomes if data.target.classes else pd.Series(data.y).rank().to_numpy()[:, None]
-    splits = Design(data, params.seed).folds
+    # A number that sorts the classes may have been taken for the order or the groups. It is a leak all the same.
+    numbers = {key for name, key in data.key_features.items() if _is_numbering(data, data.position(name))}
+    design = Design(data, params.seed).without(*numbers if data.target.classes else ())
+    splits = design.folds
     promise = np.array([_explained_in_sample(data, each, outcomes) for each in bins])
     suspects = [
         j for j in np.argsort(-promise)[:_MOST_SUSPECTS] if promise[j] > 0.2 and data.features[j].name not in trusted
@@ -73,8 +76,8 @@ def find_leaks(binned: Binned, params: Params) -> Leaks:
 
     alone = borne_out(suspects)
     # Unless a numbered patient's rows are held out together, any column that tells the patients apart seems to leak.
-    if data.group is None and (numberings := [j for j in map(data.position, alone) if _is_numbering(data, j)]):
-        splits = Design(replace(data, group=data.X[:, numberings[0]]), params.seed).folds
+    if design.group is None and (numberings := [j for j in map(data.position, alone) if _is_numbering(data, j)]):
+        splits = Design(replace(design.data, group=data.X[:, numberings[0]]), params.seed).folds
         numbered = {data.features[j].name: alone[data.features[j].name] for j in numberings}
         alone = numbered | borne_out([data.position(name) for name in alone if name not in numbered])
     for j, feature in enumerate(data.features if data.target.classes else ()):

@@ -40,6 +40,11 @@ class Context:
         """All rows, for figures that are sums over them."""
         return self.spread or Whole(self.data)
 
+    @property
+    def tested(self) -> Partitions[Dataset]:
+        """The rows for tests. A cluster's partitions lack the order and the groups that were found in its sample."""
+        return Whole(self.data) if self.data.found else self.partitions
+
     @cached_property
     def sample(self) -> Dataset:
         """The rows for the forest and for refitted models."""
@@ -59,7 +64,8 @@ class Context:
     @property
     def is_panel(self) -> bool:
         """Of all rows. A thin sample of a panel may be none."""
-        if self.design.is_panel or self.data.time is None or (spread := self.spread) is None:
+        data, spread = self.data, self.spread
+        if self.design.is_panel or data.time is None or "time" in data.found or spread is None:
             return self.design.is_panel
         return bool(spread.rows >= PANEL_ROWS * self.remember("periods", [], spread.count_periods))
 

@@ -190,8 +190,8 @@ class Scorer:
 
     @cached_property
     def _splits(self) -> list[Split]:
-        # With one hold-out, `fold` would leave most rows without an encoding.
-        return Design(self.data, self._seed).without("fold").folds
+        # With one hold-out, `fold` would leave most rows without an encoding. Keys that were found change no score.
+        return Design(self.data, self._seed).without("fold", *self.data.found).folds
 
     def sides(self, outcomes: list[int]) -> dict[int, Sides]:
         if self.data.target.counts_events:

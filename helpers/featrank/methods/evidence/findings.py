@@ -43,7 +43,7 @@ def examine(context: Context, units: Units) -> Findings:
     nulls = [Fit.null(target.of(sample.data), sample.ties([])).learnt() for target in targets]
     columns = [j for members in units.members for j in members]
     blocks = [own_blocks(whole.bases[j], data, whole.cells) for j in columns]
-    alone = dict(zip(columns, associations(context.partitions, blocks, targets, nulls), strict=True))
+    alone = dict(zip(columns, associations(context.tested, blocks, targets, nulls), strict=True))
     features = pd.DataFrame([each.explained for each in alone.values()], columns).reindex(range(len(data.features)))
     features = features.reindex(columns=["trend", "curve"]).assign(alone=features.max(axis=1).fillna(0))
     features.loc[columns, ["p_alone", "visible"]] = [(simes(each.tests), each.visible) for each in alone.values()]
@@ -73,11 +73,11 @@ def examine(context: Context, units: Units) -> Findings:
     table["strength"] = np.fmax(table["strength"], pairs["in_pair"].reindex(table.index))
 
     paired = pairs.index[pairs["p_value"] <= LENIENT / len(usable or [0])].intersection(units.judged).tolist()
-    signals = find_signals(whole, context.partitions, units.judged, units.controls, paired)
+    signals = find_signals(whole, context.tested, units.judged, units.controls, paired)
     plain = dict(zip(units.judged, signals.q_values(), strict=True))
     if _may_be_causes(sample, nulls[0], units.leaks):
         signals = signals.or_beside(
-            find_signals(whole, context.partitions, units.judged, [*units.controls, *units.leaks], paired)
+            find_signals(whole, context.tested, units.judged, [*units.controls, *units.leaks], paired)
         )
         plain = {unit: 2 * q_value for unit, q_value in plain.items()}
     table = table.join(

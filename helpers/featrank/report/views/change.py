@@ -75,7 +75,8 @@ class ChangeView(View[ChangeResult]):
         )
         warnings = [*result.mismatches, *[fact("change.stand_in")] * (result.model == "stand_in")]
         return (
-            paragraphs(self.headline(), style="lead")
+            self._leak_warning()
+            + paragraphs(self.headline(), style="lead")
             + paragraphs(*map(say, warnings), style="warning")
             + bullets(map(say, result.moves))
             + paragraphs(notes, style="note")

@@ -62,7 +62,7 @@ class EvidenceView(View[EvidenceResult]):
         return paragraphs(self._say.paragraph(*evidence_facts.leaks(self.result)), style="warning")
 
     def warnings(self) -> list[Fact]:
-        faint = evidence_facts.too_faint(self.result) if self._context.spread else []
+        faint = evidence_facts.too_faint(self.result) if self._context.spread and not self._data.found else []
         return [*faint, *evidence_facts.untestable(self.result)]
 
     def answer(self) -> Html:
@@ -78,7 +78,7 @@ class EvidenceView(View[EvidenceResult]):
             + sentences.quality(say, result.score, model, sentences.on_screen(result.score), sample)
             + self.sufficiency()
             + paragraphs(say.paragraph(*evidence_facts.provisos(result, self._data)), style="note")
-            + self._rows_note("tested", keys=[key for key in self._context.design.keys if key != "fold"])
+            + self._rows_note("sample_only" if self._data.found else "tested")
         )
 
     def plot(self, *, top: int = charts.TOP, ax: Axes | None = None, faded: Collection[str] = ()) -> Figure:

@@ -140,7 +140,10 @@ class SelectionView(View[SelectionResult]):
         )
         bands = card.bands.set_axis([f"{low:.0f} – {high:.0f}" for low, high in card.bands[["low", "high"]].to_numpy()])
         points = card.points.iloc[1:].set_index("feature")
-        points["bin"] = points["bin"].mask(points["kind"] == "missing", str(say("information.missing_bin")))
+        points["bin"] = [
+            str(say(f"information.{kind}_bin", text=text)) if kind in ("missing", "range", "special") else text
+            for kind, text in points[["kind", "bin"]].to_numpy()
+        ]
         return (
             html.heading(say("selection.scorecard"))
             + paragraphs(told)
