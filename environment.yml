@@ -29,6 +29,7 @@ dependencies:
   - scipy>=1.13
   - seaborn>=0.13
   - shap>=0.50
+  - threadpoolctl>=3.5
   - typer>=0.16
   - xgboost>=3.2
   - xlsxwriter>=3.2

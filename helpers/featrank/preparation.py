@@ -32,7 +32,7 @@ from featrank.params.notebook import run_scheduler
 from featrank.partitioned.panel import panel_of
 from featrank.stages import METHODS, STAGES
 from featrank.store.cache import Cache, keep_input
-from featrank.threads import at_most
+from featrank.threads import at_most, one_blas_thread
 
 if TYPE_CHECKING:
     from featrank.signals.structure import Structure
@@ -233,7 +233,7 @@ def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
         return Cache(fingerprints).remember(fingerprints.key(name, keys), make)
 
     params = fingerprints.params
-    with at_most(threads):
+    with at_most(threads), one_blas_thread:
         model = own_model(params)
         data = read(params, None, remember, model)
         stages = list(unsuited(checked_context(data, params, remember, model, fingerprints)))

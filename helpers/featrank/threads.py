@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 from featrank.progress import tracked
 
@@ -41,6 +42,40 @@ def at_most(threads: int) -> Iterator[None]:
         _SHARE.reset(token)
 
 
+class _OneBlasThread(ContextDecorator):
+    """BLAS's own threads spin while they wait for each other, which on many small steps costs more than they give.
+
+    Work is spread by `in_parallel` instead. The limit is the whole process's, so the last thread to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.close()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # it brings a BLAS of its own
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@one_blas_thread
 def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item], task: str | None = None) -> list[Outcome]:
     """Map over threads, keeping the order. It pays where `work` releases the GIL, as NumPy does.
 

@@ -34,8 +34,8 @@ _LAST_REFUSAL = (
     "__import__('featrank.store.manifest').store.manifest.fact_as_json(__import__('sys').last_value.fact))"
 )
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the next step needs.
-_SLEEP_WHEN_IDLE = {"OPENBLAS_THREAD_TIMEOUT": "4"}
+# OpenMP's idle threads would spin on the cores that the next step, or another run, needs.
+_SLEEP_WHEN_IDLE = {"OMP_WAIT_POLICY": "passive"}
 
 
 class Kernel:

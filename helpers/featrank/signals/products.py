@@ -14,6 +14,7 @@ from featrank.design.partitions import Clusters
 from featrank.design.uncertainty import spread
 from featrank.signals.candidates import Candidates
 from featrank.signals.stepwise import Item
+from featrank.threads import in_parallel
 
 # About half a minute of multiplications on two cores. Past it, the partners with the weakest evidence are left out.
 _MOST_PRODUCTS = 1.5e12
@@ -151,11 +152,13 @@ def _sums(tested: np.ndarray, partners: np.ndarray, score: np.ndarray) -> tuple[
     total, squares = np.zeros((len(tested), len(partners)), np.float32), np.zeros(len(partners), np.float32)
     # Among the same columns each pair comes twice, so only the blocks from the diagonal down are multiplied.
     is_mirrored = tested is partners
-    width = _BLOCK_PARTNERS if is_mirrored else max(len(partners), 1)
-    for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(score), _BLOCK_ROWS)):
-        for first in range(0, len(partners), width):
-            some = slice(first, first + width)
+
+    def multiply(first: int) -> None:
+        some, top = slice(first, first + _BLOCK_PARTNERS), first * is_mirrored
+        for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(score), _BLOCK_ROWS)):
             weighted = partners[some, rows] * score[rows]
-            total[first:, some] += tested[first:, rows] @ weighted.T
+            total[top:, some] += tested[top:, rows] @ weighted.T
             squares[some] += np.einsum("ij,ij->i", weighted, weighted)
+
+    in_parallel(multiply, range(0, len(partners), _BLOCK_PARTNERS))
     return np.where(np.tri(len(total), dtype=bool), total, total.T) if is_mirrored else total, squares

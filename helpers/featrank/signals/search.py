@@ -56,14 +56,16 @@ class Search:
         for number in range(rounds):
             before = self._signature
             self.pool = candidates.screened(judged, self.fits, [*self.units, *first]) if number else self.pool
-            self._sweep([item for item in (*self.entered, *offered) if item.is_product])
+            is_exact = self.fits[0].response.family.is_linear and not ties.chains and len(self.pool) == len(judged)
+            # The first of two rounds is there only for the weights and the ties that the second will work at.
+            is_rough = number == 0 and rounds == 2 and not is_exact
+            self._sweep([item for item in (*self.entered, *offered) if item.is_product], is_rough=is_rough)
             self._refit()
             is_rescaled = number == 0 and self._rescale()
             # A variant that was passed over may do better beside the next round's model.
             pairs = {item.owners for item in self.entered}
             offered = [item for item in offered if item.owners in pairs and item not in self.entered]
             offered += (fresh := self._offers() if number + 1 < rounds else [])
-            is_exact = self.fits[0].response.family.is_linear and not ties.chains and len(self.pool) == len(judged)
             if (number and self._signature == before) or (is_exact and not (fresh or is_rescaled)):
                 break
 
@@ -121,7 +123,7 @@ class Search:
         kin = [max(self._rivalry.get(unit, 1) for unit in item.owners) for item in items]
         return special.digamma(np.array(kin) + 1.0) + np.euler_gamma
 
-    def _sweep(self, products: list[Item]) -> None:
+    def _sweep(self, products: list[Item], *, is_rough: bool) -> None:
         products = [item for item in products if {*self.pool, *self._controls} >= set(item.owners)]
         items = [*(Item((unit,), self.candidates.blocks([unit])) for unit in self.pool), *products]
         vars(self).pop("_stepwise", None)  # its rows are freed before the next are made
@@ -133,7 +135,8 @@ class Search:
         start = (
             [] if self.fits[0].response.family.is_linear else [self.pool.index(k) for (k,) in sure if k in self.pool]
         )
-        self.entered = {items[place]: level for place, level in self._stepwise.run(dict.fromkeys(start, SURE)).items()}
+        entered = self._stepwise.run(dict.fromkeys(start, SURE), is_rough=is_rough)
+        self.entered = {items[place]: level for place, level in entered.items()}
 
     def _places(self, units: Sequence[int]) -> frozenset[int]:
         inside, items = {*units, *self._controls}, self._stepwise.system.items

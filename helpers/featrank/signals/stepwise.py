@@ -12,8 +12,10 @@ from scipy import special
 
 from featrank.additive.blocks import Block, starts_of, terms_of
 from featrank.additive.fit import Fit
-from featrank.additive.gram import LEAST_LEFT, Swept, gains, gram_of
+from featrank.additive.gram import LEAST_LEFT, gram_of
 from featrank.additive.inference import BUDGET, UNTESTED
+from featrank.additive.sweeps import Sweeps
+from featrank.compiled import kernel
 
 # The search never reads `fdr`. It admits whatever a lenient rate would, and exact tests then give the q-values.
 LENIENT = 0.3
@@ -45,6 +47,7 @@ class System:
         self.fits, self.controls, self.items = fits, controls, items
         self.blocks = [*controls, *(block for item in items for block in item.blocks)]
         self.starts = starts_of(self.blocks)[np.cumsum([len(controls), *(len(item.blocks) for item in items)])]
+        self._widths = np.diff(self.starts)
         self.shapes = np.concatenate([["held"], *(block.shapes for block in self.blocks)])
         self.terms = terms_of(self.blocks, fits[0].ties.data)
         self.columns = [fit.system(self.terms) for fit in fits]
@@ -56,7 +59,9 @@ class System:
         ]
 
     def terms_of(self, places: Collection[int]) -> np.ndarray:
-        return np.concatenate([np.zeros(0, int), *(np.arange(*self.starts[k : k + 2]) for k in sorted(places))])
+        is_among = np.zeros(len(self.items), bool)
+        is_among[list(places)] = True
+        return self.starts[0] + np.flatnonzero(is_among.repeat(self._widths))
 
     def given(self, places: Collection[int]) -> np.ndarray:
         return np.append(np.arange(self.starts[0]), self.terms_of(places))
@@ -85,43 +90,35 @@ class Stepwise:
             for k, item in enumerate(items)
             if item.is_product
         }
-        kinds = np.array([_SHAPES.index(shape) for shape in system.shapes[system.starts[0] :]], int)
-        self._cell = np.repeat(np.arange(len(items)), np.diff(system.starts)) * len(_SHAPES) + kinds
-        self._costs = np.where(system.shapes[system.starts[0] :] == "levels", _LEVEL_COST, _COST)
+        self._kinds = np.array([_SHAPES.index(shape) for shape in system.shapes], int)
+        self._costs = np.where(system.shapes == "levels", _LEVEL_COST, _COST)
         self._inflations = [fit.inflation for fit in system.fits]
         self._most_noise = [
             np.inf if fit.response.family.is_linear else fit.dispersion(fit.white, 0) * fit.ties.freedom
             for fit in system.fits
         ]
-        self._swept: tuple[frozenset[int] | None, list[tuple[Swept, np.ndarray]]] = None, []
+        self._sweeps = [Sweeps(gram, system.starts) for gram in system.grams]
+        self._chosen: frozenset[int] | None = None
 
     def outcomes(self, chosen: frozenset[int], leaving: Collection[int] = ()) -> tuple[np.ndarray, np.ndarray]:
         """Each item's p-value beside the others, and its merit: about twice the log of its Bayes factor."""
         system, count = self.system, len(self.system.items)
-        if self._swept[0] != chosen:
-            sweeps = (Swept(gram, system.given(chosen)) for gram in system.grams)
-            self._swept = chosen, [(each, each.blocks(system.starts)) for each in sweeps]
+        if self._chosen != chosen:
+            self._chosen = chosen
+            for sweeps in self._sweeps:
+                sweeps.give(system.given(chosen))
         p_values, merits, gone = np.ones(count), np.zeros(count), system.terms_of(leaving)
-        for k, (swept, left) in enumerate(self._swept[1]):
-            released = np.ascontiguousarray(swept.released(gone).T) if len(gone) else np.zeros((len(left), 0))
-            found = gains(left, released, system.starts, system.least[k])
-            found, total = found[system.starts[0] : -1], found[-1]
-            sums, terms = (
-                np.bincount(self._cell, each, count * len(_SHAPES)).reshape(count, len(_SHAPES))
-                for each in (np.nan_to_num(found), ~np.isnan(found))
-            )
-            for each in (sums, terms):
-                each[:, _ANY] = each @ _IN_ANY
-            free = np.maximum(system.fits[k].ties.freedom - len(swept.given) + len(gone) - terms, 1)
-            part = np.clip(sums / max(total, 1e-300), 0, 1 - 1e-9)
+        for k, sweeps in enumerate(self._sweeps):
+            found = sweeps.gains(system.least[k], gone)
+            total = max(found[-1], 1e-300)
+            free = max(system.fits[k].ties.freedom - np.count_nonzero(sweeps.given) + len(gone), 1)
             # A class's noise is known from its chances. What a smaller model leaves at their weights is not noise.
-            inflation = min(self._inflations[k], self._most_noise[k] / max(total, 1e-300)) or 1
-            ratio = part / (1 - part) * free / np.maximum(terms, 1) / inflation
-            budgets = _BUDGETS * (terms > 0)
-            tests = special.fdtrc(np.maximum(terms, 1), free, ratio) * budgets.sum(axis=1, keepdims=True)
-            tests = np.divide(tests, budgets * self._budgets[k], out=np.ones_like(tests), where=budgets > 0)
-            p_values = np.minimum(p_values, tests.min(axis=1))
-            merits += self._merits(found / max(total, 1e-300), free.max(initial=1) / inflation)
+            inflation = min(self._inflations[k], self._most_noise[k] / total) or 1
+            places, budgets, terms, part = _shapes(found / total, self._kinds, system.starts)
+            left = np.maximum(free - terms, 1)
+            tests = special.fdtrc(terms, left, part / (1 - part) * left / terms / inflation)
+            np.minimum.at(p_values, places, tests / (budgets * self._budgets[k]))
+            merits += _merits(found / total, self._costs, system.starts, free / inflation)
         staying = chosen.difference(leaving)
         for k, owners in self._products.items():
             tries = system.items[k].blocks[0].tries * (
@@ -130,14 +127,6 @@ class Stepwise:
             p_values[k] *= tries / BUDGET["product"]
             merits[k] -= 2 * np.log(tries)
         return np.minimum(p_values * self._factors, 1), merits
-
-    def _merits(self, explained: np.ndarray, rows: float) -> np.ndarray:
-        """Of each item's first few terms, as many as do best."""
-        starts = self.system.starts - self.system.starts[0]
-        sums = np.cumsum(np.c_[[0, 0], [np.nan_to_num(explained), self._costs * ~np.isnan(explained)]], axis=1)
-        part, cost = sums[:, 1:] - np.repeat(sums[:, starts[:-1]], np.diff(starts), axis=1)
-        merits = np.append(-rows * np.log1p(-part.clip(0, 1 - 1e-9)) - cost - 1e6 * (cost == 0), -1e6)
-        return np.where(np.diff(starts) > 0, np.maximum.reduceat(merits, starts[:-1]), -1e6).clip(-10 * _COST)
 
     def _units(self, chosen: Collection[int]) -> int:
         return sum(k not in self._products for k in chosen)
@@ -149,10 +138,10 @@ class Stepwise:
         system = self.system
         return len(system.terms_of(chosen)) * _ROWS_PER_TERM <= system.fits[0].ties.freedom - system.starts[0] + 1
 
-    def run(self, entered: dict[int, float]) -> dict[int, float]:
+    def run(self, entered: dict[int, float], *, is_rough: bool = False) -> dict[int, float]:
         """The chosen items in the order of their entry, each with the strictest level that would have let it in."""
         exits = np.zeros(len(self.system.items), int)  # one that has left twice stays out, which ends any circle
-        while self._grow(entered, exits < 2) and (gone := self._prune(entered, exits < 2)):
+        while self._grow(entered, exits < 2) and not is_rough and (gone := self._prune(entered, exits < 2)):
             exits[gone] += 1
         return entered
 
@@ -178,7 +167,8 @@ class Stepwise:
             chosen, leaving = frozenset(entered), self.system.needing(place, entered)
             p_values, merits = self.outcomes(chosen, leaving)
             bar = LENIENT * max(self._units(chosen), 1) / self._count
-            rivals = [k for k in self._place.values() if k not in chosen and allowed[k] and p_values[k] <= bar]
+            able = np.flatnonzero(allowed & (p_values <= bar)).tolist()
+            rivals = [k for k in able if k not in chosen and k not in self._products]
             best = max(rivals, key=merits.__getitem__, default=None)
             if p_values[list(leaving)].min() > bar:
                 kept = {k: level for k, level in entered.items() if k not in leaving}
@@ -195,3 +185,39 @@ class Stepwise:
             entered.clear()
             entered |= kept
         return gone
+
+
+@kernel
+def _shapes(explained: np.ndarray, kinds: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each shape that an item has: the item, the shape's part of its budget, its terms, and what they explain."""
+    places, tests, count = (
+        np.empty(len(starts) * len(_BUDGETS), np.int64),
+        np.empty((3, len(starts) * len(_BUDGETS))),
+        0,
+    )
+    for place, start in enumerate(starts[:-1]):
+        terms, sums, first = np.zeros(len(_BUDGETS)), np.zeros(len(_BUDGETS)), count
+        for term in range(start, starts[place + 1]):
+            for kind in (kinds[term], _ANY):
+                if not np.isnan(explained[term]) and (kind != _ANY or _IN_ANY[kinds[term]]):
+                    terms[kind] += 1
+                    sums[kind] += explained[term]
+        for kind, budget in enumerate(_BUDGETS):
+            if budget and terms[kind]:
+                places[count], tests[:, count] = place, (budget, terms[kind], min(sums[kind], 1 - 1e-9))
+                count += 1
+        tests[0, first:count] /= tests[0, first:count].sum()
+    return places[:count], tests[0, :count], tests[1, :count], tests[2, :count]
+
+
+@kernel
+def _merits(explained: np.ndarray, costs: np.ndarray, starts: np.ndarray, rows: float) -> np.ndarray:
+    """Of each item's first few terms, as many as do best."""
+    merits = np.full(len(starts) - 1, -10 * _COST)
+    for place, start in enumerate(starts[:-1]):
+        part = cost = 0.0
+        for term in range(start, starts[place + 1]):
+            if not np.isnan(explained[term]):
+                part, cost = part + explained[term], cost + costs[term]
+                merits[place] = max(merits[place], -rows * np.log1p(-min(part, 1 - 1e-9)) - cost)
+    return merits

@@ -11,6 +11,7 @@ from featrank.memory import release_unused
 from featrank.params.fingerprint import Fingerprints
 from featrank.stages import METHODS
 from featrank.store.cache import Cache
+from featrank.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Memory:
     def _key(self, name: str, keys: Iterable[str]) -> str:
         return self.fingerprints.key(name, keys) + self.rows
 
+    @one_blas_thread
     def remember(self, name: str, keys: Iterable[str], make: Callable[[], Any]) -> Any:
         keys = list(keys)
         key = self._key(name, keys)
