@@ -1,5 +1,7 @@
 """The `featrank` command."""
 
+import atexit
+import gc
 import glob
 import signal
 import sys
@@ -16,6 +18,7 @@ from featrank.params.files import parse_yaml, resolve
 from featrank.params.workspace import create_workspace, workspace_of
 from featrank.runner.batch import run_batch, tell_of_old_notebooks
 from featrank.runner.jobs import Job
+from featrank.runner.kernel import OBJECTS_PER_COLLECTION
 from featrank.version import __version__
 
 if TYPE_CHECKING:
@@ -127,6 +130,8 @@ def _request(source: str, overrides: dict[str, Any], force: bool, named: bool) -
 
 
 def _finish(requests: list[Job], parallel: int = 1, scheduler: str | None = None) -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or leaving would take a second, to collect the libraries' objects
     outcomes = run_batch(requests, parallel, scheduler)
     several, language = len(outcomes) > 1, requests[-1].params.language
     for cause in (cause for outcome in outcomes for cause in outcome.causes(named=several)):

@@ -23,7 +23,6 @@ from featrank.design import PANEL_ROWS
 from featrank.design.overlap import gap_for, with_gap
 from featrank.errors import InputError
 from featrank.facts import Fact, fact
-from featrank.memory import release_unused
 from featrank.methods.context import Context, Remember
 from featrank.models.settings import check_forest, check_xgboost
 from featrank.params.fingerprint import Fingerprints, baseline_hash, model_file_hash, table_hash
@@ -226,8 +225,8 @@ def _with_all_rows(context: Context, sample: Dataset, table: Fingerprints, sched
     return replace(context, data=replace(context.data, reading=reading), spread=found)
 
 
-def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
-    """Parse and check a run's table ahead of its notebooks, which find it in the cache. Name the unsuited stages."""
+def cached_context(fingerprints: Fingerprints, threads: int) -> Context:
+    """Parse and check a run's table outside its notebooks. They find it in the cache, with all that it remembers."""
 
     def remember(name: str, keys: Iterable[str], make: Callable[[], Any]) -> Any:
         return Cache(fingerprints).remember(fingerprints.key(name, keys), make)
@@ -235,11 +234,7 @@ def read_into_cache(fingerprints: Fingerprints, threads: int) -> list[str]:
     params = fingerprints.params
     with at_most(threads), one_blas_thread:
         model = own_model(params)
-        data = read(params, None, remember, model)
-        stages = list(unsuited(checked_context(data, params, remember, model, fingerprints)))
-        del data
-    release_unused()
-    return stages
+        return checked_context(read(params, None, remember, model), params, remember, model, fingerprints)
 
 
 def unsuited(context: Context) -> dict[str, Fact]:

@@ -7,6 +7,7 @@ from scipy.stats import entropy, ks_2samp
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from featrank.methods.evidence import fold_orders
 from tests.claims import Case, checks, scene
 from tests.panels import factor_panel
 from tests.support import points_by_hand, small_table, with_task
@@ -166,7 +167,7 @@ def _(case, names=()):
     if not (case.params.keep or case.params.size or case.params.min_iv or case.params.time):
         for name in chosen.index:
             alike = {evidence.table.at[name, "unit"], *evidence.table.query("carried_by == @name")["unit"]}
-            kept = np.mean([bool(alike & {*order[: view.result.size]}) for order in evidence.fold_orders])
+            kept = np.mean([bool(alike & {*order[: view.result.size]}) for order in fold_orders(case.study._context)])
             assert chosen.at[name, "folds_kept"] == pytest.approx(kept)
 
 

@@ -12,7 +12,7 @@ from featrank import Study
 from featrank.additive.gram import Swept, gram_of
 from featrank.design import Design
 from featrank.design.partitions import Clusters
-from featrank.methods.evidence import models
+from featrank.methods.evidence import fold_orders, models
 from featrank.methods.evidence.units import Units
 from featrank.signals import candidates
 from featrank.signals.products import best_products
@@ -180,9 +180,10 @@ def test_the_score_of_the_best_few_is_honest_on_noise():
 def test_the_signals_get_no_credit_for_what_could_not_be_tested():
     day = np.arange(600) // 75
     table = normal(600, ["a", "b", "label"]).assign(day=day, year=day // 4)
-    result = Study(table.assign(label=table.a + table.label + 4 * table.year), time="day").evidence().result
+    study = Study(table.assign(label=table.a + table.label + 4 * table.year), time="day")
+    result = study.evidence().result
     assert result.signals == ["a"] and list(result.untestable) == ["year"]
-    assert [order[-1] for order in result.fold_orders] == ["year"] * 5
+    assert [order[-1] for order in fold_orders(study._context)] == ["year"] * 5
     assert result.signals_fall_short and result.score_of_signals.loss > 3 * result.score.loss
 
 

@@ -1,5 +1,6 @@
 """Running a method again on a changed table, cheaply: how a supposed cause of a disagreement is tested."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -17,7 +18,7 @@ from featrank.params.fingerprint import digest
 from featrank.stages import STAGES
 
 # The methods that fit a model of featrank's own. The first two explain the user's model instead, if there is one.
-_REFITTED = ("xgboost", "shap", "impurity", "permutation", "evidence")
+REFITTED = ("xgboost", "shap", "impurity", "permutation", "evidence")
 # Their scores sum to 1, so all rise when a feature leaves.
 _SHARES = ("xgboost", "impurity")
 # A disagreement is a factor of 2.5 among the leading features, which a model this small shows well.
@@ -28,10 +29,9 @@ _LEARNING_RATE = 0.3
 _CURVE_BANDS, _PARTNER_BANDS = 10, 3
 
 
-class _Unscored(Context):
-    """Only importances are wanted, so no twin is fitted for a score."""
-
-    model_score = None  # type: ignore[assignment]
+def _unscored(name: str, keys: Iterable[str], make: Callable[[], object]) -> object:
+    """Only importances are wanted, so nothing is kept, and no twin is fitted for a score."""
+    return name == "twin" or make()
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Rescoring:
     context: Context
 
     def can_refit(self, method: str) -> bool:
-        return method in _REFITTED[2 if self.context.model is not None else 0 :]
+        return method in REFITTED[2 if self.context.model is not None else 0 :]
 
     def without(self, method: str, name: str, copies: list[str]) -> tuple[pd.Series, pd.Series]:
         """A small model's scores with the copies of `name`, and without them, on one scale."""
@@ -132,10 +132,11 @@ class Rescoring:
             from featrank.methods.evidence.heldout import held_out
 
             design, columns = Design(data, params.seed), list(range(len(data.features)))
+            design = design.without("time") if data.group is not None else design  # half as many folds
             fits = Fits.of(design, design.folds, [columns] * len(design.folds))
             return pd.Series(held_out(fits, [[j] for j in columns]).rise.mean, data.index)
-        # These methods' importances take no notice of the design, and with one they would fit twins.
-        context = _Unscored(replace(data, time=None, group=None, fold=None), params, lambda _, __, make: make())
+        # These methods' importances take no notice of the design.
+        context = Context(replace(data, time=None, group=None, fold=None), params, _unscored)
         result = import_module(f"featrank.methods.{method}").compute(context)
         return result.table[self.merged.results[method].lead if method == "permutation" else result.lead]
 

@@ -28,8 +28,8 @@ def unit_numbers(units: list[list[int]], features: int) -> np.ndarray:
     return numbers
 
 
-def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, lending: np.ndarray, *, nearby: bool = False) -> Rises:
-    """Shuffle each unit among the fit's held-out rows, or with `nearby` among those close in time.
+def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, lending: np.ndarray, ways: list[bool]) -> list[Rises]:
+    """Shuffle each unit among the fit's held-out rows; in those of the `ways` that are true, among rows close in time.
 
     `lending` is each row's weight as a donor.
     """
@@ -38,14 +38,17 @@ def loss_rises(design: Design, fit: FoldFit, unit: np.ndarray, lending: np.ndarr
     assert trees is not None  # refitted models are always plain trees
     used = np.unique(unit[trees.feature[trees.children[:, 0] >= 0]])
     if not len(used):
-        return Rises(rows, used, np.zeros((len(rows), 0)))
+        return [Rises(rows, used, np.zeros((len(rows), 0)))] * len(ways)
     compact = np.minimum(np.searchsorted(used, unit), len(used) - 1)
     X, y = np.ascontiguousarray(data.X[rows]), data.observed[rows]
-    random = np.random.default_rng([design.seed, rows[0]])
     repeats = int(np.clip(_SHUFFLED_ROWS // len(data), *_REPEAT_RANGE))
-    total = np.zeros((len(rows), len(used)))
-    for _ in range(repeats):
-        donor = design.shuffle(rows, random, nearby=nearby)
-        shuffled = fit.margins[:, None] + fit.scale * margin_changes(trees, X, donor, compact).astype(float)
-        total += lending[rows[donor], None] * (losses(shuffled, y) - losses(fit.margins[:, None], y))
-    return Rises(rows, used, total / repeats)
+
+    def rises(nearby: bool) -> Rises:
+        random, total = np.random.default_rng([design.seed, rows[0]]), np.zeros((len(rows), len(used)))
+        for _ in range(repeats):
+            donor = design.shuffle(rows, random, nearby=nearby)
+            shuffled = fit.margins[:, None] + fit.scale * margin_changes(trees, X, donor, compact).astype(float)
+            total += lending[rows[donor], None] * (losses(shuffled, y) - losses(fit.margins[:, None], y))
+        return Rises(rows, used, total / repeats)
+
+    return [*map(rises, ways)]

@@ -19,9 +19,12 @@ from featrank.runner.jobs import raised
 from featrank.store.manifest import fact_from_json
 
 _START_SECONDS = 120
+# Imports and figures make millions of small objects. At Python's own rate, a fifth of their time goes to collecting.
+OBJECTS_PER_COLLECTION = 100_000
 # The kernel does this while the runner reads the table. Frozen, the libraries' objects cost no later collection.
 _WARM_UP = (
-    "import gc; gc.disable(); import featrank.study, featrank.report.views.data, xgboost; gc.freeze(); gc.enable()"
+    f"import gc; gc.set_threshold({OBJECTS_PER_COLLECTION}); "
+    "import featrank.study, featrank.report.views.data, featrank.report.views.merge; gc.freeze()"
 )
 # Between notebooks the names go, and the imported modules stay.
 _RESET = (

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +50,7 @@ class _Run:
         self._fingerprints = Fingerprints.of_files(job.params, job.scheduler)
         self._folder = RunFolder(self._fingerprints)
         self._results = Results(self._folder)
+        self._ahead: Callable[[list[str]], AbstractContextManager[object]] = nullcontext
 
     def locked(self) -> Outcome:
         lock = self._folder.run_lock()
@@ -73,13 +76,16 @@ class _Run:
         if manifest is None or not self._is_finished(manifest):
             manifest = self._begin()
         failures, stages = {}, self._stages(manifest)
-        for place, stage in enumerate(stages):
-            if self._is_done(stage, manifest):
-                self._tell(stage, "unchanged")
-            elif cause := self._execute(stage):
-                failures[stage] = cause
-            if stage == _VERDICTS and not failures:
-                self._summarise_early([name for name in stages[place + 1 : -1] if self._results.state(name) != "ok"])
+        with ExitStack() as meanwhile:
+            for place, stage in enumerate(stages):
+                if self._is_done(stage, manifest):
+                    self._tell(stage, "unchanged")
+                elif cause := self._execute(stage):
+                    failures[stage] = cause
+                if stage == _VERDICTS and not failures:
+                    pending = [name for name in stages[place + 1 : -1] if self._results.state(name) != "ok"]
+                    meanwhile.enter_context(self._ahead(pending))
+                    self._summarise_early(pending)
         return Outcome(self._folder.path, failures=failures)
 
     def _stages(self, manifest: Manifest) -> list[str]:
@@ -133,12 +139,10 @@ class _Run:
         """Read and check the table, and only then touch the folder."""
         self._tell("data", "running", text=self._say(fact("runner.reading")))
         self._kernel.launch()
-        from featrank.preparation import read_into_cache
-
         job, cache = self._job, Cache(self._fingerprints)
         if job.force:
             cache.clear()
-        unsuited = read_into_cache(self._fingerprints, self._kernel.threads)
+        unsuited = self._read()
         anew = ["data", *self._params.methods] if job.force else []
         params_file = {NOTEBOOK_PARAMS: as_yaml(self._params, self._folder.path / "notebooks").encode()}
         with self._folder.editing(params_file) as manifest:
@@ -152,6 +156,20 @@ class _Run:
         if not job.only_pages:
             cache.forget_other_data()
         return manifest
+
+    def _read(self) -> list[str]:
+        """Name the stages that do not suit the table."""
+        from featrank.memory import release_unused
+        from featrank.preparation import cached_context, unsuited
+        from featrank.runner.ahead import is_small, working_ahead
+
+        context = cached_context(self._fingerprints, threads := self._kernel.threads)
+        if threads > 1 and is_small(context):
+            self._ahead = partial(working_ahead, context, threads=threads - 1)
+        stages = list(unsuited(context))
+        del context
+        release_unused()
+        return stages
 
     def _execute(self, stage: str) -> Fact | None:
         """Run one notebook and save it. Return the cause if it failed."""

@@ -12,7 +12,7 @@ from featrank.facts import Fact, fact
 from featrank.methods.context import Context
 from featrank.methods.evidence.findings import BUDGET, Findings, examine
 from featrank.methods.evidence.heldout import HeldOut, held_out
-from featrank.methods.evidence.models import Models
+from featrank.methods.evidence.models import Models, orders_of
 from featrank.methods.evidence.shares import with_shares
 from featrank.methods.evidence.units import Units
 from featrank.methods.evidence.untestable import obstacle, too_few_rows
@@ -46,7 +46,7 @@ class EvidenceResult(Result):
     over_time: pd.DataFrame | None
     over_time_errors: pd.DataFrame | None
     order: list[str]  # the judged units, as they entered the search and then by how near they came
-    fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give
+    fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give, if needed
     fold_scores: list[float]  # and the trees' score, in the metric of `score`
     scored_orders: list[list[str]]  # the same orders for the folds of `score`
 
@@ -69,6 +69,19 @@ class EvidenceResult(Result):
 def compute(context: Context) -> EvidenceResult:
     """Made once, since the effects and the selection build on it."""
     return context.remember("verdicts", EVIDENCE_KEYS, lambda: _weigh(context))  # type: ignore[no-any-return]
+
+
+def fold_orders(context: Context) -> list[list[str]]:
+    """The result's, or where its models could do without them, those that are made now."""
+    result, units = compute(context), Units.of(context)
+
+    def ordered() -> list[list[str]]:
+        leading, splits = [*map(units.names.index, result.order)], Design(context.sample, context.params.seed).folds
+        is_untestable = result.table.groupby("unit")["untestable"].all()
+        orders = ([units.names[unit] for unit in each] for each in orders_of(context, units, leading, splits))
+        return [sorted(order, key=is_untestable.__getitem__) for order in orders]
+
+    return result.fold_orders or context.remember("fold_orders", EVIDENCE_KEYS, ordered)  # type: ignore[no-any-return]
 
 
 def _weigh(context: Context) -> EvidenceResult:

@@ -27,13 +27,12 @@ def held_out(models: Fits, members: list[list[int]], whole: Dataset | None = Non
     lending = donor_weights(design.data, whole or design.data)
     unit = unit_numbers(members, len(design.data.features))
 
-    def shuffled(nearby: bool) -> list[Rises]:
-        def of_fold(k: int) -> Rises:
-            columns = models.columns[k]
-            seen = Design(design.data.keep(columns), design.seed)
-            return loss_rises(seen, models.fits[k], unit[columns], lending, nearby=nearby)
+    # Shuffled only within short blocks of time, a column that merely tells the date loses nothing.
+    ways = [False] if design.stretches is None else [False, True]
 
-        return in_parallel(of_fold, [k for k, fit in enumerate(models.fits) if fit.booster])
+    def of_fold(k: int) -> list[Rises]:
+        seen = Design(design.data.keep(models.columns[k]), design.seed)
+        return loss_rises(seen, models.fits[k], unit[models.columns[k]], lending, ways)
 
     def estimate(parts: list[Rises]) -> Estimate:
         tally = design.tally(len(members))
@@ -41,12 +40,12 @@ def held_out(models: Fits, members: list[list[int]], whole: Dataset | None = Non
             tally.add(part.rows, part.values, part.units)
         return tally.estimate(CROSS_FIT_ALLOWANCE)
 
-    rises = shuffled(nearby=False)
-    rise = estimate(rises)
+    folds = in_parallel(of_fold, [k for k, fit in enumerate(models.fits) if fit.booster])
+    anywhere, nearby = ([rises[way] for rises in folds] for way in (0, -1))
+    rise = estimate(anywhere)
     if design.stretches is None:
         return HeldOut(rise, rise.p_positive, {})
-    # Shuffled only within short blocks of time, a column that merely tells the date loses nothing.
-    return HeldOut(rise, estimate(shuffled(nearby=True)).p_positive, _over_time(design, rises, len(members)))
+    return HeldOut(rise, estimate(nearby).p_positive, _over_time(design, anywhere, len(members)))
 
 
 def _over_time(design: Design, rises: list[Rises], units: int) -> dict[str, pd.DataFrame]:

@@ -18,25 +18,31 @@ MOST_IN_MODEL = 500
 _TIMES_THE_SAMPLE = 5
 
 
+def orders_of(context: Context, units: Units, leading: list[int], splits: list[Split]) -> list[list[int]]:
+    """The judged units, as each split's training rows order them. A sliver takes `leading`, which all rows give."""
+
+    def order(split: Split) -> list[int]:
+        known = Design(context.sample.take(split.train).sample(QUICK_ROWS, seed), seed)
+        return best_first(Candidates(known, units.usable, QUICK_WAVES), units.judged, units.controls)[:MOST_IN_MODEL]
+
+    seed, is_sliver = context.params.seed, len(context.data) >= _TIMES_THE_SAMPLE * len(context.sample)
+    return [leading[:MOST_IN_MODEL] for _ in splits] if is_sliver else in_parallel(order, splits)
+
+
 class Models:
-    """Each fold chooses its features without its held-out rows. A sliver takes `leading`, which all rows give."""
+    """`orders` are those of every fold, if the models needed them; `scored_orders` those of the folds of the score."""
 
     def __init__(self, context: Context, units: Units, leading: list[int]) -> None:
-        self._units, self._leading = units, leading
+        self._units = units
         self._design = design = Design(context.sample, context.params.seed)
-        self._is_sliver = len(context.data) >= _TIMES_THE_SAMPLE * len(context.sample)
         # With `time`, the score is that of the last stretch alone.
         self._scored_apart = design.stretches is not None and "fold" not in design.keys
         self._scored = design.headline_folds if self._scored_apart else design.folds
-        self.orders = in_parallel(self._order, design.folds)
-        self.scored_orders = [self._order(split) for split in self._scored] if self._scored_apart else self.orders
-
-    def _order(self, split: Split) -> list[int]:
-        if self._is_sliver:
-            return self._leading[:MOST_IN_MODEL]
-        units, seed = self._units, self._design.seed
-        known = Design(self._design.data.take(split.train).sample(QUICK_ROWS, seed), seed)
-        return best_first(Candidates(known, units.usable, QUICK_WAVES), units.judged, units.controls)[:MOST_IN_MODEL]
+        self._is_screened = len(units.judged) > MOST_IN_MODEL
+        splits = [*design.folds * (self._scored_apart and self._is_screened), *self._scored]
+        orders = orders_of(context, units, leading, splits)
+        self.scored_orders = orders[-len(self._scored) :]
+        self.orders = orders[: -len(self._scored)] if self._scored_apart else orders
 
     def _fit(self, splits: list[Split], orders: list[list[int]], most: int | None, also: list[int]) -> Fits:
         columns = [self._units.columns(order[:most], self._units.controls, also) for order in orders]
@@ -44,12 +50,11 @@ class Models:
 
     def of_all(self, also: list[int]) -> tuple[Fits, Fits]:
         """With the units `also`: the models of every fold, and those to score."""
-        fits = self._fit(self._design.folds, self.orders, None, also)
+        fits = self._fit(self._design.folds, self.orders or [self._units.judged] * len(self._design.folds), None, also)
         return fits, self._fit(self._scored, self.scored_orders, None, also) if self._scored_apart else fits
 
     def score(self, of_all: Fits) -> Score:
-        is_screened = len(self._units.judged) > MOST_IN_MODEL
-        return replace(of_all.score, screened_to=max(map(len, of_all.columns)) if is_screened else None)
+        return replace(of_all.score, screened_to=max(map(len, of_all.columns)) if self._is_screened else None)
 
     def put_last(self, units: set[int]) -> None:
         """Keep units that cannot be signals from taking a signal's place in a fold, and lending it their score."""

@@ -24,7 +24,7 @@ from featrank.report.views.evidence import EvidenceView
 from featrank.wording import Sentence
 
 _SAID_FIRST = 3
-_PAIRS_SHOWN = 3
+_PAIRS_SHOWN, _DRAWN = 3, 12
 # A page draws each class for this many of a feature's classes, those that it moves most.
 _CLASSES_SHOWN, _FIGURES_FOR_CLASSES = 6, 24
 
@@ -173,13 +173,13 @@ class EffectsView(View[EffectsResult]):
         """The two-way figure of a row of `interactions`; None if there is no such row."""
         return two_way.plot(self._data, self._pairs[place], self._sheet, ax) if place < len(self._pairs) else None
 
-    def each(self) -> Html:
-        """Each feature's sentence and curves. With several classes, the leading features get a curve for each."""
+    def each(self, top: int = _DRAWN) -> Html:
+        """Each feature's sentence, and the curves of the `top` ones. With several classes, some get one for each."""
         pieces, room = [], _FIGURES_FOR_CLASSES
-        for name in self.features:
+        for place, name in enumerate(self.features):
             told = self._told(name)
             moved = told.curves.groupby("output")["seen"].var().nlargest(_CLASSES_SHOWN if room > 0 else 0)
-            outputs = dict.fromkeys([told.effect.output, *moved.index] if len(told.bands()) > 1 else [])
+            outputs = dict.fromkeys([told.effect.output, *moved.index] if place < top and len(told.bands()) > 1 else [])
             room -= len(outputs)
             figures = [feature_charts.target_against(told, self._say, output).svg() for output in outputs]
             if figures and self._data.duration is not None:

@@ -1,0 +1,50 @@
+"""Computing a small table's results in the runner, whose core would stand idle while the kernel draws the pages."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from featrank.merge.disagreement import disagreements
+from featrank.merge.ranking import merge
+from featrank.merge.rescoring import REFITTED
+from featrank.methods.context import Context
+from featrank.stages import STAGES
+from featrank.threads import at_most, one_blas_thread
+
+# A larger table keeps every core busy by itself, and a second copy of it would count against the memory.
+_MOST_CELLS = 2_000_000
+# With these the work may be the user's code, or of any length. That belongs in a kernel, which can be killed.
+_OF_OWN_MODELS = {"model", "estimator", "xgboost_params", "forest_params"}
+
+
+def is_small(context: Context) -> bool:
+    own = context.params.model_dump(exclude_defaults=True, include=_OF_OWN_MODELS)
+    return context.data.X.size <= _MOST_CELLS and not (own or context.spread or context.pair)
+
+
+@contextmanager
+def working_ahead(context: Context, methods: list[str], threads: int) -> Iterator[None]:
+    """The notebooks find the results in the cache, or wait for them there. An error is left for them to meet again."""
+
+    def result(method: str) -> Any:
+        work = import_module(f"featrank.methods.{method}").compute
+        return context.remember(method, STAGES[method].keys, partial(work, context))
+
+    def refit_for_the_summary() -> None:
+        ranking = [method for method in context.params.methods if method in REFITTED or method == "roc_auc"]
+        disagreements(merge(context.data, {method: result(method) for method in ranking}, {}), context)
+
+    def within_share(work: Callable[[], object]) -> None:
+        with at_most(threads), one_blas_thread:
+            work()
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        for work in (*(partial(result, method) for method in methods), *[refit_for_the_summary] * bool(methods)):
+            pool.submit(within_share, work)
+        yield
+    finally:
+        pool.shutdown(cancel_futures=True)
