@@ -79,7 +79,8 @@ def repeated_cells(data: Dataset) -> dict[str, np.ndarray]:
 
 def terms_of(blocks: Sequence[Block], data: Dataset) -> np.ndarray:
     """The constant and the blocks' terms, with a last row free for the response."""
-    terms, starts = np.ones((starts_of(blocks)[-1] + 1, len(data))), starts_of(blocks)
+    terms, starts = np.empty((starts_of(blocks)[-1] + 1, len(data))), starts_of(blocks)
+    terms[[0, -1]] = 1
     for block, start, stop in zip(blocks, starts, starts[1:], strict=False):
         terms[start:stop] = block.at(data)
     return terms

@@ -34,7 +34,7 @@ MAX_TARGET_OFFSET = 1e4
 # has about this many rows. With fewer, a split sets one level against the rest.
 MIN_ROWS_PER_LEVEL = 200
 # On a smaller table XGBoost's threads mostly wait for each other, and on a busy machine they wait long.
-MIN_CELLS_FOR_THREADS = 2_000_000
+MIN_CELLS_FOR_THREADS = 1_200_000
 # Every node scans every bin of every feature, which on a short table costs several times what its rows do.
 _SCAN_PER_ROW, _MOST_SCAN_ROWS = 10, 10_000
 # XGBoost's search for bin edges takes about 200 kB a feature and a third of a short fit's time. Refitted models of

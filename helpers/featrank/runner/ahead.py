@@ -43,8 +43,10 @@ def working_ahead(context: Context, methods: list[str], threads: int) -> Iterato
 
     pool = ThreadPoolExecutor(1)
     try:
-        for work in (*(partial(result, method) for method in methods), *[refit_for_the_summary] * bool(methods)):
-            pool.submit(within_share, work)
+        for method in methods:
+            pool.submit(within_share, partial(result, method))
+        if methods:
+            pool.submit(within_share, refit_for_the_summary)
         yield
     finally:
         pool.shutdown(cancel_futures=True)

@@ -37,8 +37,6 @@ _LAST_REFUSAL = (
     "__import__('featrank.store.manifest').store.manifest.fact_as_json(__import__('sys').last_value.fact))"
 )
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# OpenMP's idle threads would spin on the cores that the next step, or another run, needs.
-_SLEEP_WHEN_IDLE = {"OMP_WAIT_POLICY": "passive"}
 
 
 class Kernel:
@@ -77,7 +75,7 @@ class Kernel:
         manager = AsyncKernelManager(
             kernel_spec_manager=ThisPython(), connection_file=str(Path(self._sockets, "kernel.json")), **address
         )
-        environment = _SLEEP_WHEN_IDLE | os.environ | dict.fromkeys(_THREAD_SETTINGS, str(self.threads))
+        environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, str(self.threads))
         run_sync(manager.start_kernel)(
             env=environment, cwd=self._sockets, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )

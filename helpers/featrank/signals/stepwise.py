@@ -110,8 +110,8 @@ class Stepwise:
         p_values, merits, gone = np.ones(count), np.zeros(count), system.terms_of(leaving)
         for k, sweeps in enumerate(self._sweeps):
             found = sweeps.gains(system.least[k], gone)
-            total = max(found[-1], 1e-300)
-            free = max(system.fits[k].ties.freedom - np.count_nonzero(sweeps.given) + len(gone), 1)
+            total = max(float(found[-1]), 1e-300)
+            free = max(system.fits[k].ties.freedom - int(sweeps.given.sum()) + len(gone), 1)
             # A class's noise is known from its chances. What a smaller model leaves at their weights is not noise.
             inflation = min(self._inflations[k], self._most_noise[k] / total) or 1
             places, budgets, terms, part = _shapes(found / total, self._kinds, system.starts)

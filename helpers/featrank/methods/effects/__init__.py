@@ -22,6 +22,8 @@ from featrank.threads import in_parallel
 
 # Pairs are sought among this many of the signals.
 LEADING = 10
+# A feature by itself is asked only for its direction, and often, so its model has no more rows than this.
+_ROWS_BY_ITSELF = 100_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ def on_request(
 
 def by_itself(context: Context, name: str) -> tuple[Effect, pd.DataFrame]:
     """One feature's effect and curve with nothing held equal. It needs no other stage."""
-    effects, curves = _measured(context, Model.of(context.data, context.params.seed, [name], []), [name], None)
+    some = context.data.sample(_ROWS_BY_ITSELF, seed := context.params.seed)
+    effects, curves = _measured(context, Model.of(some, seed, [name], []), [name], None)
     return effects[name], curves
 
 

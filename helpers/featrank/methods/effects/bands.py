@@ -28,8 +28,8 @@ class Bands:
     column: int
     kinds: np.ndarray  # `range`, `level`, `others` or `missing`
     values: np.ndarray  # of X: a range's median, or the commonest value
-    distinct: np.ndarray  # all values of X, in order
-    of_distinct: np.ndarray  # the band of each, and last that of a gap
+    lasts: np.ndarray  # the last of each run of values of X that share a band, in order
+    of_runs: np.ndarray  # the band of each run, and last that of a gap
     usual: tuple[int, int] | None  # the bands between which the effect is quoted, unless it turns between them
     is_chosen: bool  # by the user
 
@@ -38,14 +38,15 @@ class Bands:
 
     def codes(self, data: Dataset) -> np.ndarray:
         """Each row's band."""
-        return self.of_distinct[np.searchsorted(self.distinct, data.X[:, self.column])]
+        return self.of_runs[np.searchsorted(self.lasts, data.X[:, self.column])]
 
 
 def bands_of(data: Dataset, column: int, contrast: tuple[float, float] | None = None) -> Bands:
     """Bands that depend on the feature alone. The two values of a `contrast` stand for bands of their own."""
-    feature, places = data.features[column], np.unique(np.append(data.X[:, column], np.nan), return_inverse=True)
-    values, rows = places[0].astype(float), np.bincount(places[1][:-1], minlength=len(places[0]))
-    mass = np.bincount(places[1][:-1], data.weights, len(values))
+    feature, own = data.features[column], data.X[:, column]
+    distinct, rows = np.unique(np.append(own, np.float32("nan")), return_counts=True)
+    values, rows[-1] = distinct.astype(float), rows[-1] - 1
+    mass = 1.0 * rows if data.weight is None else np.bincount(np.searchsorted(distinct, own), data.weights, len(rows))
     is_amount = ~np.isnan(values) & ~np.isin(values, feature.codes)
     least = np.clip(len(data) // _ROWS_FOR_LEVEL_ROW, *_LEVEL_ROWS)
     band, ends = np.full(len(values), len(values) + 1), contrast
@@ -61,18 +62,20 @@ def bands_of(data: Dataset, column: int, contrast: tuple[float, float] | None = 
         is_named |= is_named[:-1].sum() == len(values) - 2
         is_named &= values != (feature.levels.index(POOLED) if POOLED in feature.levels else np.inf)
         band[:-1] = np.where(is_named, np.arange(len(values)), len(values))[:-1]
-    used = np.unique(band[rows > 0])
+    used = np.sort(pd.unique(band[rows > 0]))
     kinds = np.select(
         [used > len(values), used == len(values)], ["missing", "others"], "range" if is_number else "level"
     )
     band = np.searchsorted(used, band).clip(max=len(used) - 1)
-    middles = [_median(values[band == k], mass[band == k], kind) for k, kind in enumerate(kinds)]
+    members = np.split(np.argsort(band, kind="stable"), np.cumsum(np.bincount(band))[:-1])
+    middles = [_median(values[each], mass[each], kind) for each, kind in zip(members, kinds, strict=True)]
     usual = ends and tuple(
         int(band[np.nanargmin(np.abs(np.where(is_amount | (not is_number), values, np.nan) - end))]) for end in ends
     )
     for place, end in zip(usual or (), ends or (), strict=True):
         middles[place] = end
-    return Bands(column, kinds, np.array(middles), places[0][:-1], band, usual, bool(contrast))  # type: ignore[arg-type]
+    lasts = np.flatnonzero(np.diff(band[:-1], append=-1))
+    return Bands(column, kinds, np.array(middles), distinct[lasts], band[[*lasts, -1]], usual, bool(contrast))  # type: ignore[arg-type]
 
 
 def _median(values: np.ndarray, mass: np.ndarray, kind: str = "range") -> float:

@@ -89,7 +89,7 @@ class _Choice:
         self.most, spare = min(most, self.depth), 2 * self.least + _SPARE if params.size else 0
         self.is_filled = self.least > len(signals)
         self.orders = self._orders_of(self.design.folds, weighed.fold_orders(context))
-        self.ordering = Ordering(self.rules, self.data, signals, others[:spare], rounds=3)
+        self.ordering = Ordering(self.rules, self.design.data, signals, others[:spare], rounds=3)
         order = [*self.ordering.order(self.depth), *others[spare:]]
         # Which of two near equals enters first is chance, so a signal goes by its median place among the folds.
         own = {unit: place for place, unit in enumerate(order[: len(signals)])}
