@@ -25,7 +25,7 @@ _LEVEL_RANGE = (8, 100)
 _FACTOR_SHARE, _MOST_FACTORS = 0.05, 6
 # A trend lies between ranks and normal scores: nearly as good as either where that is right, and no few rows make it.
 _TAIL = 0.1
-_ROWS_FOR_POINTS = 100_000
+_ROWS_FOR_POINTS, _RUN = 100_000, 2048
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Basis:
 
     def at(self, values: np.ndarray) -> np.ndarray:
         """Terms × rows."""
-        return _lines(np.ascontiguousarray(self.table.T), *_places(values.astype(float), self.points, self.marks))
+        return _lines(
+            np.ascontiguousarray(self.table.T), np.require(values, requirements="CW"), self.points, self.marks
+        )
 
     def first(self, count: int) -> "Basis":
         return replace(self, table=self.table[:, :count], shapes=self.shapes[:count])
@@ -188,11 +190,15 @@ def _last_at_most(ordered: np.ndarray, value: float) -> int:
 
 
 @kernel
-def _lines(table: np.ndarray, places: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    terms, last = np.empty((len(table), len(places))), table.shape[1] - 1
-    for term, heights in enumerate(table):
-        for row, place in enumerate(places):
-            terms[term, row] = heights[place] + parts[row] * (heights[min(place + 1, last)] - heights[place])
+def _lines(table: np.ndarray, values: np.ndarray, points: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """A run of rows at a time, whose places stay in the cache."""
+    terms, last = np.empty((len(table), len(values))), table.shape[1] - 1
+    for start in range(0, len(values), _RUN):
+        places, parts = _places(values[start : start + _RUN].astype(np.float64), points, marks)
+        for term, heights in enumerate(table):
+            for row, place in enumerate(places):
+                rise = heights[min(place + 1, last)] - heights[place]
+                terms[term, start + row] = heights[place] + parts[row] * rise
     return terms
 
 

@@ -11,7 +11,7 @@ from featrank.data.columns import Column
 _CODE = re.compile(r"-?(9+[6-9]|99+\.9+|77+|88+|666+)|-[1-9](00+)?|(1753|1800|1900|1970)-01-01|1899-12-3\d|2\d99-12-31")
 # No amount comes to these by chance, so one row is enough.
 _SURE_CODE = re.compile(r"-99+[6-9](\.9+)?|999+(\.9+)?")
-_LEAST_ROWS = 3
+_SURE_BELOW, _LEAST_ROWS = -996, 3
 # The amounts next to a code, by whose steps and rows it is judged. No column has more codes than this at one end.
 _NEIGHBOURS = 10
 # A value is a spike if it has this many times the rows of any amount that it is compared with.
@@ -46,7 +46,7 @@ def sentinels(column: Column, *, beyond_doubt: bool = False) -> list[float]:
             is_code[:low] = is_code[top:] = True
             break
     # Amounts may lie on both sides of −999, as in a balance. A common 999 may be a price.
-    for place in np.flatnonzero(~is_code & (values <= -996) & (rows > _SPIKE)):
+    for place in np.flatnonzero(~is_code & (values <= _SURE_BELOW) & (rows > _SPIKE)):
         if _SURE_CODE.fullmatch(column.label(values[place])):
             is_code[place] = rows[place] > _SPIKE * np.median(rows[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS])
     return values[is_code].tolist()  # type: ignore[no-any-return]
@@ -55,7 +55,11 @@ def sentinels(column: Column, *, beyond_doubt: bool = False) -> list[float]:
 def _may_hold_codes(column: Column) -> bool:
     """A glance that spares most columns a sort."""
     low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return bool(low < 0 or (high >= 0 and _CODE.fullmatch(column.label(high)))) or column.kind == "date"
+    ends = [end for end in (low, high) if not np.isnan(end)]
+    is_suspect = low <= _SURE_BELOW or any(
+        (low < 0 and not end % 1) or _CODE.fullmatch(column.label(end)) for end in ends
+    )
+    return bool(is_suspect) or column.kind == "date"
 
 
 def _stands_apart(column: Column, values: np.ndarray, rows: np.ndarray, beyond_doubt: bool) -> bool:
