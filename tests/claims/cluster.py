@@ -127,6 +127,8 @@ def the_pages_of_a_table_on_a_cluster(seed):
 @scene
 def a_factor_too_faint_for_the_sample(seed):
     whole = panel(np.random.default_rng(seed), assets=1000, periods=40, memory=0, strong=0.5, faint=0.04)
+    # All rows can make a signal of a feature that is unrelated to the others, so this one has a twin.
+    whole["twin"] = whole["faint"] + 0.3 * np.random.default_rng(seed + 100).normal(size=len(whole))
     case = spread_case(whole.drop(columns="asset"), max_rows=400, time="time", seed=seed)
     assert say_of_the_rows(case.study.evidence(), case.study.factors()) == ["too_faint", "tested", "ranked"]
     return case

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from featrank import InputError, Study
 from featrank.additive.fit import Fit
-from featrank.additive.targets import tested
+from featrank.additive.targets import tested as readings
 from featrank.models.boosting_spread import train_spread
 from featrank.signals.all_rows import associations
 from featrank.signals.candidates import Candidates
@@ -80,20 +80,21 @@ def test_the_tests_between_rows_are_those_of_one_machine(task, keys):
     keys = keys | {"drop": [name for name in ("time", "moment", "asset", "w") if name not in keys.values()]}
     folder = as_folder(table.sample(frac=1, random_state=0))
 
-    def explained(study):
-        context = study._context
-        data, targets = context.data, tested(context.data)
-        units = Candidates(context.design, [[j] for j in range(len(data.names))])
-        strong = units.blocks([data.position("strong")])
-        fits = [Fit.null(target.of(data), units.ties([])).refitted(strong).learnt() for target in targets]
+    ours, theirs = on_cluster(folder, max_rows=4000, **keys)._context, Study(folder, **keys)._context
+    # The terms, the ties and what the strong feature explains are learnt on the sample. The sums are over all rows.
+    data, targets = ours.data, readings(ours.data)
+    units = Candidates(ours.design, [[j] for j in range(len(data.names))])
+    strong = units.blocks([data.position("strong")])
+    fits = [Fit.null(target.of(data), units.ties([])).refitted(strong).learnt() for target in targets]
+
+    def z_scores(partitions):
         # With its means by group and period first, a feature's trend is that between rows.
-        found = associations(context.tested, [units.blocks([j])[::-1] for j in range(len(data.names))], targets, fits)
-        squares = pd.Series([each.explained["trend"] * context.partitions.rows + 2 for each in found], data.names)
+        found = associations(partitions, [units.blocks([j])[::-1] for j in range(len(data.names))], targets, fits)
+        squares = pd.Series([each.explained["trend"] * partitions.rows + 2 for each in found], data.names)
         return squares.drop("strong") ** 0.5
 
-    ours, theirs = explained(on_cluster(folder, max_rows=4000, **keys)), explained(Study(folder, **keys))
-    # They are z-scores. The bins, and what the strong feature explains, come from other rows.
-    assert (ours - theirs).abs().max() < 0.3 and ours["faint"] > 3 > ours[["noise", "tied"]].max()
+    spread, whole = z_scores(ours.tested), z_scores(theirs.tested)
+    assert (spread - whole).abs().max() < 0.2 and spread["faint"] > 3 > spread[["noise", "tied"]].max()
 
 
 def test_a_factor_that_the_sample_misses_is_found_and_noise_is_not():

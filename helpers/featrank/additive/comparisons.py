@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from featrank.additive.blocks import Block, starts_of, terms_of
 from featrank.additive.fit import Fit
@@ -67,9 +68,10 @@ class Smoothed:
         white = fit.system(terms)
         gram, every = gram_of(white, smoothing.penalties), np.arange(len(white) - 1)
         prior = np.diag(np.append(fit.precisions(blocks), 0))
-        self._root = self._posterior = Swept(gram + prior, every).root
+        self._root = posterior = Swept(gram + prior, every).root
         if fit.response.risk_sets:
-            self._posterior = Swept(gram_of(fit.system(fit.informing(terms)), smoothing.penalties) + prior, every).root
+            posterior = Swept(gram_of(fit.system(fit.informing(terms)), smoothing.penalties) + prior, every).root
+        self._posterior = linalg.solve_triangular(self._root, posterior.T, trans=1, lower=True, check_finite=False)
         self._plain = Swept(gram, every).root, np.sqrt(fit.weights.sum() * fit.ties.own_share + np.diag(gram)[:-1])
         self._information = self._root @ (white[:-1] @ white[:-1].T) @ self._root.T
         # Features that share a level, such as “no internet”, may split its height in any way. That is no error.
@@ -124,7 +126,7 @@ class Smoothed:
         beside, alone = gradients @ root.T, gradients / sizes
         return Profile(
             values,
-            np.sqrt(self._dispersion) * gradients @ self._posterior.T,
+            np.sqrt(self._dispersion) * along @ self._posterior,
             self._dispersion * along @ self._information @ along.T,
             [((pulls - pulls.mean(axis=0)) @ along.T, ordered) for pulls, ordered in self._pulls],
             (beside @ beside.T, alone @ alone.T),

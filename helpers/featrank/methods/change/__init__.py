@@ -16,7 +16,7 @@ from featrank.methods.change.blame import LOSS_COLUMNS, blame
 from featrank.methods.change.moves import move_of
 from featrank.methods.change.relations import Relations
 from featrank.methods.change.scoring import Scorer, fitted, folds_of, has_seen_baseline
-from featrank.methods.change.shifts import mean_test, shift_test, ties_of
+from featrank.methods.change.shifts import mean_test, shift_test, terms_with_spike, ties_of
 from featrank.methods.context import Context
 from featrank.methods.naming import is_withheld
 from featrank.methods.result import Result
@@ -132,7 +132,7 @@ def _compare(context: Context, whole: Pair) -> ChangeResult:
     output = int(np.abs(shares[1] - shares[0]).argmax())
 
     bases, ties = _bases(pair, judged), ties_of(pair.data)
-    shifts = in_parallel(lambda b: shift_test(b.at(pair.data.X[:, b.column]), b.shapes, pair, ties), bases.values())
+    shifts = in_parallel(lambda basis: shift_test(*terms_with_spike(basis, pair.data), pair, ties), bases.values())
     p_values = {("q_shift", j): p_value for j, p_value in zip(judged, shifts, strict=True)}
     if whole.is_labelled:
         known, margins = pair.known(), scorer.margins[pair.is_known]

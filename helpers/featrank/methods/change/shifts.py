@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from featrank.additive.basis import Basis
 from featrank.additive.inference import Scores, budgeted, shape_tests
 from featrank.data.dataset import Dataset
 from featrank.data.pair import Pair
@@ -25,6 +26,16 @@ def with_units(data: Dataset) -> Dataset:
 def ties_of(data: Dataset) -> Ties:
     data = with_units(data)
     return Ties(data, Dependence.of(Design(data, 0)))
+
+
+def terms_with_spike(basis: Basis, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """A feature's terms and their shapes. A default that is filled in is a spike, which no smooth term would follow."""
+    values = data.X[:, basis.column]
+    amounts, rows = np.unique(values[~np.isnan(values) & ~np.isin(values, basis.marks)], return_counts=True)
+    if len(amounts) <= len(basis.points) or rows.max() < MIN_UNITS:
+        return basis.at(values), basis.shapes
+    spike = values == amounts[rows.argmax()]
+    return np.vstack([basis.at(values), spike]), np.append(basis.shapes, "missing")
 
 
 def shift_test(terms: np.ndarray, shapes: np.ndarray, pair: Pair, ties: Ties) -> float:
