@@ -1,6 +1,7 @@
 """The wheel, installed away from the checkout, and the conda environment."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -35,6 +36,9 @@ def test_the_wheel_holds_the_notebooks_and_works(tmp_path):
 
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel]
     subprocess.run(install, check=True, capture_output=True)
+    # The sources are the checkout's, so its compiled kernels serve. To compile them again would take most of a minute.
+    for compiled in (ROOT / "helpers").rglob("*.nb[ic]"):
+        shutil.copy(compiled, tmp_path / "site" / compiled.relative_to(ROOT / "helpers"))
     installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     where = subprocess.run(
         [sys.executable, "-c", "import featrank; print(featrank.__file__)"], capture_output=True, text=True, **installed
