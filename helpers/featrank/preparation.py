@@ -173,7 +173,7 @@ def checked_context(
         from featrank.design.relative import relative
 
         data = remember("relative", [], partial(relative, data, params.relative))
-    context = Context(data, params, remember, model)
+    context = Context(data, params, remember, model, frame=frame)
     if table and params.baseline is not None:
         tables = baseline_table(params), (params, frame)
         _pair(*tables, remember, model)

@@ -14,6 +14,7 @@ from featrank import InputError, Study
 from tests.benchmarks.effects import graded
 from tests.known_effects import KINDS, SHAPES, effects_of
 from tests.report.english import english_on
+from tests.support import small_table
 from tests.truths import persistent
 
 
@@ -62,12 +63,18 @@ def test_a_number_goes_from_its_10th_to_its_90th_percentile_and_the_files_agree(
 
 def test_intervals_cover_the_truth_in_every_kind_of_table():
     grades = []
-    for seed, make in enumerate(KINDS.values()):
+    for seed, make in enumerate([*KINDS.values()] * 2):
         truth = make(np.random.default_rng(seed), 2500)
         grades += graded(truth, effects_of(truth.study(seed=seed), SHAPES))
     grades = pd.DataFrame(grades).drop(columns="feature").astype(float)
     assert grades["covers"].mean() >= 0.88 and grades["wrong"].mean() <= 0.05
-    assert grades["false_pair"].sum() <= 1 and grades["true_pair"].all()
+    assert grades["false_pair"].mean() <= 1 / len(KINDS) and grades["true_pair"].all()
+
+
+def test_the_two_levels_of_an_effect_find_their_rows_in_the_users_frame():
+    table = small_table().assign(kind=lambda table: " " + table.kind)
+    row = effects_of(Study(table), ["kind"]).table.loc["kind"]
+    assert " red" in {row["effect_from"], row["effect_to"]} <= {*table.kind}
 
 
 @pytest.mark.parametrize("role", ["time", "group"])

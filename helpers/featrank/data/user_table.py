@@ -92,6 +92,13 @@ def _may_be_levels(column: pd.Series) -> bool:
     return bool(distinct <= (min(_MOST_LEVELS, len(column) / 2) if column.dtype.kind == "f" else _MOST_LEVELS))
 
 
+def padded_levels(frame: pd.DataFrame | None, name: str) -> dict[str, str]:
+    """Each level of a column → its commonest spelling in the DataFrame, with any spaces around it."""
+    if frame is None or not isinstance(column := frame.get(name), pd.Series) or column.dtype.kind != "O":
+        return {}
+    return {text.strip(): text for text in column.astype(str).value_counts().index[::-1]}
+
+
 def by_values(params: Params, column: str) -> list[str]:
     """Each value of a column, as `where` takes it. Rows without one get a blank, so that none is lost."""
     name = column.strip()

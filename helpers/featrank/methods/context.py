@@ -34,6 +34,7 @@ class Context:
     model: Any = None  # the user's own
     spread: "Spread | None" = None  # the table on a cluster, of which `data` is then the sample
     pair: "Callable[[], Pair] | None" = None  # gives the baseline's rows with the new ones
+    frame: Any = None  # the user's DataFrame, if the table is one
 
     @property
     def partitions(self) -> Partitions[Dataset]:

@@ -26,10 +26,10 @@ _WARM_UP = (
     f"import gc; gc.set_threshold({OBJECTS_PER_COLLECTION}); "
     "import featrank.study, featrank.report.views.data, featrank.report.views.merge; gc.freeze()"
 )
-# Between notebooks the names go, and the imported modules stay.
+# Between notebooks the names go. The imported modules stay, and are frozen too.
 _RESET = (
-    "get_ipython().reset(); __import__('gc').collect(); __import__('os').chdir({folder!r}); "
-    "__import__('os').environ.update({environment!r})"
+    "get_ipython().reset(); __import__('gc').collect(); __import__('gc').freeze(); "
+    "__import__('os').chdir({folder!r}); __import__('os').environ.update({environment!r})"
 )
 # A notebook's outputs keep only an error's type and text.
 _LAST_REFUSAL = (

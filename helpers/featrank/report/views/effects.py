@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrank.data.dataset import Dataset
+from featrank.data.user_table import padded_levels
 from featrank.errors import InputError, unknown
 from featrank.facts import Fact, fact
 from featrank.methods import evidence
@@ -23,6 +24,7 @@ from featrank.report.views.base import View
 from featrank.report.views.evidence import EvidenceView
 from featrank.wording import Sentence
 
+_ENDS = ["effect_from", "effect_to"]
 _SAID_FIRST = 3
 _PAIRS_SHOWN, _DRAWN = 3, 12
 # A page draws each class for this many of a feature's classes, those that it moves most.
@@ -56,7 +58,12 @@ class EffectsView(View[EffectsResult]):
     @property
     def table(self) -> pd.DataFrame:
         """Each measured feature's effect with its interval, its shape, and for classes its odds ratio."""
-        return self.result.table.loc[self.features]
+        table, frame = self.result.table.loc[self.features], self._context.frame
+        # Levels were trimmed, but these two must find their rows in the user's own DataFrame.
+        for name in (name for name in table.index if self._data.features[self._data.position(name)].levels):
+            own = padded_levels(frame, name)
+            table.loc[name, _ENDS] = [own.get(level, level) for level in table.loc[name, _ENDS]]
+        return table
 
     @property
     def curves(self) -> pd.DataFrame:
