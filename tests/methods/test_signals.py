@@ -9,7 +9,10 @@ import statsmodels.api as sm
 from scipy import stats
 
 from featrank import Study
+from featrank.additive.blocks import product
+from featrank.additive.fit import Fit
 from featrank.additive.gram import Swept, gram_of
+from featrank.additive.targets import tested as readings
 from featrank.design import Design
 from featrank.design.partitions import Clusters
 from featrank.methods.evidence import fold_orders, models
@@ -17,6 +20,7 @@ from featrank.methods.evidence.units import Units
 from featrank.signals import candidates
 from featrank.signals.products import best_products
 from featrank.signals.search import Search
+from featrank.signals.stepwise import Item, Stepwise, System
 from tests.support import small_table
 
 
@@ -226,3 +230,15 @@ def test_terms_of_few_values_that_repeat_each_other_can_be_regressed_on():
         target = random.normal(size=rows)
         fitted = Swept(gram_of(np.vstack([terms, target])), np.arange(12)).slopes @ terms
         np.testing.assert_allclose(fitted, pd.Series(target).groupby(counts).transform("mean"), atol=0.1)
+
+
+def test_the_search_ends_although_a_product_keeps_bringing_back_a_unit_that_fails():
+    context = Study(normal(200, ["a", "b", "label"]))._context
+    units = candidates.Candidates(context.design, [[0], [1]])
+    fit = Fit.null(readings(context.data)[0].of(context.data), units.ties([]))
+    pair = Item((0, 1), [product(*(basis.first(1) for basis in units.bases.values()))])
+    system = System([fit], [], [*(Item((unit,), units.blocks([unit])) for unit in (0, 1)), pair])
+    search, calls = Stepwise(system, [1], 2, np.ones(3)), iter(range(100))
+    # The product passes from outside, and everything fails from within.
+    search.outcomes = lambda chosen, leaving=(): (np.array([1, 1, 1e-9 if not chosen else 1]), np.full(3, next(calls)))
+    assert search.run({}) == {}

@@ -160,7 +160,7 @@ class Stepwise:
 
     def _prune(self, entered: dict[int, float], allowed: np.ndarray) -> list[int]:
         """One pass from the last up. An item that fails leaves, and a unit whose rival does better gives way."""
-        gone = []
+        gone: list[int] = []
         for place in reversed(list(entered)):
             if place not in entered:
                 continue
@@ -181,7 +181,7 @@ class Stepwise:
                 kept = {best if k == place else k: level for k, level in entered.items()}
             else:
                 continue
-            gone.append(place)
+            gone += leaving  # a unit's products count too, or they would bring it back for ever
             entered.clear()
             entered |= kept
         return gone
