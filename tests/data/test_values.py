@@ -125,6 +125,21 @@ def test_a_date_is_that_of_its_own_zone(zone):
         assert read(source).frame()["x"].tolist() == days.tolist()
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M:%S GMT+8",
+        "%Y-%m-%d %H:%M GMT-5",
+        "%Y/%m/%d %H:%M:%S UTC+05:30",
+        "%a %b %d %Y %H:%M:%S GMT+0800 (China Standard Time)",
+        "%Y-%m-%dT%H:%M:%S+08:00[Asia/Shanghai]",
+    ],
+)
+def test_words_around_an_offset_do_not_move_the_clock(spelling):
+    days = pd.date_range("2024-01-01", periods=24, freq="7D")
+    assert read_cells(days.strftime(spelling)).frame()["x"].tolist() == days.tolist()
+
+
 @pytest.mark.parametrize("as_digits", [2, 20, 38])
 def test_dates_that_are_partly_typed_as_digits(as_digits):
     days = pd.date_range("2023-01-01", periods=40, freq="9D")

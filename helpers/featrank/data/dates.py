@@ -17,7 +17,9 @@ _MONTH_NAMED = (
 )
 _AROUND_YEAR = rf"^(?P<start>.*?)(?P<year>\d{{4}}|\d\d){_CLOCK}$"
 _COMPACT = rf"^(?P<year>19\d\d|20\d\d|9999)(?P<a>\d\d)(?P<b>\d\d)(?:\.0)?{_CLOCK}$"
-_OFFSET = r":\d\d(?:\.\d+)? ?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?$"
+_OFFSET = r":\d\d(?:\.\d+)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?$"
+# The words around an offset, as in GMT+0800 (CST) and +08:00[Asia/Shanghai]. pandas reads GMT+8 as −08:00.
+_WORDED_OFFSET = r"(:\d\d(?:\.\d+)? ?)(?:GMT|UTC)?([-+]\d[\d:]*)(?: \(.*\)|\[.*\])?$"
 _QUARTER = r"^(?P<year>\d{4})[- ]?[Qq](?P<quarter>[1-4])$"
 _TRIAL = 200
 # Tables hold more of the past than of the future, so a year ahead counts as far off as four years back.
@@ -37,6 +39,8 @@ def as_days(moments: np.ndarray) -> np.ndarray:
 
 def parse_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray | None:
     """Days since 1970, NaN for what is no date; None if hardly any text is one."""
+    if any(re.search(_WORDED_OFFSET, text) for text in texts.iloc[:_TRIAL]):
+        texts = texts.str.replace(_WORDED_OFFSET, r"\1\2", regex=True)
     trial = texts.iloc[:_TRIAL].tolist()
     readers = {
         _YEAR_FIRST: lambda rest: _assembled(rest.str.extract(_YEAR_FIRST), "a", "b"),
