@@ -15,14 +15,16 @@ from featrank.stages import STAGES
 from featrank.threads import at_most, one_blas_thread
 
 # A larger table keeps every core busy by itself, and a second copy of it would count against the memory.
-_MOST_CELLS = 2_000_000
+# Ctrl-C waits for the method at hand too, which at this size takes seconds.
+_MOST_CELLS = 1_000_000
 # With these the work may be the user's code, or of any length. That belongs in a kernel, which can be killed.
 _OF_OWN_MODELS = {"model", "estimator", "xgboost_params", "forest_params"}
 
 
 def is_small(context: Context) -> bool:
     own = context.params.model_dump(exclude_defaults=True, include=_OF_OWN_MODELS)
-    return context.data.X.size <= _MOST_CELLS and not (own or context.spread or context.pair)
+    cells = context.data.X.size * context.data.objective.outputs
+    return cells <= _MOST_CELLS and not (own or context.spread or context.pair)
 
 
 @contextmanager
