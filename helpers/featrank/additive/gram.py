@@ -7,19 +7,20 @@ import numpy as np
 from scipy import linalg
 
 from featrank.compiled import kernel
-from featrank.threads import cores, in_parallel
+from featrank.threads import in_parallel
 
 # A share of each term's own sum of squares, which lets exact copies be regressed on.
 _RIDGE = 1e-7
 # Of a term that the others explain to within this, nothing is left but the error of their curves.
 LEAST_LEFT = 1e-3
-# Fewer multiplications than this take less time than to start threads.
-_WORK_FOR_THREADS = 5e8
+# Fewer multiplications than this take less time than to start threads. The runs of rows do not follow the
+# cores, so that the sums are the same on any machine.
+_WORK_FOR_THREADS, _RUNS = 5e8, 4
 
 
 def gram_of(columns: np.ndarray, penalties: np.ndarray | float = 0.0) -> np.ndarray:
     """`columns` are the terms and then the response."""
-    runs = np.array_split(columns, cores() if len(columns) * columns.size > _WORK_FOR_THREADS else 1, axis=1)
+    runs = np.array_split(columns, _RUNS if len(columns) * columns.size > _WORK_FOR_THREADS else 1, axis=1)
     gram = reduce(np.add, in_parallel(lambda run: run @ run.T, runs))
     own = np.diag(gram)[:-1]
     gram[np.diag_indices(len(own))] += _RIDGE * (own + 1e-3 * own.max(initial=0) + 1e-100) + penalties
