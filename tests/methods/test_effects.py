@@ -326,3 +326,11 @@ def test_contrasts_choose_the_two_values():
     for given, words in [({"age": [0, 99]}, "whose values run from"), ({"plan": ["a", "z"]}, "no level “z”")]:
         with pytest.raises(InputError, match=words):
             measured(table, contrasts=given)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_control_that_fixes_the_class_leaves_no_effect():
+    patient = np.arange(200) // 5
+    table = normal(200, "a").assign(patient=np.char.add("p", patient.astype(str)), label=patient % 2)
+    row = measured(table, ["a"], controls=["patient"]).table.loc["a"]
+    assert row["effect_low"] < 0 < row["effect_high"] and row["effect"] == pytest.approx(0)

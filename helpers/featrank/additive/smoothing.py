@@ -39,8 +39,8 @@ class Smoothing:
         self._strengths += (self._strengths == 0) * information / 1000
         for _ in range(_UPDATES):
             swept = Swept(gram + np.diag(np.append(self.penalties, 0)), terms)
-            left = max(gram[-1, -1] - swept.slopes @ gram[:-1, -1], 1e-12 * gram[-1, -1], 1e-300)
-            left *= 1 if fit.response.family.is_linear else fit.inflation
+            left = max(gram[-1, -1] - swept.slopes @ gram[:-1, -1], 1e-12 * gram[-1, -1])
+            left = max(left * (1 if fit.response.family.is_linear else fit.inflation), 1e-300)
             used = by_block(1 - self.penalties * (swept.root**2).sum(axis=0))
             # As if one more term were as large as its error, so that no curve is ever taken to be surely straight.
             sizes = by_block(ranks * swept.slopes**2) * max(fit.ties.freedom - len(terms), 1) / left + 1 / information
