@@ -71,6 +71,18 @@ def test_a_category_of_rare_levels_gets_no_chart_of_one_band():
     assert [study.feature(name).card().markup.count("<svg") for name in ("ticket", "a")] == [0, 2]
 
 
+def test_the_summary_s_cards_neither_repeat_its_lines_nor_draw_on_a_leak():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(-1, 1, (600, 2)), columns=["slope", "bowl"])
+    table["label"] = 2 * table["slope"] + 3 * table["bowl"] ** 2 + random.normal(size=600)
+    for rows, figures in (table, 4), (table.assign(copy=table["label"]), 2):
+        study = Study(rows, methods="shap,evidence,effects")
+        study.shap(), study.evidence(), study.effects()
+        cards = study.merge().cards()
+        assert cards.markup.count("<svg") == figures
+        assert "goes up" not in cards.text and "falls and then rises" in cards.text
+
+
 def test_a_constant_is_called_so_in_every_table_and_card():
     study = Study(small_table().assign(region="north"), methods="evidence")
     for shown in (study.merge().listing(), study.evidence().listing()):

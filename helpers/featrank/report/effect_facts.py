@@ -96,6 +96,17 @@ class Told:
         """Whether it is a number with more than two bands, whose shape says more than one gap does."""
         return (self.bands()["kind"] == "range").sum() > 2
 
+    @property
+    def line_says_all(self) -> bool:
+        """Whether its gap gives its direction too: it is no curve, or one that goes the gap's way throughout."""
+        if not self.is_curve:
+            return True
+        effect, shape = self.effect, self.effect.shape
+        if not (effect.gap and effect.gap.is_clear) or effect.missing or effect.within:
+            return False
+        is_steady = shape.flat_until is None and shape.flat_from is None
+        return is_steady and shape.name == ("rises" if effect.gap.size > 0 else "falls")
+
     def _place(self, band: int | None, name: str) -> Fact | None:
         return None if band is None else place(self.feature, self.bands().loc[band], name=name)
 

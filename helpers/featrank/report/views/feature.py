@@ -114,7 +114,8 @@ class FeatureView:
         plots = [self.plot] if short else [self.plot_distribution, self.plot]
         figures = [plot() for plot in plots if len(self._told.bands()) > 1]
         classes = self._data.target.classes
-        if self._shap:
+        # SHAP's model has the leaks in it, so its figure may contradict the summary's line, which has not.
+        if self._shap and not (short and figures and self._context.leaks.reasons):
             of_class = classes[self._told.effect.output] if len(classes) > 2 else None
             figures.append(self._shap.plot_dependence(self.name, of_class=of_class))
         return figures
@@ -122,8 +123,8 @@ class FeatureView:
     def _card(self, *, withheld: bool, short: bool = False) -> Html:
         say, row = self._say, self._merged.table.loc[self.name]
         sentences = [self.reported_direction() if withheld else self.direction(), *map(say, self._standing())]
-        if short:  # the summary's line has said all but the shape of a curve
-            sentences = sentences[:1] if self._told.is_curve or not self._result("effects") else []
+        if short:
+            sentences = [] if self._result("effects") and self._told.line_says_all else sentences[:1]
         figures = [] if withheld else self._figures(short=short)
         ranks = {} if short else self._merged.ranks.loc[self.name]
         return piece(
