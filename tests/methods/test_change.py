@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import featrank
 from featrank import InputError, Study
-from tests.faults import loans, planted
+from tests.faults import halves, loans, planted
 from tests.support import ROOT
 
 FEW = {"fdr": 0.01}
@@ -39,6 +39,12 @@ def test_a_planted_fault_is_blamed_and_a_larger_harmless_shift_is_not(fault, nam
     assert parts[name] == pytest.approx(result.loss.change, rel=0.25)
     assert {move["name"]: move.kind for move in result.moves}.get(name, "change.") == f"change.{looks}"
     assert "visits" in result.moved and set(result.related) <= {name}
+
+
+def test_a_shift_that_only_sways_the_models_own_doubt_is_not_blamed_beside_a_fault():
+    before, after = halves(loans(8000, 2), 2)
+    result = changed(before, planted(after, unit="income", harmless="visits"), seed=2).result
+    assert result.harmful == ["income"] and result.table.at["visits", "loss_change_low"] < 0
 
 
 @pytest.mark.parametrize(

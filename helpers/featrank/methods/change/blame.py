@@ -62,11 +62,15 @@ def _loss_changes(scorer: Scorer, is_related: pd.Series, doubt: np.ndarray, lost
         missed[rows] = misfits(pair.data.take(rows), margins[rows], is_related, halves[rows])
     misfit = difference(missed, pair)
     real = misfit.mean + doubt
-    gap = np.diff(pair.means(pair.data.objective.losses(margins, pair.data.y)))[0] - real.sum()
+    losses = pair.data.objective.losses(margins, pair.data.y)
+    gap = np.diff(pair.means(losses))[0] - real.sum()
     further = np.where((lost.mean - real) * gap > 0, lost.mean - real, 0)
     change = real + further * min(gap / (further.sum() or np.inf), 1)
     margin = CROSS_FIT_ALLOWANCE * np.maximum(misfit.margin, lost.margin)
-    return np.column_stack([change, change - margin, change + margin])
+    # The whole loss tells the two readings apart only to within its own margin.
+    blur, readings = difference(losses[:, None], pair).margin, np.sort([real, lost.mean], axis=0)
+    low, high = np.clip([change - blur, change + blur], *readings)
+    return np.column_stack([change, low - margin, high + margin])
 
 
 def _credits(
