@@ -242,3 +242,12 @@ def test_the_search_ends_although_a_product_keeps_bringing_back_a_unit_that_fail
     # The product passes from outside, and everything fails from within.
     search.outcomes = lambda chosen, leaving=(): (np.array([1, 1, 1e-9 if not chosen else 1]), np.full(3, next(calls)))
     assert search.run({}) == {}
+
+
+def test_classes_that_are_all_but_told_apart_keep_their_signals_and_get_no_design():
+    random = np.random.default_rng(0)
+    table = normal(100, ["a", "b", "c", "d"]).eval("label = a + 0.7 * b > 0").sort_values("label", ignore_index=True)
+    # Each day saw one class, in no order.
+    table["day"] = pd.Timestamp("2020") + pd.to_timedelta(random.permutation(25)[np.arange(100) // 4], "D")
+    study = Study(table, target="label")
+    assert not study._context.data.found and {"a", "b"} <= {*study.evidence().result.signals} <= {"a", "b", "day"}

@@ -7,6 +7,7 @@ from scipy import special
 
 from featrank.additive.fit import Response
 from featrank.data.dataset import Dataset
+from featrank.objective import GAUSSIAN
 
 # A normal target has a kurtosis of 3, and an exponential one of 9.
 _HEAVY_KURTOSIS = 10
@@ -26,9 +27,12 @@ class Target:
     output: int = 0
     budget: float = 1.0
     scale: tuple[np.ndarray, np.ndarray] | None = None  # values of the target, and what each stands for
+    as_number: bool = False  # a class, as 0 or 1 and without its link
 
     def of(self, data: Dataset) -> Response:
         response = Response.of(data, self.output)
+        if self.as_number:
+            return Response(response.y, GAUSSIAN)
         return response if self.scale is None else Response(np.interp(data.y, *self.scale), response.family)
 
 

@@ -24,6 +24,9 @@ _ALIKE = 0.3
 _INDISTINCT = 2 * np.log(20)
 # A rival with this share of a unit's merit may differ from it only in how well the curves suit it, so a test decides.
 _NEARLY_AS_GOOD = 0.8
+# A logit's doubt is the sum of its rows' variances. It needs this much for a term, unless a class is merely rare, and
+# the model has left this share of the doubt.
+_DOUBT_PER_TERM, _MOST_DOUBT = 5, 0.85
 
 
 class Search:
@@ -56,17 +59,17 @@ class Search:
         for number in range(rounds):
             before = self._signature
             self.pool = candidates.screened(judged, self.fits, [*self.units, *first]) if number else self.pool
-            is_exact = self.fits[0].response.family.is_linear and not ties.chains and len(self.pool) == len(judged)
+            is_exact = self._is_linear and not ties.chains and len(self.pool) == len(judged)
             # The first of two rounds is there only for the weights and the ties that the second will work at.
             is_rough = number == 0 and rounds == 2 and not is_exact
             self._sweep([item for item in (*self.entered, *offered) if item.is_product], is_rough=is_rough)
             self._refit()
-            is_rescaled = number == 0 and self._rescale()
+            is_rescaled = (number == 0 and self._rescale()) or (number + 1 < rounds and self._unlink())
             # A variant that was passed over may do better beside the next round's model.
             pairs = {item.owners for item in self.entered}
             offered = [item for item in offered if item.owners in pairs and item not in self.entered]
             offered += (fresh := self._offers() if number + 1 < rounds else [])
-            if (number and self._signature == before) or (is_exact and not (fresh or is_rescaled)):
+            if not is_rescaled and ((number and self._signature == before) or (is_exact and not fresh)):
                 break
 
     @property
@@ -78,6 +81,10 @@ class Search:
     def has_room(self) -> bool:
         """Whether the controls leave enough rows to test by."""
         return bool(self.fits[0].ties.freedom - starts_of(self._given)[-1] >= 0.3 * len(self.candidates.data))
+
+    @property
+    def _is_linear(self) -> bool:
+        return all(fit.response.family.is_linear for fit in self.fits)
 
     @property
     def _signature(self) -> list[tuple[int, ...]]:
@@ -111,6 +118,19 @@ class Search:
         self.targets[0], self.fits[0] = Target(), plain
         return True
 
+    def _unlink(self) -> bool:
+        """Test a class as a number where the table is small, or the model all but tells the class apart.
+
+        A logit learns only from the rows that it doubts. With too few of those, every test of it fails.
+        """
+        data, before = self.candidates.data, list(self.targets)
+        for k, fit in enumerate(self.fits if data.target.classes else ()):
+            doubt = min(_DOUBT_PER_TERM * len(fit.slopes), _MOST_DOUBT * Fit.null(fit.response, fit.ties).weights.sum())
+            if not self.targets[k].as_number and fit.weights.sum() < doubt:
+                self.targets[k] = replace(self.targets[k], as_number=True)
+                self.fits[k] = Fit.null(self.targets[k].of(data), fit.ties).refitted(fit.blocks).learnt()
+        return self.targets != before
+
     def _factors(self, items: list[Item]) -> np.ndarray:
         """Benjamini and Yekutieli's (2001) factor 1 + 1/2 + … + 1/r for a unit among r related ones.
 
@@ -132,9 +152,7 @@ class Search:
         )
         # At the weights of a model that nearly tells classes apart, none of its features tells much alone.
         sure = [item.owners for item, level in self.entered.items() if level <= SURE and not item.is_product]
-        start = (
-            [] if self.fits[0].response.family.is_linear else [self.pool.index(k) for (k,) in sure if k in self.pool]
-        )
+        start = [] if self._is_linear else [self.pool.index(k) for (k,) in sure if k in self.pool]
         entered = self._stepwise.run(dict.fromkeys(start, SURE), is_rough=is_rough)
         self.entered = {items[place]: level for place, level in entered.items()}
 

@@ -40,6 +40,11 @@ class Structure:
         return replace(data, reading=replace(data.reading, scope=[*data.reading.scope, *told]))
 
 
+def _left(fit: Fit) -> float:
+    """The share of the target's variance that is unexplained."""
+    return float(np.var(fit.response.y - fit.means) / np.var(fit.response.y - Fit.null(fit.response, fit.ties).means))
+
+
 def find_structure(
     data: Dataset, seed: int, *, seeks_keys: bool, may_refine: bool, among: np.ndarray | None = None
 ) -> Structure:
@@ -65,10 +70,14 @@ def find_structure(
         fit = search.fits[0].formula.on(some, search.targets[0].of(some))
         effects = {data.names[b.columns[0]]: b.weighed(slopes, some) for b, slopes in fit.parts}
         hiding = {name: effect for name, effect in effects.items() if data.features[data.position(name)].levels}
-        left = np.var(fit.response.y - fit.means) / np.var(fit.response.y - Fit.null(fit.response, fit.ties).means)
-        if seeks_keys and left > _NEARLY_ALL**3:
+        left = _left(fit)
+        # Where classes are all but told apart, the residuals only repeat them.
+        if seeks_keys and left > _NEARLY_ALL ** (3 if fit.response.family.is_linear else 1):
             keys = find_keys(Unexplained(some, fit.residuals, fit.weights, hiding), gain_with, may_refine=may_refine)
         if keys or not search.units or left > _NEARLY_ALL:
+            break
+        by_leader = Fit.null(fit.response, fit.ties).refitted(candidates.blocks(search.units[:1]))
+        if not fit.response.family.is_linear and _left(by_leader) > _NEARLY_ALL:  # easy classes, and no leak
             break
         judged.remove(search.units[0])
 

@@ -15,7 +15,7 @@ from featrank.methods.change import additive
 from featrank.methods.change.blame import LOSS_COLUMNS, blame
 from featrank.methods.change.moves import move_of
 from featrank.methods.change.relations import Relations
-from featrank.methods.change.scoring import Scorer, fitted, folds_of, has_seen_baseline
+from featrank.methods.change.scoring import Scorer, fitted, folds_of, has_seen_baseline, idle_columns
 from featrank.methods.change.shifts import mean_test, shift_test, terms_with_spike, ties_of
 from featrank.methods.context import Context
 from featrank.methods.naming import is_withheld
@@ -201,15 +201,16 @@ def _bases(pair: Pair, columns: list[int]) -> dict[int, Basis]:
 
 
 def _scorer(context: Context, pair: Pair) -> tuple[Scorer, str]:
-    splits = folds_of(pair, context.params.seed)
-    if context.model is None:
-        return fitted(pair, splits, context.params), "fitted"
-    # It is matched to the classes on the baseline, where nothing has broken yet.
-    model = OwnModel(context.model, pair.side(0))
-    own = Scorer(pair, [(split.test, model) for split in splits])
-    if pair.is_labelled and has_seen_baseline(own, splits, context.params):
-        return fitted(pair, splits, context.params), "stand_in"
-    return own, "own"
+    params = context.params
+    splits = folds_of(pair, params.seed)
+    if context.model is not None:
+        # It is matched to the classes on the baseline, where nothing has broken yet.
+        model = OwnModel(context.model, pair.side(0))
+        own = Scorer(pair, [(split.test, model) for split in splits])
+        if not (pair.is_labelled and has_seen_baseline(own, splits, params)):
+            return own, "own"
+    ours = fitted(pair, splits, params, idle_columns(pair, params.seed))
+    return ours, "fitted" if context.model is None else "stand_in"
 
 
 def _scores(pair: Pair, margins: np.ndarray) -> tuple[str, Moved, float]:

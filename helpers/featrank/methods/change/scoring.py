@@ -1,5 +1,6 @@
 """The model whose loss is split: the user's, or some fitted on the baseline without the rows that they score."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,9 @@ from featrank.data.pair import Pair
 from featrank.design import FOLDS, Design
 from featrank.design.partitions import Split, dense, even_blocks
 from featrank.methods.change.shifts import with_units
-from featrank.models.boosting import cautious, fit_boosted
+from featrank.models.boosting import cautious, cross_fit, fit_boosted
 from featrank.models.main import MainModel
+from featrank.models.shuffling import loss_rises
 from featrank.params.model import Params
 
 # So many of the baseline's rows show whether the user's model has seen them.
@@ -55,13 +57,24 @@ def folds_of(pair: Pair, seed: int) -> list[Split]:
     ]
 
 
-def fitted(pair: Pair, splits: list[Split], params: Params) -> Scorer:
-    """The models do not see the columns that were found to be the time or the group."""
+def idle_columns(pair: Pair, seed: int) -> list[int]:
+    """Those that do not clearly help on held-out rows. Trees would learn their noise, which a shift then upsets."""
+    design = Design(with_units(pair.side(0)), seed)
+    columns, tally = np.arange(len(pair.data.features)), design.tally(len(pair.data.features))
+    for fit in cross_fit(design.data, design.headline_folds, cautious(design.data), seed):
+        (rises,) = loss_rises(design, fit, columns, np.ones(len(design.data)), [False])
+        tally.add(rises.rows, rises.values, rises.units)
+    rise = tally.estimate()
+    return columns[rise.mean <= 2 * rise.error].tolist()
+
+
+def fitted(pair: Pair, splits: list[Split], params: Params, hidden: Sequence[int] = ()) -> Scorer:
+    """The models see neither the `hidden` columns nor those that were found to be the time or the group."""
     params = params.model_copy(update={"xgboost_params": cautious(pair.side(0))})
 
     def model(split: Split) -> MainModel:
         known = pair.data.take(split.train)
-        known.X[:, [*map(known.position, known.key_features)]] = 0
+        known.X[:, [*hidden, *map(known.position, known.key_features)]] = 0
         return fit_boosted(known, params).on(pair.data)
 
     return Scorer(pair, [(split.test, model(split)) for split in splits])
