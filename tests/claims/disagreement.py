@@ -137,3 +137,9 @@ def a_proxy_and_a_rare_flag(seed):
     case = told(table.assign(label=cause + 2 * table.flag + error), methods=["xgboost", "roc_auc", "evidence"])
     assert "what it shares with “cause”" in case.study.merge().disagreements.at["proxy", "sentence"]
     return case
+
+
+@scene
+def noise_that_the_trees_learn_by_heart(seed):
+    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(1500, 7))).add_prefix("x")
+    return told(table.assign(label=table.x0 + 1.5 * table.pop("x6")), methods=["xgboost", "evidence"])

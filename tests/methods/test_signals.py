@@ -246,8 +246,10 @@ def test_the_search_ends_although_a_product_keeps_bringing_back_a_unit_that_fail
 
 def test_classes_that_are_all_but_told_apart_keep_their_signals_and_get_no_design():
     random = np.random.default_rng(0)
-    table = normal(100, ["a", "b", "c", "d"]).eval("label = a + 0.7 * b > 0").sort_values("label", ignore_index=True)
+    table = pd.DataFrame(random.normal(size=(400, 4)), columns=[*"abcd"])
+    table = table.eval("label = a + 0.7 * b > 0").sort_values("label", ignore_index=True)
     # Each day saw one class, in no order.
-    table["day"] = pd.Timestamp("2020") + pd.to_timedelta(random.permutation(25)[np.arange(100) // 4], "D")
+    table["day"] = pd.Timestamp("2020") + pd.to_timedelta(random.permutation(51)[np.arange(400) // 8], "D")
     study = Study(table, target="label")
     assert not study._context.data.found and {"a", "b"} <= {*study.evidence().result.signals} <= {"a", "b", "day"}
+    assert {"a", "b"} <= {*Study(table.drop(columns="day")[::5], target="label").evidence().result.signals}

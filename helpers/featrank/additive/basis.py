@@ -42,7 +42,7 @@ class Basis:
     def at(self, values: np.ndarray) -> np.ndarray:
         """Terms × rows."""
         return _lines(
-            np.ascontiguousarray(self.table.T), np.require(values, requirements="CW"), self.points, self.marks
+            np.ascontiguousarray(self.table.T), np.require(values, requirements=["C", "W"]), self.points, self.marks
         )
 
     def first(self, count: int) -> "Basis":
