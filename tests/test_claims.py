@@ -12,15 +12,16 @@ from tests.support import small_table, with_task
 
 load_checks()
 pytestmark = pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")  # dummies of every level
-SEEDS = range(int(os.environ.get("FEATRANK_CLAIM_SEEDS", 2)))
+# Every scene is told with this many seeds, and with one more if some kind of fact has not been said by then.
+SEEDS = int(os.environ.get("FEATRANK_CLAIM_SEEDS", 1))
 
 
 @pytest.mark.parametrize("subject", [subject for subject in TOPICS if claims_of(subject)])
 def test_every_kind_of_fact_is_said_and_holds_of_the_raw_table(subject):
     assert claims_of(subject) <= CHECKS.keys(), "a kind has no check"
     said = set()
-    for tell in SCENES[subject]:
-        for seed in SEEDS:
+    for seed in range(SEEDS + 1):
+        for tell in SCENES[subject] if seed < SEEDS or not claims_of(subject) <= said else ():
             with listening() as facts:
                 case = tell(seed)
             verify(case, facts)

@@ -42,7 +42,7 @@ def test_keep_and_controls_are_forced_in_and_the_csv_file_agrees():
     table = study.importances().set_index("feature")
     assert set(table.index[table["selected"]]) == set(study.selection().selected) == {"a", "b", "c", "kind"}
     assert table.at["c", "verdict"] == "no_evidence"
-    assert "“b” and “c” are in it because of" in study.selection().difference()
+    assert "“b” and “c” are recommended because of" in study.selection().difference()
 
 
 def test_on_a_panel_it_goes_by_the_rank_ic():

@@ -57,7 +57,7 @@ def by_hand(model, table):
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
 def test_model_csv_and_pandas_give_the_predictions_of_the_fit(task):
     table = with_task(messy(), task)
-    study = Study(table, size=6, structure="none")
+    study = Study(table, size=6, structure="none", fdr=0.01)
     model, result, data = study.small_model(), study.selection().result, study._context.data
     assert set(model.feature_names_in_) == {"a", "b", "kind", "opened", "flag", *result.having("filler")}
     file = pd.read_csv(io.BytesIO(as_csv(result.files()["model.csv"])), dtype={"level": str})

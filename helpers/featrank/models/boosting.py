@@ -199,8 +199,8 @@ def cautious(data: Dataset) -> dict[str, Any]:
     """Settings for models that are judged on held-out rows, where overfitting only adds noise."""
     large = len(data) > 5000
     return {
-        "n_estimators": 100 if large else 70,
-        "learning_rate": 0.1,
+        "n_estimators": 100 if large else 150,
+        "learning_rate": 0.1 if large else 0.05,
         "max_depth": 5 if large else 4,
         "subsample": 0.7,
         "colsample_bynode": 0.5,
@@ -213,4 +213,4 @@ def cautious(data: Dataset) -> dict[str, Any]:
 def quick(data: Dataset) -> dict[str, Any]:
     """Settings for the many refits. Every feature is on offer at each split, so a copy takes no credit by chance."""
     slow = cautious(data)
-    return slow | {"n_estimators": slow["n_estimators"] // 2, "learning_rate": 0.2, "colsample_bynode": 1.0}
+    return slow | {"n_estimators": 50, "learning_rate": 2 * slow["learning_rate"], "colsample_bynode": 1.0}
