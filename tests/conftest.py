@@ -23,8 +23,12 @@ from filelock import FileLock
 from typer.testing import CliRunner
 
 from featrank.cli import app
-from featrank.runner.kernel import Kernel
+from featrank.runner.kernel import OBJECTS_PER_COLLECTION, Kernel
 from tests.support import awkward_table, featrank_command, small_table
+
+
+def pytest_configure():
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 def pytest_collection_finish():

@@ -38,6 +38,11 @@ def small_table(rows=300, seed=0):
     return table.assign(label=(2 * table.a - table.b + (table.kind == "red") + random.normal(size=rows)).round(4))
 
 
+def numbers_table(seed=0):
+    """For tests of the runner. A page names a category's levels only by its verdict, which costs the evidence."""
+    return small_table(seed=seed).drop(columns="kind")
+
+
 def with_task(table, task):
     if task == "regression":
         return table

@@ -19,6 +19,7 @@ from tests.support import (
     ENVIRONMENT,
     ROOT,
     manifest_of,
+    numbers_table,
     ranking_of,
     released_notebooks,
     short_workspace,
@@ -34,12 +35,13 @@ AUC = f"{SMALL}\nmethods = ['roc_auc']"
 
 
 @pytest.fixture
-def lab(tmp_path, table_file, kernel):
+def lab(tmp_path, kernel):
     """Run All, as in JupyterLab: from the notebook's own folder, with `keys` typed into its parameters cell.
 
     The cells of `before` were run earlier in the same kernel, and those of `after` are run at the end.
     """
     short_workspace(tmp_path)
+    numbers_table().to_csv(tmp_path / "small.csv", index=False)
 
     def run_all(notebook, keys="", *, before=(), after=(), fails=False):
         if not isinstance(notebook, nbformat.NotebookNode):

@@ -202,11 +202,9 @@ class Multiclass(Objective):
 
     def metric(self, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Metric:
         """Each class is told from the rest, and counts by its share. Accuracy shows no gain beside a common class."""
-        from sklearn.metrics import roc_auc_score  # slow to import, and reports that only read a score need none
-
         outcomes, scores = self.outcomes(y), self._scores(margins)
         present = np.flatnonzero(np.ptp(outcomes, axis=0))
-        aucs = [roc_auc_score(outcomes[:, k], scores[:, k], sample_weight=weights) for k in present]
+        aucs = [_auc(outcomes[:, k], scores[:, k], weights) for k in present]
         return self.metric_name, float(np.average(aucs, weights=weights @ outcomes[:, present])) if aucs else 0.5, 0.5
 
     def _scores(self, margins: np.ndarray) -> np.ndarray:
@@ -312,6 +310,13 @@ class Survival(Count):
 
 def risk_sets(y: np.ndarray) -> RiskSets:
     return RiskSets(y["duration"], y["events"], y["weight"])
+
+
+def _auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    """As scikit-learn's `roc_auc_score`, whose checks take ten times as long as the sum on a fold's rows."""
+    places = np.unique(scores, return_inverse=True)[1]
+    up, down = (np.bincount(places, weights * side) for side in (positive, 1.0 - positive))
+    return float(up @ (np.cumsum(down) - down / 2) / (up.sum() * down.sum()))
 
 
 def _explained(of: Objective, margins: np.ndarray, guessed: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:

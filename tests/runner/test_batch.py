@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import featrank
 from featrank.params.files import resolve
@@ -14,8 +14,10 @@ from featrank.runner.cluster import run_on_cluster
 from featrank.runner.jobs import Job
 from featrank.runner.kernel import Kernel
 from featrank.threads import at_most
+from tests.clusters import new_cluster
 from tests.support import (
     manifest_of,
+    numbers_table,
     pausing_cell,
     plant_cell,
     ranking_of,
@@ -32,13 +34,13 @@ def reports(tmp_path):
     short_workspace(tmp_path)
     for seed, name in enumerate(["one", "two", "broken"]):
         (tmp_path / "params" / f"{name}.yaml").write_text(f"data: {name}.csv")
-        (tmp_path / f"{name}.csv").write_text("" if name == "broken" else small_table(seed=seed).to_csv(index=False))
+        (tmp_path / f"{name}.csv").write_text("" if name == "broken" else numbers_table(seed).to_csv(index=False))
     return tmp_path / "reports"
 
 
 @pytest.fixture
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+    with new_cluster(dashboard_address=None) as running:
         yield running
 
 

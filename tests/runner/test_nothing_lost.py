@@ -19,11 +19,11 @@ from featrank.wording import wording
 from tests.support import (
     COMMAND,
     manifest_of,
+    numbers_table,
     pausing_cell,
     plant_cell,
     ranking_of,
     short_workspace,
-    small_table,
     statuses,
     wait_until,
 )
@@ -32,7 +32,8 @@ RUN = ["run", "small.csv", "--methods", "roc_auc,permutation"]
 
 
 @pytest.fixture
-def folder(tmp_path, table_file):
+def folder(tmp_path):
+    numbers_table().to_csv(tmp_path / "small.csv", index=False)
     short_workspace(tmp_path)
     return tmp_path / "reports" / "small"
 
@@ -97,7 +98,7 @@ def test_another_language_computes_nothing_again(tmp_path, folder, command):
     assert all('lang="zh' in page.read_text(encoding="utf-8") for page in folder.parent.rglob("*.html"))
 
 
-def test_the_summary_is_there_before_the_slower_stages_start(tmp_path, folder, command):
+def test_the_summary_is_there_before_the_slower_stages_start(tmp_path, folder, table_file, command):
     plant_cell(tmp_path, "30_roc_auc.ipynb", f"import shutil; shutil.copytree({str(folder)!r}, '../early')")
     done = command("run", "small.csv", "--methods", "roc_auc,evidence")
     assert executed(done) == ["data", "evidence", "roc_auc", "merge"]
@@ -140,7 +141,7 @@ def test_other_data_move_the_old_tables_to_history_and_nothing_is_mixed(folder, 
     executed(command(*RUN))
     old = (folder / "feature_importances.csv").read_bytes()
     (folder / "notes.txt").write_text("mine")
-    small_table(seed=1).to_csv("small.csv", index=False)
+    numbers_table(seed=1).to_csv("small.csv", index=False)
     executed(command("run", "small.csv", "--methods", "roc_auc"))
     (earlier,) = (folder / "history").iterdir()
     assert (earlier / "feature_importances.csv").read_bytes() == old

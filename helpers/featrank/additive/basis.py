@@ -168,37 +168,41 @@ def _middles(mass: np.ndarray) -> np.ndarray:
 def _places(values: np.ndarray, points: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each value's place, and how far it lies toward the next point. Past the ends a curve is flat."""
     places, parts = np.full(len(values), len(points) + len(marks)), np.zeros(len(values))
+    nearest_marks, nearest_points = _last_at_most(marks, values), _last_at_most(points, values)
     for row, value in enumerate(values):
-        mark = _last_at_most(marks, value)
-        if len(marks) and marks[mark] == value:
-            places[row] = len(points) + mark
+        if len(marks) and marks[nearest_marks[row]] == value:
+            places[row] = len(points) + nearest_marks[row]
         elif len(points) and not np.isnan(value):
-            places[row] = place = _last_at_most(points, value)
+            places[row] = place = nearest_points[row]
             if place + 1 < len(points):
                 parts[row] = max(value - points[place], 0.0) / (points[place + 1] - points[place])
     return places, parts
 
 
 @kernel
-def _last_at_most(ordered: np.ndarray, value: float) -> int:
-    """No step has a branch to guess wrong, which is where `np.searchsorted` spends its time."""
-    first, count = 0, len(ordered)
+def _last_at_most(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """All values take each step together, and none has a branch to guess wrong, as in `np.searchsorted`."""
+    firsts, count = np.zeros(len(values), np.uint32), len(ordered)
     while count > 1:
-        first += (count // 2) * (ordered[first + count // 2] <= value)
-        count -= count // 2
-    return first
+        half = np.uint32(count // 2)
+        for row in range(len(values)):
+            firsts[row] += half * (ordered[firsts[row] + half] <= values[row])
+        count -= half
+    return firsts
 
 
 @kernel
 def _lines(table: np.ndarray, values: np.ndarray, points: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """A run of rows at a time, whose places stay in the cache."""
-    terms, last = np.empty((len(table), len(values))), table.shape[1] - 1
+    terms, rises = np.empty((len(table), len(values))), np.zeros_like(table)
+    rises[:, :-1] = table[:, 1:] - table[:, :-1]
     for start in range(0, len(values), _RUN):
         places, parts = _places(values[start : start + _RUN].astype(np.float64), points, marks)
-        for term, heights in enumerate(table):
-            for row, place in enumerate(places):
-                rise = heights[min(place + 1, last)] - heights[place]
-                terms[term, start + row] = heights[place] + parts[row] * rise
+        for term in range(len(table)):
+            run = terms[term, start:]
+            for row in range(len(places)):
+                place = np.uint64(places[row])
+                run[row] = table[term, place] + parts[row] * rises[term, place]
     return terms
 
 

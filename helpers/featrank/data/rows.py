@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,8 @@ def _as_numbers(column: pa.ChunkedArray, last: list[str]) -> np.ndarray | None:
         return pc.cast(column, pa.float64(), safe=False).to_numpy()
     if not is_text(column.type) or sum(bool(re.fullmatch(r"\D{0,4}\d[\d.,' ]*\D{0,4}", text)) for text in last) < 3:
         return None
+    with suppress(pa.ArrowInvalid):  # plain numbers need no closer look
+        return pc.cast(column, pa.float64()).to_numpy()
     words = Words.of("", column, [], may_be_numbers=True)
     return words.spread(words.numerals.values(words.numerals.decimal or ".")) if words.numerals else None
 

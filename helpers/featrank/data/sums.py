@@ -34,17 +34,17 @@ def summary_rows(values: np.ndarray, stands_out: np.ndarray, *, is_whole: bool) 
 
 def _are_enough(hits: np.ndarray, row: np.ndarray) -> bool:
     """Zeros add up anywhere, so they count neither way."""
-    return bool(hits.any() and hits.sum() >= _LEAST_SHARE * np.count_nonzero(np.nan_to_num(row)))
+    return bool(hits.any() and hits.sum() >= _LEAST_SHARE * np.count_nonzero(np.abs(row) > 0))
 
 
 def _sums_up(row: np.ndarray, records: np.ndarray, stands_out: bool, is_whole: bool) -> bool:
-    total, largest = np.nansum(records, axis=0), np.fmax.reduce(np.abs(records), axis=0)
+    total, largest = np.nansum(records, axis=0), np.fmax(np.fmax.reduce(records), -np.fmin.reduce(records))
     miss = np.abs(total / row - 1)
     # Values of both signs come near their sum by chance, so there it must be exact.
     are_sums = np.where(np.abs(row) > largest, miss < _TOLERANCE, (miss < 1e-9) & (row % 1 > 0))
     if not is_whole:
         are_sums |= np.abs(row) > np.maximum(np.abs(total), _FAR_BEYOND * largest)
-    are_sums &= np.count_nonzero(np.nan_to_num(records), axis=0) > 2
+    are_sums[are_sums] = (np.abs(records[:, are_sums]) > 0).sum(axis=0) > 2
     if not are_sums.any() and not stands_out:
         return False
     count = np.isfinite(records).sum(axis=0)

@@ -1,6 +1,5 @@
 """One layout for XGBoost's, LightGBM's and scikit-learn's trees."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json
 from scipy import sparse
 
 
@@ -70,7 +70,7 @@ def _joined(trees: list[dict[str, Any]], level_sets: list[list[int]], output: li
 
 def from_booster(booster: Any) -> Trees | None:
     """The trees of an XGBoost booster; None if it is linear, drops trees (DART) or has vector leaves."""
-    ensemble = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    ensemble = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]
     model = ensemble.get("model", {})
     dropped = ensemble.get("weight_drop") or model.get("weight_drop")
     if dropped or not model.get("trees") or int(model["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:

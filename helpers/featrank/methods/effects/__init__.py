@@ -57,7 +57,7 @@ def measure(
     model = Model.of(data, params.seed, [*controls, *plain[:1]], plain)
     held = [data.names[column] for column in model.bases]
     tried = [j for j in map(data.position, plain[:LEADING]) if j in model.bases and j not in model.absorbed]
-    found = find_interactions(model, [_bands(context, column) for column in tried], params.fdr)
+    found = find_interactions(model, in_parallel(lambda column: _bands(context, column), tried), params.fdr)
     empty = EffectsResult(
         *(pd.DataFrame(), None, len(model.data), None, {}, pd.DataFrame(columns=tables.CURVE_COLUMNS)),
         *(found.table, found.cells, held, [name for name in plain if name not in held], {}),

@@ -17,6 +17,7 @@ from featrank.data.dataset import Dataset
 from featrank.design.pvalues import q_values, simes
 from featrank.methods.effects.bands import Bands
 from featrank.methods.effects.model import Model
+from featrank.threads import in_parallel
 
 MOST_PAIRS = 6
 # Each step tests every pair, so it gets fewer rows than the curves do.
@@ -112,9 +113,10 @@ def _tests(fit: Fit, blocks: list[Block]) -> np.ndarray:
         terms = np.vstack([terms[:-1], bent**2, bent**3, terms[-1]])
     white = fit.system(terms)
     swept = Swept(gram_of(white), np.arange(len(white) - 1))
-    residuals, found = swept.residuals(white, np.array([-1]))[0], []
+    residuals = swept.residuals(white, np.array([-1]))[0]
     dispersion = fit.dispersion(residuals, len(white))
-    for block in blocks:
+
+    def test(block: Block) -> tuple[float, float]:
         left = fit.whitened(values := block.at(data))
         least = 10 * LEAST_LEFT * (left**2).sum(axis=1) + 1e-9
         slopes = left @ white[:-1].T @ swept.root.T @ swept.root
@@ -126,8 +128,9 @@ def _tests(fit: Fit, blocks: list[Block]) -> np.ndarray:
         whole = tests.get("any") or tests.get("trend")
         real = max(1 - whole.freedom / whole.chi_square, 0) if whole and whole.chi_square else 0
         size = np.sqrt(real * np.average((change * fit.predicted(fit.margins)[1]) ** 2, weights=data.masses))
-        found.append((simes(budgeted(tests)), size))
-    return np.array(found)
+        return simes(budgeted(tests)), size
+
+    return np.array(in_parallel(test, blocks))
 
 
 def _cells(data: Dataset, additive: np.ndarray, first: Bands, second: Bands) -> pd.DataFrame:
