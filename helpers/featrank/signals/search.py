@@ -26,7 +26,7 @@ _INDISTINCT = 2 * np.log(20)
 _NEARLY_AS_GOOD = 0.8
 # A logit's doubt is the sum of its rows' variances. It needs this much for a term, unless a class is merely rare, and
 # the model has left this share of the doubt.
-_DOUBT_PER_TERM, _MOST_DOUBT = 5, 0.85
+_DOUBT_PER_TERM, _MOST_DOUBT = 2.5, 0.85
 
 
 class Search:
@@ -177,9 +177,13 @@ class Search:
             for k, p in zip(outside, passed_over, strict=True)
         }
         items = sorted(self.entered, key=lambda item: (item.is_product, item.owners))
-        exact = Exact(System(self.fits, self._given, items), self._budgets, self._factors(items))
-        path = exact.eliminated(set(range(len(items))), self._count)
-        return found | {items[place].owners[0]: (p, self.entered[items[place]]) for place, p in path.items()}
+        system, factors = System(self.fits, self._given, items), self._factors(items)
+        among, everything = Stepwise(system, self._budgets, self._count, factors), frozenset(range(len(items)))
+        merits = {k: among.merit(k, everything) for k, item in enumerate(items) if not item.is_product}
+        path = Exact(system, self._budgets, factors).eliminated(merits, self._count)
+        # A strong unit may have come late, behind a stand-in that has since left. So they enter once more, alone.
+        again = among.run({}, is_rough=True)
+        return found | {items[k].owners[0]: (p, min(self.entered[items[k]], again.get(k, 1))) for k, p in path.items()}
 
     def odds(self, signals: list[int]) -> dict[int, float]:
         """Each other unit of the pool → the log-odds that it holds something which these signals do not.

@@ -7,6 +7,7 @@ from featrank.additive.likeness import MOST_CLUSTERED, cluster_labels
 from featrank.design.pvalues import q_values
 from featrank.methods.evidence.units import Units
 from featrank.signals.candidates import Candidates
+from featrank.signals.elimination import SURE
 
 # Past this, a held-out rise shows how much the trees lean on a copy, and not that it has something of its own.
 _MOST_STANDARD_ERRORS = 3
@@ -36,9 +37,10 @@ def ranked(table: pd.DataFrame, units: Units) -> pd.DataFrame:
 
 
 def _nearness(table: pd.DataFrame) -> pd.Series:
-    """How near a feature came to being a signal, as log-odds: the additive model's, and what the trees add."""
+    """How near a feature came to being a signal, as log-odds: the search's, its exact test's, and what trees add."""
     held_out = (table["heldout"] / table["heldout_se"]).fillna(0).clip(-_MOST_STANDARD_ERRORS, _MOST_STANDARD_ERRORS)
-    return table["log_odds"].fillna(table["log_odds"].min()).fillna(0) + held_out
+    of_test = -np.log(table["p_own"].fillna(1).clip(SURE))
+    return table["log_odds"].fillna(table["log_odds"].min()).fillna(0) + of_test + held_out / 4
 
 
 def carriers(table: pd.DataFrame, units: Units, candidates: Candidates, rivals: dict[int, list[int]]) -> dict[int, int]:
