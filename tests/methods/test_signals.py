@@ -253,3 +253,13 @@ def test_classes_that_are_all_but_told_apart_keep_their_signals_and_get_no_desig
     study = Study(table, target="label")
     assert not study._context.data.found and {"a", "b"} <= {*study.evidence().result.signals} <= {"a", "b", "day"}
     assert {"a", "b"} <= {*Study(table.drop(columns="day")[::5], target="label").evidence().result.signals}
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_two_causes_take_the_place_of_their_noisy_sum(seed):
+    """The sum enters first, and beside it neither part tells much alone."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(400, 10)), columns=list("abcdefghij"))
+    table["total"] = table.a + table.b + 0.3 * random.normal(size=400)
+    found = ranking(table.assign(label=table.a + table.b + random.normal(size=400)))
+    assert (found.loc[["a", "b"], "q_own"] < 0.001).all() and found.at["total", "verdict"] == "redundant"

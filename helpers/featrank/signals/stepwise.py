@@ -164,7 +164,7 @@ class Stepwise:
             entered |= {k: level for k in sorted(self._with(chosen, best)) if k not in chosen}
 
     def _prune(self, entered: dict[int, float], allowed: np.ndarray) -> list[int]:
-        """One pass from the last up. An item that fails leaves, and a unit whose rival does better gives way."""
+        """One pass from the last up. An item that fails leaves, and a unit whose rivals do better gives way."""
         gone: list[int] = []
         for place in reversed(list(entered)):
             if place not in entered:
@@ -172,24 +172,32 @@ class Stepwise:
             chosen, leaving = frozenset(entered), self.system.needing(place, entered)
             p_values, merits = self.outcomes(chosen, leaving)
             bar = LENIENT * max(self._units(chosen), 1) / self._count
-            able = np.flatnonzero(allowed & (p_values <= bar)).tolist()
-            rivals = [k for k in able if k not in chosen and k not in self._products]
-            best = max(rivals, key=merits.__getitem__, default=None)
+            free = [k for k in np.flatnonzero(allowed).tolist() if k not in chosen and k not in self._products]
+            best = max((k for k in free if p_values[k] <= bar), key=merits.__getitem__, default=None)
             if p_values[list(leaving)].min() > bar:
                 kept = {k: level for k, level in entered.items() if k not in leaving}
             elif (
                 leaving == {place}
                 and place not in self._products
                 and best is not None
-                and merits[best] > merits[place] + 1e-3
+                and (heirs := self._heirs(chosen, place, best, free, merits[place] - merits[best]))
             ):
-                kept = {best if k == place else k: level for k, level in entered.items()}
+                kept = {heir: level for k, level in entered.items() for heir in (heirs if k == place else [k])}
             else:
                 continue
             gone += leaving  # a unit's products count too, or they would bring it back for ever
             entered.clear()
             entered |= kept
         return gone
+
+    def _heirs(self, chosen: frozenset[int], place: int, best: int, free: list[int], lead: float) -> list[int]:
+        """The one or two that do better than a unit with this `lead` on its `best` rival, as the parts of a sum do."""
+        if lead < -1e-3:
+            return [best]
+        merits = self.outcomes(chosen | {best}, [place])[1]
+        second = max((k for k in free if k != best), key=merits.__getitem__, default=None)
+        is_better = second is not None and merits[second] - 2 * np.log(self._count) > lead
+        return [best, second] if is_better and self._has_room(chosen - {place} | {best, second}) else []
 
 
 @kernel
