@@ -187,7 +187,7 @@ def _last_at_most(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
         half = np.uint32(count // 2)
         for row in range(len(values)):
             firsts[row] += half * (ordered[firsts[row] + half] <= values[row])
-        count -= half
+        count -= count // 2
     return firsts
 
 

@@ -195,8 +195,8 @@ class Stepwise:
         if lead < -1e-3:
             return [best]
         merits = self.outcomes(chosen | {best}, [place])[1]
-        second = max((k for k in free if k != best), key=merits.__getitem__, default=None)
-        is_better = second is not None and merits[second] - 2 * np.log(self._count) > lead
+        second = max(free, key=lambda k: (k != best, merits[k]))
+        is_better = second != best and merits[second] - 2 * np.log(self._count) > lead
         return [best, second] if is_better and self._has_room(chosen - {place} | {best, second}) else []
 
 
