@@ -66,7 +66,7 @@ class Exact:
         system, units, chosen = self._system, list(merits), set(range(len(self._system.items)))
         self._guards = dict(zip(units, in_parallel(lambda place: self._guard(place, chosen), units), strict=True))
         waiting, found = dict(zip(units, in_parallel(lambda k: self._beside_rest(k, chosen), units), strict=True)), {}
-        fresh, most = set(units), 1.0
+        fresh = set(units)
         while waiting:
             rate = count / len(waiting)
             weakest = max(waiting, key=lambda place: (min(waiting[place] * rate, LENIENT), -merits[place]))
@@ -75,9 +75,7 @@ class Exact:
                 waiting[weakest] = self._beside_rest(weakest, chosen)
                 fresh.add(weakest)
                 continue
-            # A rate that lets the weakest pass ends the path there, so none of the rest can do worse than it.
-            most = min(most, max(waiting.values()))
-            found[weakest] = min(waiting.pop(weakest), most)
+            found[weakest] = waiting.pop(weakest)
             if found[weakest] * rate > SURE:
                 chosen, fresh = chosen - system.needing(weakest, chosen), set()
         return found
