@@ -12,7 +12,7 @@ from featrank.additive.gram import Swept
 from featrank.additive.inference import Scores, budgeted, shape_tests
 from featrank.design.pvalues import Test, simes
 from featrank.signals.guard import foretold
-from featrank.signals.stepwise import LENIENT, System
+from featrank.signals.stepwise import System
 from featrank.threads import in_parallel
 
 # Below this rate the path ends, since no user asks for a stricter one.
@@ -58,25 +58,22 @@ class Exact:
         leaving = self._system.needing(place, chosen)
         return float(self.p_values([place], chosen - leaving, leaving)[0])
 
-    def eliminated(self, merits: dict[int, float], count: int) -> dict[int, float]:
-        """Place → its p-value when it was the weakest, for `count` judged units. The strongest come last.
-
-        Units that foretell each other all fail, whatever they tell. Of those, the least of the `merits` goes first.
-        """
-        system, units, chosen = self._system, list(merits), set(range(len(self._system.items)))
+    def eliminated(self, count: int) -> dict[int, float]:
+        """Place → its p-value when it was the weakest, for `count` judged units. The strongest come last."""
+        system, chosen = self._system, set(range(len(self._system.items)))
+        units = [place for place, item in enumerate(system.items) if not item.is_product]
         self._guards = dict(zip(units, in_parallel(lambda place: self._guard(place, chosen), units), strict=True))
         waiting, found = dict(zip(units, in_parallel(lambda k: self._beside_rest(k, chosen), units), strict=True)), {}
         fresh = set(units)
         while waiting:
-            rate = count / len(waiting)
-            weakest = max(waiting, key=lambda place: (min(waiting[place] * rate, LENIENT), -merits[place]))
+            weakest = max(waiting, key=waiting.__getitem__)
             if weakest not in fresh:  # another's leaving mostly strengthens a unit, so only the weakest is tested anew
                 self._guards[weakest] = self._guards[weakest] and self._guard(weakest, chosen)
                 waiting[weakest] = self._beside_rest(weakest, chosen)
                 fresh.add(weakest)
                 continue
             found[weakest] = waiting.pop(weakest)
-            if found[weakest] * rate > SURE:
+            if found[weakest] * count / (len(waiting) + 1) > SURE:
                 chosen, fresh = chosen - system.needing(weakest, chosen), set()
         return found
 

@@ -178,11 +178,9 @@ class Search:
         }
         items = sorted(self.entered, key=lambda item: (item.is_product, item.owners))
         system, factors = System(self.fits, self._given, items), self._factors(items)
-        among, everything = Stepwise(system, self._budgets, self._count, factors), frozenset(range(len(items)))
-        merits = {k: among.merit(k, everything) for k, item in enumerate(items) if not item.is_product}
-        path = Exact(system, self._budgets, factors).eliminated(merits, self._count)
+        path = Exact(system, self._budgets, factors).eliminated(self._count)
         # A strong unit may have come late, behind a stand-in that has since left. So they enter once more, alone.
-        again = among.run({}, is_rough=True)
+        again = Stepwise(system, self._budgets, self._count, factors).run({}, is_rough=True)
         return found | {items[k].owners[0]: (p, min(self.entered[items[k]], again.get(k, 1))) for k, p in path.items()}
 
     def odds(self, signals: list[int]) -> dict[int, float]:

@@ -128,11 +128,6 @@ class Stepwise:
             merits[k] -= 2 * np.log(tries)
         return np.minimum(p_values * self._factors, 1), merits
 
-    def merit(self, place: int, chosen: frozenset[int]) -> float:
-        """Of a chosen unit, or of the best of its products, beside the others."""
-        leaving = self.system.needing(place, chosen)
-        return float(self.outcomes(chosen, leaving)[1][list(leaving)].max())
-
     def _units(self, chosen: Collection[int]) -> int:
         return sum(k not in self._products for k in chosen)
 
