@@ -140,6 +140,12 @@ def test_words_around_an_offset_do_not_move_the_clock(spelling):
     assert read_cells(days.strftime(spelling)).frame()["x"].tolist() == days.tolist()
 
 
+@pytest.mark.parametrize("spelling", ["%d%b%Y:%H:%M:%S", "%d%b%y:%H:%M:%S"])
+def test_a_clock_that_sas_joins_to_the_day(spelling):
+    moments = pd.date_range("2024-01-01", periods=24, freq="175h")
+    assert read_cells(moments.strftime(spelling).str.upper()).frame()["x"].tolist() == moments.tolist()
+
+
 @pytest.mark.parametrize("as_digits", [2, 20, 38])
 def test_dates_that_are_partly_typed_as_digits(as_digits):
     days = pd.date_range("2023-01-01", periods=40, freq="9D")

@@ -20,6 +20,8 @@ _COMPACT = rf"^(?P<year>19\d\d|20\d\d|9999)(?P<a>\d\d)(?P<b>\d\d)(?:\.0)?{_CLOCK
 _OFFSET = r":\d\d(?:\.\d+)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?$"
 # The words around an offset, as in GMT+0800 (CST) and +08:00[Asia/Shanghai]. pandas reads GMT+8 as −08:00.
 _WORDED_OFFSET = r"(:\d\d(?:\.\d+)? ?)(?:GMT|UTC)?([-+]\d[\d:]*)(?: \(.*\)|\[.*\])?$"
+# SAS joins the clock to the day with a colon, as in 01JAN2024:10:00:00.
+_JOINED_CLOCK = r"^(\d\d[A-Za-z]{3}\d{2,4}):"
 _QUARTER = r"^(?P<year>\d{4})[- ]?[Qq](?P<quarter>[1-4])$"
 _TRIAL = 200
 # Tables hold more of the past than of the future, so a year ahead counts as far off as four years back.
@@ -39,8 +41,9 @@ def as_days(moments: np.ndarray) -> np.ndarray:
 
 def parse_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray | None:
     """Days since 1970, NaN for what is no date; None if hardly any text is one."""
-    if any(re.search(_WORDED_OFFSET, text) for text in texts.iloc[:_TRIAL]):
-        texts = texts.str.replace(_WORDED_OFFSET, r"\1\2", regex=True)
+    for spelling, usual in {_WORDED_OFFSET: r"\1\2", _JOINED_CLOCK: r"\1 "}.items():
+        if any(re.search(spelling, text) for text in texts.iloc[:_TRIAL]):
+            texts = texts.str.replace(spelling, usual, regex=True)
     trial = texts.iloc[:_TRIAL].tolist()
     readers = {
         _YEAR_FIRST: lambda rest: _assembled(rest.str.extract(_YEAR_FIRST), "a", "b"),

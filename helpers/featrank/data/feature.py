@@ -40,6 +40,8 @@ class Feature:
         """A number on the user's scale, such as a tick of an axis."""
         if self.kind == "date":
             return date_label(round(value))
+        if self.as_levels:  # a code has no thousands
+            return f"{value:.15g}".replace("-", "−")
         return year_label(value) if self.is_year else number(value, digits)
 
     def label(self, value: float) -> str:
