@@ -313,7 +313,7 @@ def risk_sets(y: np.ndarray) -> RiskSets:
 
 
 def _auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    """As scikit-learn's `roc_auc_score`, whose checks take ten times as long as the sum on a fold's rows."""
+    """As scikit-learn's `roc_auc_score`, whose checks take longer than the sum on a fold's rows."""
     places = np.unique(scores, return_inverse=True)[1]
     up, down = (np.bincount(places, weights * side) for side in (positive, 1.0 - positive))
     return float(up @ (np.cumsum(down) - down / 2) / (up.sum() * down.sum()))

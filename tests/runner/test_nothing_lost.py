@@ -24,6 +24,7 @@ from tests.support import (
     plant_cell,
     ranking_of,
     short_workspace,
+    small_table,
     statuses,
     wait_until,
 )
@@ -98,7 +99,8 @@ def test_another_language_computes_nothing_again(tmp_path, folder, command):
     assert all('lang="zh' in page.read_text(encoding="utf-8") for page in folder.parent.rglob("*.html"))
 
 
-def test_the_summary_is_there_before_the_slower_stages_start(tmp_path, folder, table_file, command):
+def test_the_summary_is_there_before_the_slower_stages_start(tmp_path, folder, command):
+    small_table().to_csv("small.csv", index=False)
     plant_cell(tmp_path, "30_roc_auc.ipynb", f"import shutil; shutil.copytree({str(folder)!r}, '../early')")
     done = command("run", "small.csv", "--methods", "roc_auc,evidence")
     assert executed(done) == ["data", "evidence", "roc_auc", "merge"]

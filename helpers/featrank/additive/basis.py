@@ -181,7 +181,7 @@ def _places(values: np.ndarray, points: np.ndarray, marks: np.ndarray) -> tuple[
 
 @kernel
 def _last_at_most(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """All values take each step together, and none has a branch to guess wrong, as in `np.searchsorted`."""
+    """All values take each step together. No step has a branch to guess wrong, which slows `np.searchsorted`."""
     firsts, count = np.zeros(len(values), np.uint32), len(ordered)
     while count > 1:
         half = np.uint32(count // 2)

@@ -68,6 +68,7 @@ class Exact:
         while waiting:
             weakest = max(waiting, key=waiting.__getitem__)
             if weakest not in fresh:  # another's leaving mostly strengthens a unit, so only the weakest is tested anew
+                # Its trees may have leant on a unit that has left.
                 self._guards[weakest] = self._guards[weakest] and self._guard(weakest, chosen)
                 waiting[weakest] = self._beside_rest(weakest, chosen)
                 fresh.add(weakest)

@@ -61,16 +61,12 @@ def examine(context: Context, units: Units) -> Findings:
     pairs = best_pairs(sample, usable, nulls).dropna()
     # The best of many products flatters itself, so twice what chance gives is taken off.
     pairs["in_pair"] = (pairs["statistic"] - 2 - 2 * np.log(max(len(pairs), 1))) / len(sample.data)
-    of_features = [
-        (j, min(pair.p_value, 1), pair.in_pair, data.names[units.members[int(pair.partner)][0]])
-        for pair in pairs.itertuples()
-        for j in units.members[pair.Index]
-    ]
-    unpaired = {"p_pair": 1.0, "in_pair": 0.0, "partner": ""}
-    features = features.join(pd.DataFrame(of_features, columns=["column", *unpaired]).set_index("column"))
-    features = features.astype({"p_pair": float, "in_pair": float, "partner": object}).fillna(unpaired)
-    for unit, p_value in pairs["p_value"].items():
+    in_pairs = [(1.0, 0.0, "")] * len(features)
+    for unit, p_value, in_pair, partner in pairs[["p_value", "in_pair", "partner"]].itertuples():
         tests[unit].append((p_value, BUDGET["pair"]))
+        for j in units.members[unit]:
+            in_pairs[j] = min(p_value, 1.0), in_pair, data.names[units.members[int(partner)][0]]
+    features = features.join(pd.DataFrame(in_pairs, columns=["p_pair", "in_pair", "partner"]))
     table["strength"] = np.fmax(table["strength"], pairs["in_pair"].reindex(table.index))
 
     paired = pairs.index[pairs["p_value"] <= LENIENT / len(usable or [0])].intersection(units.judged).tolist()
