@@ -27,10 +27,10 @@ class Sweeps:
         wanted = np.zeros_like(self.given)
         wanted[terms] = True
         if len(leaving := np.flatnonzero(self.given & ~wanted)):
-            turn = np.linalg.qr(self._axes[:, leaving])[0]
-            released = turn.T @ self._parts
-            self._axes -= turn @ (turn.T @ self._axes)
-            self._parts -= turn @ released
+            turn = _turn(self._axes, leaving)
+            released = turn @ self._parts
+            self._axes -= turn.T @ (turn @ self._axes)
+            self._parts -= turn.T @ released
             self._left = _with_products(self._left, released, self._starts, 1.0)
         if len(joining := np.flatnonzero(wanted & ~self.given)):
             links = self._parts[:, joining].T
@@ -41,12 +41,22 @@ class Sweeps:
             self._left = _with_products(self._left, self._parts[-len(joining) :], self._starts, -1.0)
         self.given = wanted
 
-    def gains(self, least: np.ndarray, without: np.ndarray) -> np.ndarray:
+    def gains(self, least: np.ndarray, leaving: np.ndarray, joining: np.ndarray) -> np.ndarray:
         """What each term explains after those before it in its block; NaN if it has under `least` left.
 
-        The total comes last. It is as if the terms `without` had left.
+        The total comes last. It is as if some terms had left and others had joined, which is far quicker than to `give`.
         """
-        return _gains(self._left, self._axes, self._parts, without, self._starts, least)
+        released = _turn(self._axes, leaving) @ self._parts if len(leaving) else self._parts[:0]
+        left = _with_products(self._left, released, self._starts, 1.0)
+        if len(joining):
+            rest = self._gram[joining] - self._parts[:, joining].T @ self._parts + released[:, joining].T @ released
+            left = _with_products(left, inverse_root(rest[:, joining]) @ rest, self._starts, -1.0)
+        return _gains(left, self._starts, least)
+
+
+def _turn(axes: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The directions among the axes that only these given terms span."""
+    return np.linalg.qr(axes[:, terms])[0].T
 
 
 @kernel
@@ -63,12 +73,7 @@ def _with_products(left: np.ndarray, parts: np.ndarray, starts: np.ndarray, sign
 
 
 @kernel
-def _gains(
-    left: np.ndarray, axes: np.ndarray, parts: np.ndarray, without: np.ndarray, starts: np.ndarray, least: np.ndarray
-) -> np.ndarray:
-    if len(without):
-        turn = np.ascontiguousarray(np.linalg.qr(axes[:, without])[0].T)
-        left = _with_products(left, turn @ parts, starts, 1.0)
+def _gains(left: np.ndarray, starts: np.ndarray, least: np.ndarray) -> np.ndarray:
     found, factor = np.full(len(left), np.nan), np.empty((left.shape[1], left.shape[1]))
     found[-1] = left[-1, -1]
     for block, start in enumerate(starts[:-1]):

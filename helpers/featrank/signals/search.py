@@ -220,5 +220,5 @@ class Search:
         for k in sorted(alike, key=lambda k: -merits[k]):
             is_indistinct = merits[k] > max(merit - _INDISTINCT, 0) and p_values[k] <= level
             is_near = merits[k] > _NEARLY_AS_GOOD * merit
-            if is_indistinct or (is_near and self._stepwise.outcomes(chosen | {k}, leaving)[0][place] > level):
+            if is_indistinct or (is_near and self._stepwise.outcomes(chosen, leaving, [k])[0][place] > level):
                 yield k

@@ -100,18 +100,21 @@ class Stepwise:
         self._sweeps = [Sweeps(gram, system.starts) for gram in system.grams]
         self._chosen: frozenset[int] | None = None
 
-    def outcomes(self, chosen: frozenset[int], leaving: Collection[int] = ()) -> tuple[np.ndarray, np.ndarray]:
+    def outcomes(
+        self, chosen: frozenset[int], leaving: Collection[int] = (), joining: Collection[int] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each item's p-value beside the others, and its merit: about twice the log of its Bayes factor."""
         system, count = self.system, len(self.system.items)
         if self._chosen != chosen:
             self._chosen = chosen
             for sweeps in self._sweeps:
                 sweeps.give(system.given(chosen))
-        p_values, merits, gone = np.ones(count), np.zeros(count), system.terms_of(leaving)
+        p_values, merits = np.ones(count), np.zeros(count)
+        gone, come = system.terms_of(leaving), system.terms_of(joining)
         for k, sweeps in enumerate(self._sweeps):
-            found = sweeps.gains(system.least[k], gone)
+            found = sweeps.gains(system.least[k], gone, come)
             total = max(float(found[-1]), 1e-300)
-            free = max(system.fits[k].ties.freedom - int(sweeps.given.sum()) + len(gone), 1)
+            free = max(system.fits[k].ties.freedom - int(sweeps.given.sum()) + len(gone) - len(come), 1)
             # A class's noise is known from its chances. What a smaller model leaves at their weights is not noise.
             inflation = min(self._inflations[k], self._most_noise[k] / total) or 1
             places, budgets, terms, part = _shapes(found / total, self._kinds, system.starts)
@@ -119,7 +122,7 @@ class Stepwise:
             tests = special.fdtrc(terms, left, part / (1 - part) * left / terms / inflation)
             np.minimum.at(p_values, places, tests / (budgets * self._budgets[k]))
             merits += _merits(found / total, self._costs, system.starts, free / inflation)
-        staying = chosen.difference(leaving)
+        staying = chosen.difference(leaving).union(joining)
         for k, owners in self._products.items():
             tries = system.items[k].blocks[0].tries * (
                 self._count if len(owners - staying) > 1 else system.partners(staying)
@@ -189,7 +192,7 @@ class Stepwise:
         """The one or two that do better than a unit with this `lead` on its `best` rival, as the parts of a sum do."""
         if lead < -1e-3:
             return [best]
-        merits = self.outcomes(chosen | {best}, [place])[1]
+        merits = self.outcomes(chosen, [place], [best])[1]
         second = max(free, key=lambda k: (k != best, merits[k]))
         is_better = second != best and merits[second] - 2 * np.log(self._count) > lead
         return [best, second] if is_better and self._has_room(chosen - {place} | {best, second}) else []
