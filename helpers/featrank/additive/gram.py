@@ -43,21 +43,27 @@ class Swept:
     def root(self) -> np.ndarray:
         return inverse_root(self.gram[np.ix_(self.given, self.given)])
 
-    @cached_property
-    def parts(self) -> np.ndarray:
-        """Every column's coordinates along the given terms, once those are orthonormal."""
-        return self.root @ self.gram[self.given]
-
     @property
     def slopes(self) -> np.ndarray:
         return self.root.T @ (self.root @ self.gram[self.given, -1])
 
+    def _leaving(self, wanted: np.ndarray) -> np.ndarray:
+        """For each `wanted` column, the sum of columns that is what the given terms leave of it."""
+        sums = np.zeros((len(wanted), len(self.gram)))
+        sums[:, self.given] = -(self.root @ self.gram[np.ix_(self.given, wanted)]).T @ self.root
+        sums[np.arange(len(wanted)), wanted] += 1
+        return sums
+
     def residuals(self, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """What the given terms leave of the `wanted` of the `columns` that the matrix was made of."""
-        slopes = np.zeros((len(wanted), len(columns)))
-        slopes[:, self.given] = -(self.root @ self.gram[np.ix_(self.given, wanted)]).T @ self.root
-        slopes[np.arange(len(wanted)), wanted] += 1
-        return slopes @ columns
+        return self._leaving(wanted) @ columns
+
+    def fitted_before_and_by(self, more: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """Two rows: the fit by the given `terms`, and what `more` of them add to it."""
+        left, before = self._leaving(more), np.zeros(len(terms))
+        before[self.given] = self.slopes
+        added = np.linalg.solve(left @ self.gram[:, more], left @ self.gram[-1]) @ left
+        return np.array([before, added]) @ terms
 
     def less_fitted(self, others: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """What the given terms leave of `others`, which are not among the `columns`."""

@@ -11,7 +11,7 @@ LEAST_Z = 4.0
 
 def within_cells(values: np.ndarray, cell: np.ndarray) -> tuple[float, float]:
     """The correlation of two rows of one cell, and its z-score. `values` are centred."""
-    sums, squares, fourths, rows = (np.bincount(cell, values**power) for power in (1, 2, 4, 0))
+    sums, squares, fourths, rows = (np.bincount(cell, each) for each in (values, values**2, (values**2) ** 2, None))
     products = float((sums**2 - squares).sum())
     # Each cell counts by its rows, so that a few large ones do not speak for all.
     mean = ((sums**2 - squares) / np.maximum(rows - 1, 1)).sum() / max(rows[rows > 1].sum(), 1)

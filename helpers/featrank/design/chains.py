@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 from featrank.compiled import kernel
 
@@ -84,14 +84,25 @@ class Chain:
         mass, decays = np.bincount(self.cell, weights), self._decays(memory.spans)
         gains, widths = _gains(decays, memory.variances, mass)
         means = cell_means(columns, self.cell, weights)
-        return columns + (_innovations(means, decays, gains) / np.sqrt(widths) - means).take(self.cell, axis=1)
+        changes = _innovations(means, decays, gains)
+        changes /= np.sqrt(widths)
+        changes -= means
+        return columns + changes.take(self.cell, axis=1)
 
 
 def cell_means(columns: np.ndarray, cell: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Columns × cells."""
     mass = np.maximum(np.bincount(cell, weights), 1e-300)
-    members = sparse.csc_array((weights / mass[cell], cell, np.arange(len(cell) + 1)), shape=(len(mass), len(cell)))
-    return np.array([members @ column for column in columns]).reshape(len(columns), len(mass))
+    return _cell_sums(np.ascontiguousarray(columns, float), cell.astype(np.uint32), weights / mass[cell], len(mass))
+
+
+@kernel
+def _cell_sums(columns: np.ndarray, cell: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((len(columns), count))
+    for column, values in enumerate(columns):
+        for row, value in enumerate(values):
+            sums[column, cell[row]] += shares[row] * value
+    return sums
 
 
 @kernel

@@ -13,8 +13,7 @@ CROSS_FIT_ALLOWANCE = np.sqrt(2)
 
 def cluster_sums(values: np.ndarray, codes: np.ndarray, count: int, weights: np.ndarray) -> np.ndarray:
     """Weighted sums of the rows of `values` within each cluster."""
-    members = sparse.csr_array((weights, (codes, np.arange(len(codes)))), shape=(count, len(codes)))
-    return members @ values
+    return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(count, len(codes))) @ values
 
 
 def spread(deviations: np.ndarray, ordered: bool) -> np.ndarray:

@@ -76,8 +76,11 @@ class Rescoring:
 
     def likeness(self, name: str) -> pd.Series:
         """The correlation between what `name` alone predicts and what each leading feature alone does."""
-        own, told = self._told_by(name), {each: self._told_by(each) for each in self._leading}
-        return pd.Series({each: float(own @ other) for each, other in told.items()})
+        return pd.Series(self._told_by_leading @ self._told_by(name), self._leading)
+
+    @cached_property
+    def _told_by_leading(self) -> np.ndarray:
+        return np.array([*map(self._told_by, self._leading)])
 
     def _told_by(self, name: str) -> np.ndarray:
         """The target's mean in each row's band or level, centred and of length 1."""

@@ -86,8 +86,8 @@ class Exact:
         columns = sorted({j for block in blocks for j in block.columns})
         for k, fit in enumerate(system.fits if columns else ()):
             swept = Swept(system.grams[k], system.given(others))
-            explained = (swept.parts[:, lead] ** 2).sum() / system.grams[k][lead, lead]
+            explained = ((swept.root @ swept.gram[swept.given, lead]) ** 2).sum() / swept.gram[lead, lead]
             if explained > RELATED + 2 * len(swept.given) / len(fit.margins):
-                whole, index = Swept(swept.gram, system.given(chosen)), swept.slopes @ system.terms[swept.given]
-                guards[k] = foretold(fit, columns, index, whole.slopes @ system.terms[whole.given] - index)
+                own = system.terms_of(chosen - others)
+                guards[k] = foretold(fit, columns, *swept.fitted_before_and_by(own, system.terms))
         return {k: system.fits[k].whitened(guard[None]) for k, guard in guards.items() if guard is not None}

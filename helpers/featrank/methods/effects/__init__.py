@@ -1,6 +1,8 @@
 """How much each feature moves the target, which way, and together with which other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import pandas as pd
 
@@ -57,13 +59,14 @@ def measure(
     model = Model.of(data, params.seed, [*controls, *plain[:1]], plain)
     held = [data.names[column] for column in model.bases]
     tried = [j for j in map(data.position, plain[:LEADING]) if j in model.bases and j not in model.absorbed]
-    found = find_interactions(model, in_parallel(lambda column: _bands(context, column), tried), params.fdr)
+    bands = cache(partial(_bands, context))
+    found = find_interactions(model, in_parallel(bands, tried), params.fdr)
     empty = EffectsResult(
         *(pd.DataFrame(), None, len(model.data), None, {}, pd.DataFrame(columns=tables.CURVE_COLUMNS)),
         *(found.table, found.cells, held, [name for name in plain if name not in held], {}),
     )
     together = [name for name in plain if name in held and name not in (beside or {})]
-    effects, curves = _measured(context, model, together, found.table)
+    effects, curves = _measured(context, model, together, found.table, bands)
     asked = [name for name in (*signals, *contrasts_of(data, params.contrasts)) if name not in empty.unheld]
     result = on_request(context, replace(empty, effects=effects, curves=curves), list(dict.fromkeys(asked)), beside)
     files = {
@@ -106,10 +109,14 @@ def _bands(context: Context, column: int) -> Bands:
 
 
 def _measured(
-    context: Context, model: Model, names: list[str], pairs: pd.DataFrame | None
+    context: Context,
+    model: Model,
+    names: list[str],
+    pairs: pd.DataFrame | None,
+    bands_for: Callable[[int], Bands] | None = None,
 ) -> tuple[dict[str, Effect], pd.DataFrame]:
     """The interactions that were found among `pairs` are part of the model."""
-    data = context.data
+    data, bands_for = context.data, bands_for or partial(_bands, context)
     found = (
         []
         if pairs is None
@@ -128,7 +135,7 @@ def _measured(
     shared = fitted(model) if any(own is model for own in models.values()) else {}
 
     def one(name: str) -> tuple[Effect, pd.DataFrame]:
-        bands, own = _bands(context, data.position(name)), models[name]
+        bands, own = bands_for(data.position(name)), models[name]
         fits = shared if own is model else fitted(own)
         curves = {output: fit.profiles(bands.column, bands.values) for output, fit in fits.items()}
         held = [data.names[column] for column in own.bases if column != bands.column]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from featrank.additive.basis import informative_rows
+from featrank.data.bins import places
 from featrank.data.dataset import Dataset
 from featrank.data.feature import POOLED
 
@@ -38,7 +39,8 @@ class Bands:
 
     def codes(self, data: Dataset) -> np.ndarray:
         """Each row's band."""
-        return self.of_runs[np.searchsorted(self.lasts, data.X[:, self.column])]
+        values = data.X[:, self.column]
+        return self.of_runs[np.where(np.isnan(values), -1, places(self.lasts, values))]
 
 
 def bands_of(data: Dataset, column: int, contrast: tuple[float, float] | None = None) -> Bands:
