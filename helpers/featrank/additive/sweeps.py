@@ -44,7 +44,7 @@ class Sweeps:
     def gains(self, least: np.ndarray, leaving: np.ndarray, joining: np.ndarray) -> np.ndarray:
         """What each term explains after those before it in its block; NaN if it has under `least` left.
 
-        The total comes last. It is as if some terms had left and others had joined, which is far quicker than to `give`.
+        The total comes last. It is as if some terms had left and others had joined, which costs less than `give`.
         """
         released = _turn(self._axes, leaving) @ self._parts if len(leaving) else self._parts[:0]
         left = _with_products(self._left, released, self._starts, 1.0)
