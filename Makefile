@@ -14,7 +14,7 @@ lab: .venv/installed
 	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # The tests start a hundred interpreters, and each would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The tests are the same on a machine that has a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # An idle Dask cluster would keep a tenth of a core busy watching itself.
 os.environ |= {
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
@@ -29,6 +31,11 @@ from tests.support import awkward_table, featrank_command, small_table
 
 def pytest_configure():
     gc.set_threshold(OBJECTS_PER_COLLECTION)
+
+
+def pytest_collection_modifyitems(items):
+    """Backwards, the long files come first, and neither test process ends much later than the other."""
+    items.sort(key=lambda item: item.path, reverse=True)
 
 
 def pytest_collection_finish():
@@ -134,7 +141,7 @@ def browser():
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+        yield playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--disable-gpu"])
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])

@@ -34,7 +34,7 @@ from featrank.stages import STAGES
 from featrank.threads import cores
 from tests.benchmarks import effects as known_effects
 from tests.benchmarks import factors as known_factors
-from tests.benchmarks import information, tree_shap
+from tests.benchmarks import growth, information, tree_shap
 from tests.benchmarks.measure import cost, seconds, show, show_heading
 from tests.benchmarks.tables import generated, related
 from tests.support import COMMAND, ROOT, manifest_of, ranking_of, small_table
@@ -218,6 +218,10 @@ def depths():
     tree_shap.compare(shrink=1 if SIZES == FULL else 20)
 
 
+def tenfold():
+    growth.compare(shrink=1 if SIZES == FULL else 4)
+
+
 def interactions():
     X = generated(*SIZES["long"])[0].iloc[:INTERACTION_ROWS]
     ours, theirs, error = known_effects.interaction_speed(bare_fit("long")[0], X)
@@ -293,7 +297,7 @@ def longer():
 def main():
     # The longest is last, so that the others need not wait for it.
     usual = [ordinary, together, long, effects, shap, depths, interactions, permutation, auc, factors, binning]
-    usual += [families, wide]
+    usual += [tenfold, families, wide]
     rows = {row.__name__: row for row in (*usual, demo, batch, classes, longer, wide_scaled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of the rows: {', '.join(rows)}")

@@ -1,7 +1,6 @@
 """Each mistake exits with 2 and one message, and leaves no run behind."""
 
 import gzip
-import os
 import zipfile
 
 import pytest
@@ -10,7 +9,7 @@ from typer.testing import CliRunner
 from featrank.cli import app
 from featrank.data.reading import delimited
 from featrank.runner.kernel import Kernel
-from tests.support import featrank_command, small_table
+from tests.support import small_table
 
 GOOD = small_table(40).to_csv(index=False).encode()
 
@@ -91,10 +90,8 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     assert name in refusal(tmp_path, name)
 
 
-def test_a_gpu_that_is_not_there(tmp_path, table_file):
-    done = featrank_command(
-        "run", table_file, "--set", "xgboost_params={device: cuda}", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}
-    )
+def test_a_gpu_that_is_not_there(table_file, command):
+    done = command("run", table_file, "--set", "xgboost_params={device: cuda}")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "finds no GPU" in done.stderr
 

@@ -101,7 +101,7 @@ def test_the_example_finds_its_truths_with_the_information_pages_psi():
     assert result.table["psi"].to_dict() == pytest.approx(information[latest].to_dict())
 
 
-def test_a_run_opens_with_the_change_and_holds_neither_rows_nor_idle_levels(tmp_path):
+def test_a_run_opens_with_the_change_and_holds_neither_rows_nor_idle_levels(tmp_path, warm):
     before, after = loans(1500, 0), planted(loans(1500, 1), unit="income")
     before["browser"] = before.browser.replace({"edge": "ann@example.org"})
     keys = {"methods": ["evidence", "change"], "language": "zh", "out": tmp_path}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+import pandas as pd
 
 from featrank.data.columns import Column
 from featrank.data.target import Target, class_meaning, positive_value
@@ -152,7 +152,7 @@ def _ending(time: Column, flag: Column, rows: np.ndarray, *, is_asked: bool) -> 
         return None
     if times.min() < 0 or len(np.unique(times)) < 10:
         return None
-    ranks = stats.rankdata(times) / (len(times) + 1) - 0.5
+    ranks = pd.Series(times).rank().to_numpy() / (len(times) + 1) - 0.5
     lateness = [ranks[codes == each].sum() / np.sqrt(np.var(codes == each) * len(times) / 12) for each in distinct]
     chosen = distinct[np.argmin(lateness)]
     is_cut_off = (times[codes != chosen] == times.max()).all() and np.mean(times[codes == chosen] == times.max()) < 0.1

@@ -123,7 +123,7 @@ def _split_decorated(texts: pd.Series, counts: np.ndarray) -> tuple[pd.Series, n
         unit, accepted = signs[0], {"", signs[0]}
     bare_zero = (units == "") & (parts["digits"] == "0")
     digits = parts["digits"].where(whole & (units.isin(accepted) | bare_zero), "")
-    negative = bracketed | (parts[["sign", "inner", "minus"]] == "-").any(axis=1)
+    negative = bracketed | (parts["sign"] == "-") | (parts["inner"] == "-") | (parts["minus"] == "-")
     others = tuple(name for name in tally.index if name not in {*accepted, ""})
     return digits, np.where(negative.to_numpy(bool), -magnitudes, magnitudes), unit, others
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ class Words:
         numerals = split_numerals(texts, counts) if may_be_numbers and len(texts) else None
         return cls(name, texts, codes, counts, numerals, is_declared)
 
-    @property
+    @cached_property
     def labels(self) -> pd.Series:
         """Each text as the name of something: it keeps its spelling, except that 1.0 is 1."""
         return self.texts if self.is_declared else _whole(self.texts)
@@ -112,4 +113,5 @@ class Words:
 
 def _whole(texts: pd.Series) -> pd.Series:
     # pandas 2.3.3 refuses a backreference on Arrow's strings.
-    return texts.mask(texts.str.match(_WHOLE), texts.str.replace(r"\.0+$", "", regex=True))
+    are_whole = texts.str.match(_WHOLE)
+    return texts.mask(are_whole, texts.str.replace(r"\.0+$", "", regex=True)) if are_whole.any() else texts

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from scipy import stats
+import pandas as pd
 
 from featrank.data.dataset import Dataset
 from featrank.design import MIN_UNITS
@@ -113,7 +113,7 @@ class _Finder:
     def _features(self) -> dict[str, np.ndarray]:
         """Each as centred ranks. A category's commonest level has the lowest."""
         columns = zip(self._data.names[:_MOST_COMPARED], self._data.X.T, strict=False)
-        ranks = {name: stats.rankdata(np.nan_to_num(values, nan=-np.inf)) for name, values in columns}
+        ranks = {name: pd.Series(values).rank(na_option="top").to_numpy() for name, values in columns}
         return {name: values - values.mean() for name, values in ranks.items() if np.ptp(values)}
 
     def _is_key(self, candidate: Candidate, group: np.ndarray | None) -> bool:

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -87,9 +89,11 @@ class Told:
 
     def bands(self, output: int | None = None) -> pd.DataFrame:
         """The curve for the class that the feature moves most, or for `output`."""
-        return self.curves[self.curves["output"] == (self.effect.output if output is None else output)].set_index(
-            "band"
-        )
+        return self._by_output[self.effect.output if output is None else output]
+
+    @cached_property
+    def _by_output(self) -> dict[Any, pd.DataFrame]:
+        return dict(iter(self.curves.set_index("band").groupby("output")))
 
     @property
     def is_curve(self) -> bool:

@@ -11,7 +11,6 @@ import numpy as np
 from featrank.additive.gram import Swept
 from featrank.additive.inference import Scores, budgeted, shape_tests
 from featrank.design.pvalues import Test, simes
-from featrank.signals.guard import foretold
 from featrank.signals.stepwise import System
 from featrank.threads import in_parallel
 
@@ -80,6 +79,8 @@ class Exact:
 
     def _guard(self, place: int, chosen: set[int]) -> dict[int, np.ndarray]:
         """For each output in which the others explain the unit, what trees on them foretell of what it adds."""
+        from featrank.signals.guard import foretold  # XGBoost is slow to import, and a first look needs no exact test
+
         system, guards, lead = self._system, {}, self._system.starts[place]
         others = chosen - system.needing(place, chosen)
         blocks = [*system.controls, *(block for k in others for block in system.items[k].blocks)]

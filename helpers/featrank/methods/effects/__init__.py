@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import pandas as pd
 
@@ -93,9 +94,14 @@ def on_request(
 
 def by_itself(context: Context, name: str) -> tuple[Effect, pd.DataFrame]:
     """One feature's effect and curve with nothing held equal. It needs no other stage."""
-    some = context.data.sample(_ROWS_BY_ITSELF, seed := context.params.seed)
-    effects, curves = _measured(context, Model.of(some, seed, [name], []), [name], None)
-    return effects[name], curves
+
+    def measured() -> list[Any]:
+        some = context.data.sample(_ROWS_BY_ITSELF, seed := context.params.seed)
+        effects, curves = _measured(context, Model.of(some, seed, [name], []), [name], None)
+        return [effects[name], curves]
+
+    effect, curves = context.remember(f"alone-{context.data.position(name)}", ["contrasts"], measured)
+    return effect, curves
 
 
 def curves_over_time(context: Context, name: str) -> pd.DataFrame:
