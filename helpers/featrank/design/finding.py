@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from featrank.data.dataset import Dataset
+from featrank.data.identifiers import has_id_name
 from featrank.design import MIN_UNITS
 from featrank.design.cells import LEAST_Z, between_neighbours, runs, within_cells
 from featrank.design.dependence import Dependence, Ties
@@ -51,7 +52,13 @@ def find_keys(left: Unexplained, gain_with: Callable[[Candidate], float], *, may
     keys = [key for key in ("group", "time") if getattr(left.data, key) is None]
     firsts = [chosen for key in keys for chosen in finder.extended([], key)]
     pairs = [both for first in firsts for key in keys if key != first[0].key for both in finder.extended(first, key)]
-    worth = [(finder.gain(each) - LEAST_Z**2 * len(each), each) for each in ([], *firsts, *pairs)]
+    identifiers = [each.columns for (each,) in firsts if each.key == "group" and any(map(has_id_name, each.columns))]
+
+    def price(key: Candidate) -> float:
+        """As a time, an identifier ties its own rows too. So its order has to earn what a second key would."""
+        return LEAST_Z**2 * (1 + (key.key == "time" and key.columns in identifiers))
+
+    worth = [(finder.gain(each) - sum(map(price, each)), each) for each in ([], *firsts, *pairs)]
     if found := next(each for gain, each in worth if gain >= _NEARLY_AS_GOOD * max(gain for gain, _ in worth)):
         return found
     # A plain model takes the traits of groups for signals, and with them much of what would show the groups.
@@ -71,7 +78,8 @@ class _Finder:
         if (key := tuple(sorted(map(id, chosen)))) not in self._fitted:
             data = self._data
             for candidate in chosen:
-                data = candidate.applied(data)
+                # Only the first cells are fitted, so a column must have the same ones as a group and as a time.
+                data = candidate.applied(data, in_order=True)
             self._fitted[key] = Ties(data, Dependence()).learnt(self._left.without(chosen), self._left.weights)
         return self._fitted[key]
 

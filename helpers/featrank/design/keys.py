@@ -38,10 +38,11 @@ class Candidate:
     is_number: bool = False
     is_plain: bool = False  # it could be a feature like any other
 
-    def applied(self, data: Dataset) -> Dataset:
+    def applied(self, data: Dataset, *, in_order: bool = False) -> Dataset:
+        """Groups are numbered as they appear, or `in_order` of their values."""
         values, found = self.values(data), data.found | {self.key: self.columns}
         if self.key == "group":
-            codes = pd.factorize(values)[0]
+            codes = pd.factorize(values, sort=in_order)[0]
             codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())  # a row without one is tied to no other
             return replace(data, group=codes, found=found)
         time = np.nan_to_num(values.astype(float), nan=np.nanmin(values))
