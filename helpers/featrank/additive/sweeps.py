@@ -1,11 +1,14 @@
 """Blocks join and leave a model by updates of their own width, with no pass over the rows and no new factoring."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from featrank.additive.gram import inverse_root
 from featrank.compiled import kernel
+from featrank.memory import cached_weakly
 
 
 class Sweeps:
@@ -21,17 +24,21 @@ class Sweeps:
         for start, stop in pairwise(starts):
             self._left[start:stop, : stop - start] = gram[start:stop, start:stop]
         self._left[:, -1] = gram[-1]
+        self._without: Any = cached_weakly(self._released, 1)
 
     def give(self, terms: np.ndarray) -> None:
         """Make these the given terms."""
         wanted = np.zeros_like(self.given)
         wanted[terms] = True
         if len(leaving := np.flatnonzero(self.given & ~wanted)):
-            turn = _turn(self._axes, leaving)
-            released = turn @ self._parts
-            self._axes -= turn.T @ (turn @ self._axes)
-            self._parts -= turn.T @ released
-            self._left = _with_products(self._left, released, self._starts, 1.0)
+            # Turned so that only the first axes hold the terms that leave, the others span the rest.
+            turned, count = linalg.qr(self._axes[:, leaving], mode="raw", check_finite=False)[0], len(leaving)
+            axes, parts = (
+                linalg.lapack.dormqr("R", "N", *turned, each.T, 64 * len(wanted), overwrite_c=True)[0].T
+                for each in (self._axes, self._parts)
+            )
+            self._axes, self._parts = axes[count:], parts[count:]
+            self._left = _with_products(self._left, parts[:count], self._starts, 1.0)
         if len(joining := np.flatnonzero(wanted & ~self.given)):
             links = self._parts[:, joining].T
             rest, axes = self._gram[joining] - links @ self._parts, -links @ self._axes
@@ -40,23 +47,23 @@ class Sweeps:
             self._axes, self._parts = np.vstack([self._axes, root @ axes]), np.vstack([self._parts, root @ rest])
             self._left = _with_products(self._left, self._parts[-len(joining) :], self._starts, -1.0)
         self.given = wanted
+        self._without.cache_clear()
 
     def gains(self, least: np.ndarray, leaving: np.ndarray, joining: np.ndarray) -> np.ndarray:
         """What each term explains after those before it in its block; NaN if it has under `least` left.
 
         The total comes last. It is as if some terms had left and others had joined, which costs less than `give`.
         """
-        released = _turn(self._axes, leaving) @ self._parts if len(leaving) else self._parts[:0]
-        left = _with_products(self._left, released, self._starts, 1.0)
+        released, left = self._without(*leaving.tolist())
         if len(joining):
             rest = self._gram[joining] - self._parts[:, joining].T @ self._parts + released[:, joining].T @ released
             left = _with_products(left, inverse_root(rest[:, joining]) @ rest, self._starts, -1.0)
         return _gains(left, self._starts, least)
 
-
-def _turn(axes: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """The directions among the axes that only these given terms span."""
-    return np.linalg.qr(axes[:, terms])[0].T
+    def _released(self, *leaving: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's coordinates along the directions that only these terms span, and what is left without them."""
+        released = np.linalg.qr(self._axes[:, leaving])[0].T @ self._parts if leaving else self._parts[:0]
+        return released, _with_products(self._left, released, self._starts, 1.0)
 
 
 @kernel

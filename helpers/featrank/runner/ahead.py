@@ -1,4 +1,4 @@
-"""Computing a small table's results in the runner, whose core would stand idle while the kernel draws the pages."""
+"""Computing a small table's results in the runner, on a core that the kernel mostly leaves idle."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -45,10 +45,9 @@ def working_ahead(context: Context, methods: list[str], threads: int) -> Iterato
 
     pool = ThreadPoolExecutor(1)
     try:
-        for method in methods:
-            pool.submit(within_share, partial(result, method))
-        if methods:
-            pool.submit(within_share, refit_for_the_summary)
+        steps = [lambda: context.leaks, *(partial(result, method) for method in methods), refit_for_the_summary]
+        for step in steps if methods else ():
+            pool.submit(within_share, step)
         yield
     finally:
         pool.shutdown(cancel_futures=True)

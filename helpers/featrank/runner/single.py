@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,15 +76,14 @@ class _Run:
         if manifest is None or not self._is_finished(manifest):
             manifest = self._begin()
         failures, stages = {}, self._stages(manifest)
-        with ExitStack() as meanwhile:
-            for place, stage in enumerate(stages):
+        pending = [name for name in stages[1:-1] if name != _VERDICTS and self._results.state(name) != "ok"]
+        with self._ahead(pending):
+            for stage in stages:
                 if self._is_done(stage, manifest):
                     self._tell(stage, "unchanged")
                 elif cause := self._execute(stage):
                     failures[stage] = cause
                 if stage == _VERDICTS and not failures:
-                    pending = [name for name in stages[place + 1 : -1] if self._results.state(name) != "ok"]
-                    meanwhile.enter_context(self._ahead(pending))
                     self._summarise_early(pending)
         return Outcome(self._folder.path, failures=failures)
 
