@@ -19,6 +19,7 @@ import gc
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import FileLock
@@ -57,6 +58,15 @@ def table_file(tmp_path):
 
 class _LastingKernel(Kernel):
     """Starting a kernel and importing its libraries is most of a small run, so tests share one."""
+
+    # Sockets that move between event loops leave readers behind, and a later socket with their number is never woken.
+    _thread = ThreadPoolExecutor(1)
+
+    def execute(self, *arguments, **options):
+        return self._thread.submit(super().execute, *arguments, **options).result()
+
+    def cause_of(self, error):
+        return self._thread.submit(super().cause_of, error).result()
 
     def close(self):
         if self._manager and self._manager.provisioner.process.poll() is not None:

@@ -225,7 +225,7 @@ def test_keys_that_would_change_the_models_inputs_are_refused():
         study.with_params(relative="rank")
 
 
-def test_a_model_object_reaches_the_notebooks(tmp_path, warm):
+def test_a_model_object_reaches_the_notebooks(tmp_path):
     short_workspace(tmp_path)
     model = make_pipeline(FunctionTransformer(lambda X: X * 2), LinearRegression()).fit(TABLE[INPUTS], TABLE.label)
     folder = featrank.run(TABLE, model=model, methods=METHODS)

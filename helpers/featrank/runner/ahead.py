@@ -45,9 +45,11 @@ def working_ahead(context: Context, methods: list[str], threads: int) -> Iterato
 
     pool = ThreadPoolExecutor(1)
     try:
-        steps = [lambda: context.leaks, *(partial(result, method) for method in methods), refit_for_the_summary]
-        for step in steps if methods else ():
-            pool.submit(within_share, step)
+        if methods:
+            pool.submit(within_share, lambda: context.leaks)
+            for method in methods:
+                pool.submit(within_share, partial(result, method))
+            pool.submit(within_share, refit_for_the_summary)
         yield
     finally:
         pool.shutdown(cancel_futures=True)
