@@ -22,12 +22,11 @@ dependencies:
   - papermill>=2.6
   - pyarrow>=17
   - pydantic>=2.9
-  - python-calamine>=0.4
+  - python-calamine>=0.4,<0.13
   - pyyaml>=6
   - rich>=13
   - scikit-learn>=1.6
   - scipy>=1.13
-  - seaborn>=0.13
   - shap>=0.50
   - threadpoolctl>=3.5
   - typer>=0.16

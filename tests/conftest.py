@@ -19,6 +19,7 @@ import gc
 import shutil
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -32,6 +33,8 @@ from tests.support import awkward_table, featrank_command, small_table
 
 def pytest_configure():
     gc.set_threshold(OBJECTS_PER_COLLECTION)
+    # As in the command: jsonschema would spend a second on its grammars.
+    sys.modules["rfc3987_syntax"] = None
 
 
 def pytest_collection_modifyitems(items):

@@ -267,7 +267,7 @@ def stock(notebooks, *parameters):
 
 
 def demo():
-    cell = nbformat.v4.new_code_cell("import pandas, xgboost, sklearn, seaborn")
+    cell = nbformat.v4.new_code_cell("import pandas, xgboost, sklearn, matplotlib.pyplot")
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), "imports.ipynb")
     first = min(cost(*COMMAND, "demo", "--force").seconds for _ in range(2))

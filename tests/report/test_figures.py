@@ -18,7 +18,7 @@ from tests.support import small_table
 def test_values_that_are_equally_common_get_bars_of_one_height(step, count):
     values = np.tile(step * np.arange(count), 20)
     (ax,) = Study(pd.DataFrame({"a": np.sin(np.arange(len(values))), "label": values})).data().plot().axes
-    heights = np.unique(ax.collections[0].get_paths()[0].vertices[:, 1].round(6))
+    heights = np.unique(ax.patches[0].get_path().vertices[:, 1].round(6))
     assert len(heights) == 2 and heights[0] == 0
 
 

@@ -66,13 +66,17 @@ class Rescoring:
 
     def auc_given(self, name: str, partner: str) -> float:
         """The mean score of `name` by ROC AUC among rows that are alike in `partner`."""
-        data, other = self._only(name), self._only(partner)
-        values = other.X[:, 0]
-        # Levels are numbered from the commonest, and the rare ones go together.
-        bands = np.fmin(values, _PARTNER_BANDS) if other.features[0].levels else _bands(values, _PARTNER_BANDS)
-        parts = [data.take(np.flatnonzero(bands == band)) for band in np.unique(bands)]
-        usable = [part for part in parts if len(part) >= _CURVE_BANDS and part.varies]
-        return sum(len(part) * self._auc(part) for part in usable) / len(data)
+
+        def score() -> float:
+            data, other = self._only(name), self._only(partner)
+            values = other.X[:, 0]
+            # Levels are numbered from the commonest, and the rare ones go together.
+            bands = np.fmin(values, _PARTNER_BANDS) if other.features[0].levels else _bands(values, _PARTNER_BANDS)
+            parts = [data.take(np.flatnonzero(bands == band)) for band in np.unique(bands)]
+            usable = [part for part in parts if len(part) >= _CURVE_BANDS and part.varies]
+            return sum(len(part) * self._auc(part) for part in usable) / len(data)
+
+        return self.context.remember(f"auc-given-{digest(name, partner)}", STAGES["roc_auc"].keys, score)
 
     def likeness(self, name: str) -> pd.Series:
         """The correlation between what `name` alone predicts and what each leading feature alone does."""

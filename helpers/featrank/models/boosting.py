@@ -102,17 +102,17 @@ def _completed(settings: dict[str, Any], data: Dataset, rows: int) -> tuple[dict
     return settings, rounds
 
 
-def _train(
-    data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], edges: Any = None, **options: Any
-) -> xgboost.Booster:
-    """`edges` is a matrix whose bins to use."""
+def _training(
+    data: Dataset, settings: dict[str, Any], scaling: tuple[float, float], edges: Any = None
+) -> tuple[dict[str, Any], xgboost.DMatrix, int]:
+    """The settings, the rows and the rounds of a fit. `edges` is a matrix whose bins to use."""
     settings, rounds = _completed(settings, data, len(data))
     labels = {**labels_of(data, scaling), "nthread": settings["nthread"]}
     if settings.get("tree_method") in ("exact", "approx"):
         rows = matrix(data, data.X, **labels)
     else:
         rows = matrix(data, data.X, xgboost.QuantileDMatrix, max_bin=settings.get("max_bin"), ref=edges, **labels)
-    return xgboost.train(settings, rows, rounds, verbose_eval=False, **options)
+    return settings, rows, rounds
 
 
 class _Progress(xgboost.callback.TrainingCallback):
@@ -150,7 +150,8 @@ def fit_boosted(data: Dataset, params: Params, spread: "Spread | None" = None) -
         options = {"evals": [(watch, "validation")], "early_stopping_rounds": patience}
     with reporting("Fitting XGBoost") as report:
         progress = _Progress(report, settings["n_estimators"])
-        booster = _train(data, settings, (centre, scale), callbacks=[progress], **options)
+        options |= {"callbacks": [progress], "verbose_eval": False}
+        booster = xgboost.train(*_training(data, settings, (centre, scale)), **options)
     if patience:
         booster = booster[: booster.best_iteration + 1]
     return Boosted(bytes(booster.save_raw("ubj")), centre, scale, len(data), bool(patience))
@@ -189,7 +190,11 @@ def cross_fit(data: Dataset, splits: list[Split], settings: dict[str, Any], seed
             threads = cores()
         if known.X.size > MAX_CELLS_SEARCHED or len(known) > MAX_ROWS_SEARCHED:
             edges = matrix(known, landmarks(known.X), xgboost.QuantileDMatrix, max_bin=settings["max_bin"], nthread=1)
-        booster = _train(known, settings | {"seed": seed, "nthread": threads}, scaling, edges)
+        completed, rows, rounds = _training(known, settings | {"seed": seed, "nthread": threads}, scaling, edges)
+        # `xgboost.train` ends by writing the model out and reading it back, which is a fifth of a small fit.
+        booster = xgboost.Booster(completed, [rows])
+        for step in range(rounds):
+            booster.update(rows, step)
         return FoldFit(split, booster, scaling[1], predicted_margins(booster, data, data.X[split.test], scaling))
 
     return in_parallel(fit, splits)

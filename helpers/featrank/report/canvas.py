@@ -12,16 +12,17 @@ from typing import Any
 
 import matplotlib as mpl
 import matplotlib.figure
-import seaborn as sns
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from featrank.report.html import Html, piece
 from featrank.wording import Wording, wording
 from featrank.words import number
 
-PALETTE = sns.color_palette("colorblind").as_hex()
+# The colours of seaborn's "colorblind" palette.
+PALETTE = ["#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc", "#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"]
 BLUE, ORANGE, GREEN, RED, PURPLE = PALETTE[:5]
 GREY, SOFT, INK = "#a9b1b9", "#56616d", "#1f2933"
 VERDICT_COLOURS = {"signal": BLUE, "redundant": ORANGE, "no evidence": GREY, "leak": RED}
@@ -31,19 +32,24 @@ TEXT, SMALLEST_TEXT, WIDTH = 9, 11.1, 4.2
 LINE = 0.16  # the height of a line of text, in inches
 SMALL = {"width": 3.1, "height": 2.4}
 LABEL_COLUMNS = 20
-_COLUMNS_PER_INCH = 12.4
+_COLUMNS_PER_INCH, _IMAGE_DPI = 12.4, 170
 # A line may end after a space, and after any letter of Chinese or Japanese. A long word may break after a mark.
 _WORD = re.compile(r"[^ \u3000-\u9fff]*(?:[\u3000-\u9fff]| +)|.+")
 _PART = re.compile(r"[^_/,-]*[_/,-]+ *|.+")
 
 _STYLE = {
-    **sns.axes_style("ticks"),
+    # Most of these are matplotlib's defaults, which a user's own style may have changed.
+    **dict.fromkeys(["figure.facecolor", "axes.facecolor", "patch.edgecolor"], "white"),
+    **dict.fromkeys(["axes.axisbelow", "patch.force_edgecolor", "axes.spines.left", "axes.spines.bottom"], True),
+    **{"xtick.bottom": True, "ytick.left": True, "xtick.direction": "out", "ytick.direction": "out"},
+    **{"xtick.top": False, "ytick.right": False, "axes.grid": False, "grid.linestyle": "-"},
+    "lines.solid_capstyle": "round",
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
     **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize"], TEXT),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "figure.labelsize"], TEXT),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
-    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
     **{"legend.handlelength": 1.2, "legend.columnspacing": 1.1, "legend.handletextpad": 0.5},
     "legend.borderaxespad": 0.1,
     # A line of Chinese is taller than the Latin one that the layout allows for, which matters to a turned label.
@@ -74,6 +80,15 @@ class Sheet:
 PLAIN = Sheet()
 
 
+class _Canvas(FigureCanvasSVG):
+    """All figures are laid out with one renderer, since that is where matplotlib remembers the sizes of texts."""
+
+    _ruler = RendererSVG(1, 1, io.StringIO())
+
+    def get_renderer(self) -> RendererSVG:
+        return self._ruler
+
+
 class Figure(matplotlib.figure.Figure):
     """A figure that describes itself in words, and displays as SVG."""
 
@@ -86,9 +101,15 @@ class Figure(matplotlib.figure.Figure):
         self.set_layout_engine("constrained", rect=(0, 0, 1, self.free))
 
     def svg(self) -> Markup:
-        content = io.StringIO()
-        with _styled():
-            self.savefig(content, format="svg", dpi=170, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        # `savefig` would draw it twice.
+        content, canvas, dpi, printer = io.StringIO(), self.canvas, self.dpi, _Canvas(self)
+        try:
+            self.set_dpi(_IMAGE_DPI)
+            with _styled():
+                printer.print_svg(content, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        finally:
+            self.set_canvas(canvas)
+            self.set_dpi(dpi)
         svg = content.getvalue()
         svg = svg[svg.index("<svg ") + 5 :]
         # Only what is inside tags is touched: a label may hold any text.

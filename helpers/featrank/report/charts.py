@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
 from featrank.report import canvas
@@ -14,7 +14,7 @@ from featrank.wording import Sentence, Wording
 
 TOP = 15
 # Light enough throughout for dark text.
-_SHADES = sns.blend_palette(["#f5f7f9", "#5fadde"], as_cmap=True)
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#f5f7f9", "#5fadde"])
 
 
 def shown_of(shown: int, total: int, noun: str = "features", *, say: Wording = PLAIN.say) -> str:
@@ -133,11 +133,11 @@ def grid(
     # Many columns make the figure wider, and never its text smaller.
     width = max(canvas.WIDTH, 1.7 + shades.shape[1] * max(0.34, 0.085 * texts.map(len).to_numpy().max(initial=0)))
     with drawing(ax, description, sheet=sheet, width=width, height=rows_height(rows, around=1.0 + 1.1 * tilted)) as ax:
-        sns.heatmap(
-            shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=1,
-            annot=texts.to_numpy(), fmt="", annot_kws={"color": INK},
-            xticklabels=False, yticklabels=False, ax=ax,
-        )  # fmt: skip
+        ax.pcolormesh(values := shades.to_numpy(float), vmin=0, vmax=1, cmap=_SHADES, linewidth=1, edgecolor="white")
+        for row, column in np.argwhere(~np.isnan(values)):
+            ax.text(column + 0.5, row + 0.5, texts.iat[row, column], color=INK, ha="center", va="center")
+        ax.set_ylim(len(rows), 0)
+        ax.spines[:].set_visible(False)
         ax.set_yticks(np.arange(len(rows)) + 0.5, rows)
         ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * tilted)
         ax.tick_params(length=0)

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -53,7 +52,8 @@ def histogram(ax: Axes, values: np.ndarray, *, say: Wording = PLAIN.say) -> int:
     low, high = np.quantile(values, [0.005, 0.995])
     inside = values[(values >= low - (high - low) / 2) & (values <= high + (high - low) / 2)] if high > low else values
     drawn = inside[even_sample(len(inside), _HISTOGRAM_ROWS, 0)]
-    sns.histplot(x=drawn, bins=_edges(drawn), stat="percent", element="step", color=BLUE, alpha=0.75, lw=0, ax=ax)
+    counts, edges = np.histogram(drawn, _edges(drawn))
+    ax.stairs(100 * counts / len(drawn), edges, fill=True, color=BLUE, alpha=0.75)
     ax.set_ylabel(say("effects.percent_of_rows"))
     plain_numbers(ax.yaxis, 4)
     return len(values) - len(inside)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -17,7 +16,7 @@ from featrank.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, 
 from featrank.words import number
 
 _STEP_COLUMNS = 24
-_LOW_TO_HIGH = sns.blend_palette([BLUE, "#cfc7b8", RED], as_cmap=True)
+_LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [BLUE, "#cfc7b8", RED])
 
 
 def beeswarm(

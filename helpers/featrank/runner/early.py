@@ -11,14 +11,6 @@ from featrank.store.manifest import Manifest
 from featrank.wording import wording
 
 
-def opening(notebook: Any) -> Any:
-    """The merge notebook's answer and its first section, the table. The rest rests on the other stages."""
-    cells = notebook.cells
-    headings = [place for place, cell in enumerate(cells) if cell.cell_type == "markdown" and cell.source[:3] == "## "]
-    del cells[[*headings[1:], len(cells)][0] :]
-    return notebook
-
-
 def early_pages(
     folder: RunFolder, manifest: Manifest, finished: list[str], summary: Any, pending: list[str]
 ) -> dict[str, bytes]:

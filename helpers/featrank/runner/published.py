@@ -29,3 +29,11 @@ def published(path: Path, keys: Iterable[str] = ("params",)) -> Any:
     cells.insert(place, v4.new_code_cell(unset, metadata={"tags": ["parameters"]}))
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     return v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+
+
+def opening(notebook: Any) -> Any:
+    """The merge notebook's answer and its first section, the table. The rest rests on the other stages."""
+    cells = notebook.cells
+    headings = [place for place, cell in enumerate(cells) if cell.cell_type == "markdown" and cell.source[:3] == "## "]
+    del cells[[*headings[1:], len(cells)][0] :]
+    return notebook

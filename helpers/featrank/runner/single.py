@@ -16,7 +16,7 @@ from featrank.params.fingerprint import Fingerprints, digest
 from featrank.params.workspace import notebook_path
 from featrank.runner.jobs import RAISED, Event, Job, Outcome
 from featrank.runner.kernel import Kernel
-from featrank.runner.published import published, published_cells
+from featrank.runner.published import opening, published, published_cells
 from featrank.stages import EVIDENCE_KEYS, METHODS, STAGES
 from featrank.store.cache import Cache
 from featrank.store.files import CANNOT_WRITE
@@ -220,8 +220,6 @@ class _Run:
         self._tell("merge", "early", time.perf_counter() - started, self._say(fact("runner.early", page=str(index))))
 
     def _executed(self, stage: str, *, early: bool = False) -> Any:
-        from featrank.runner.early import opening
-
         source = self._source(stage)
         notebook = published(source)
         # A workspace's notebook runs in its own folder, as in JupyterLab, where the paths in its cells start.
