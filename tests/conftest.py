@@ -1,4 +1,6 @@
+# ruff: noqa: E402
 import os
+import sys
 
 # Test processes share the cores, and OpenMP's threads spin when they have too few.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -7,6 +9,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # The tests are the same on a machine that has a GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# As in the command: jsonschema would spend a second on its grammars.
+sys.modules["rfc3987_syntax"] = None
 # An idle Dask cluster would keep a tenth of a core busy watching itself.
 os.environ |= {
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
@@ -19,7 +23,6 @@ import gc
 import shutil
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -33,8 +36,6 @@ from tests.support import awkward_table, featrank_command, small_table
 
 def pytest_configure():
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    # As in the command: jsonschema would spend a second on its grammars.
-    sys.modules["rfc3987_syntax"] = None
 
 
 def pytest_collection_modifyitems(items):

@@ -27,6 +27,7 @@ def lab(browser, tmp_path):
     options = [f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={token}", "--no-browser", "--allow-root"]
     offline = [
         "--LabApp.news_url=",
+        "--LanguageServerManager.autodetect=False",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
