@@ -4,6 +4,7 @@ import pytest
 
 from featrank import Study
 from featrank.merge.disagreement import disagreements
+from featrank.merge.rescoring import Rescoring
 from tests.claims.disagreement import SMALL_MODELS, planted
 
 
@@ -71,3 +72,12 @@ def test_a_copy_whose_held_out_score_may_be_zero_takes_no_credit(summary):
     scores = summary.result.scores[["impurity", "evidence"]]
     merged = replace(summary.result, scores=scores, results=summary.result.results | {"evidence": unsure})
     assert {each.feature: each.cause for each in disagreements(merged, summary._context)}["copy"] == "unknown"
+
+
+def test_a_score_beside_a_partner_is_of_the_sample_at_hand():
+    def score(study):
+        return Rescoring(study.merge().result, study._context).auc_given("copy", "plain")
+
+    study = Study(planted(0), methods=["roc_auc"])
+    fresh = score(Study(planted(0), methods=["roc_auc"], sample_rows=300))
+    assert score(study) != fresh == score(study.with_params(sample_rows=300))

@@ -76,7 +76,8 @@ class Rescoring:
             usable = [part for part in parts if len(part) >= _CURVE_BANDS and part.varies]
             return sum(len(part) * self._auc(part) for part in usable) / len(data)
 
-        return self.context.remember(f"auc-given-{digest(name, partner)}", STAGES["roc_auc"].keys, score)
+        keys = [*STAGES["roc_auc"].keys, "sample_rows"]
+        return self.context.remember(f"auc-given-{digest(name, partner)}", keys, score)
 
     def likeness(self, name: str) -> pd.Series:
         """The correlation between what `name` alone predicts and what each leading feature alone does."""

@@ -139,7 +139,7 @@ def _margins(fit: _Fit, data: Dataset, rows: np.ndarray, votes: np.ndarray | Non
     total = np.zeros((len(rows), len(data.target.classes) or 1))
     for tree, voting in zip(trees, votes, strict=True):
         if voting.any():
-            values = tree.tree_.value[tree.apply(X[voting]), 0]
+            values = tree.tree_.value[tree.apply(X, check_input=False)[voting], 0]
             if np.ptp(fit.tilt):
                 # `class_weight` tilts a leaf's shares, and a log loss needs them at the classes' true frequencies.
                 values = values / fit.tilt / (values / fit.tilt).sum(axis=1, keepdims=True)

@@ -1,10 +1,12 @@
 """Computing a small table's results in the runner, on a core that the kernel mostly leaves idle."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from threading import Event
 from typing import Any
 
 from featrank.merge.disagreement import disagreements
@@ -28,12 +30,21 @@ def is_small(context: Context) -> bool:
 
 
 @contextmanager
-def working_ahead(context: Context, methods: list[str], threads: int) -> Iterator[None]:
-    """The notebooks find the results in the cache, or wait for them there. An error is left for them to meet again."""
+def working_ahead(context: Context, methods: list[str], threads: int) -> Iterator[Callable[[], None]]:
+    """The notebooks find the results in the cache, or wait for them there. An error is left for them to meet again.
+
+    The verdicts are the kernel's to find. What needs them is passed over until the function that this gives is called.
+    """
+    has_verdicts, of_the_run = Event(), context.remember
+
+    def remember(name: str, keys: Iterable[str], make: Callable[[], Any]) -> Any:
+        if name == "verdicts" and not has_verdicts.is_set():
+            raise CancelledError
+        return of_the_run(name, keys, make)
 
     def result(method: str) -> Any:
         work = import_module(f"featrank.methods.{method}").compute
-        return context.remember(method, STAGES[method].keys, partial(work, context))
+        return remember(method, STAGES[method].keys, partial(work, context))
 
     def refit_for_the_summary() -> None:
         ranking = [method for method in context.params.methods if method in REFITTED or method == "roc_auc"]
@@ -43,13 +54,19 @@ def working_ahead(context: Context, methods: list[str], threads: int) -> Iterato
         with at_most(threads), one_blas_thread:
             work()
 
-    pool = ThreadPoolExecutor(1)
+    def begin() -> None:
+        pool.submit(within_share, lambda: context.leaks)
+        for method in methods:
+            pool.submit(within_share, partial(result, method))
+
+    def go_on() -> None:
+        has_verdicts.set()
+        begin()
+        pool.submit(within_share, refit_for_the_summary)
+
+    context, pool = replace(context, remember=remember), ThreadPoolExecutor(1)
     try:
-        if methods:
-            pool.submit(within_share, lambda: context.leaks)
-            for method in methods:
-                pool.submit(within_share, partial(result, method))
-            pool.submit(within_share, refit_for_the_summary)
-        yield
+        begin()
+        yield go_on
     finally:
         pool.shutdown(cancel_futures=True)

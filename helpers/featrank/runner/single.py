@@ -50,7 +50,7 @@ class _Run:
         self._fingerprints = Fingerprints.of_files(job.params, job.scheduler)
         self._folder = RunFolder(self._fingerprints)
         self._results = Results(self._folder)
-        self._ahead: Callable[[list[str]], AbstractContextManager[object]] = nullcontext
+        self._ahead: Callable[[list[str]], AbstractContextManager[Callable[[], None]]] | None = None
 
     def locked(self) -> Outcome:
         lock = self._folder.run_lock()
@@ -77,13 +77,14 @@ class _Run:
             manifest = self._begin()
         failures, stages = {}, self._stages(manifest)
         pending = [name for name in stages[1:-1] if name != _VERDICTS and self._results.state(name) != "ok"]
-        with self._ahead(pending):
+        with self._ahead(pending) if self._ahead and pending else nullcontext(lambda: None) as tell_of_verdicts:
             for stage in stages:
                 if self._is_done(stage, manifest):
                     self._tell(stage, "unchanged")
                 elif cause := self._execute(stage):
                     failures[stage] = cause
                 if stage == _VERDICTS and not failures:
+                    tell_of_verdicts()
                     self._summarise_early(pending)
         return Outcome(self._folder.path, failures=failures)
 
