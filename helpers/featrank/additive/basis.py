@@ -12,6 +12,7 @@ from featrank.data.dataset import Dataset, even_sample
 
 # Lines between this many points follow any curve that the rows can show. A number with no more values has one at each.
 POINTS = 41
+_SPACING = (1 - np.cos(np.linspace(0, np.pi, POINTS))) / 2
 # Waves grow with the cube root of the rows, the usual rate for a spline, up to this many.
 MOST_WAVES = 12
 # A level, or one of a number's few values, needs about this many rows to be worth a degree of freedom.
@@ -84,16 +85,13 @@ def is_thin(data: Dataset, column: int) -> bool:
 def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray], most_waves: int = MOST_WAVES) -> Basis:
     """It depends on the feature alone, and on how many `rows` can bear its terms. `cells` tie rows together."""
     feature, some = data.features[column], even_sample(len(data), _ROWS_FOR_POINTS, 0)
-    values = data.X[some, column].astype(float)
-    present = values[~np.isnan(values)]
-    has_levels = bool(feature.levels) or feature.as_levels
-    marks = np.unique(present) if has_levels else np.unique(np.array(feature.codes, float))
-    ordered = np.sort(present[~np.isin(present, marks)])
-    distinct = ordered[np.diff(ordered, prepend=np.nan) != 0]
+    values, has_levels = data.X[some, column], bool(feature.levels) or feature.as_levels
+    marks = np.unique(values[~np.isnan(values)] if has_levels else feature.codes).astype(float)
+    ordered, distinct = _amounts(np.sort(values), marks)
     points = distinct if len(distinct) <= POINTS else _points(ordered, distinct)
     count = len(points) + len(marks) + 1
-    place_of, parts = _places(values, points, marks)
-    moments = _moments(place_of, parts, data.weights[some], count)
+    place_of, parts = _places(values.astype(float), points, marks)
+    moments = _moments(place_of, parts, weights := data.weights[some], count) / weights.sum()
     shares, places = moments.sum(axis=0), np.eye(count)
     apart = len(points) + np.argsort(-shares[len(points) :], kind="stable")
     apart, is_free = apart[shares[apart] > 0], False
@@ -111,10 +109,11 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
         trend, *bends = _curves(points, shares, len(points) if is_free else waves)
         terms = [trend, *(("missing", places[place]) for place in apart), *bends]
     functions = np.column_stack([np.ones(count), *(function for _, function in terms)])
-    gram = functions.T @ moments @ functions
-    axes = orthonormal_axes(gram, 1e-7 * np.diag(gram) + 1e-12)[:, 1:]
-    kept, shapes = axes.any(axis=0), np.array([shape for shape, _ in terms], str)
-    table = functions @ axes[:, kept]
+    for _ in range(2):  # rounding lets one pass keep a term that the others already span
+        gram = functions.T @ moments @ functions
+        functions = functions @ orthonormal_axes(gram, 1e-7 * np.diag(gram) + 1e-12)
+    kept, shapes = functions[:, 1:].any(axis=0), np.array([shape for shape, _ in terms], str)
+    table = functions[:, 1:][:, kept]
     table[len(points) :][shares[len(points) :] == 0] = 0  # what was never seen is average
     is_lumped = has_levels and (len(apart) > len(tested) + 1 or feature.name in data.labels)
     return Basis(column, points, marks, shares, table, shapes[kept], is_lumped, is_free and len(points) <= _MOST_GRADES)
@@ -135,33 +134,45 @@ def within_share(values: np.ndarray, cell: np.ndarray) -> float:
 
 def _points(ordered: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     """Closer together in the tails, where an effect often bends. A common value gets its neighbours too."""
-    spacing = (1 - np.cos(np.linspace(0, np.pi, POINTS))) / 2
-    places, repeats = np.unique(
-        np.searchsorted(distinct, ordered[(spacing * (len(ordered) - 1)).astype(int)]), return_counts=True
-    )
-    beside = (places[repeats > 2, None] + [-1, 1]).clip(0, len(distinct) - 1)
-    of_the_rest = (spacing * (len(distinct) - 1)).astype(int)[:: 2 if len(places) < POINTS / 2 else POINTS]
-    return distinct[np.unique(np.concatenate([places, beside.ravel(), of_the_rest]))]
+    places = np.searchsorted(distinct, ordered[(_SPACING * (len(ordered) - 1)).astype(int)])
+    common, chosen = places[2:][places[2:] == places[:-2]], np.zeros(len(distinct), bool)
+    chosen[places] = True
+    of_the_rest = (_SPACING * (len(distinct) - 1)).astype(int)[:: 2 if len({*places}) < POINTS / 2 else POINTS]
+    chosen[of_the_rest] = chosen[np.maximum(common - 1, 0)] = chosen[np.minimum(common + 1, len(chosen) - 1)] = True
+    return distinct[chosen]
 
 
 def _curves(points: np.ndarray, shares: np.ndarray, waves: int) -> list[tuple[str, np.ndarray]]:
     """Functions of the points. The amounts themselves are unbounded, so they hold a feature equal but test nothing."""
-    count, mass = len(points), shares[: len(points)]
-    scores = special.ndtri(_TAIL + (1 - 2 * _TAIL) * _middles(mass))
+    count, middles = len(points), _middles(mass := shares[: len(points)])
     curves = [
-        ("trend", scores),
-        ("curve", special.ndtri(_middles(mass).clip(0.001, 0.999)) ** 2),
-        ("held", (points - points[:1]) / (np.ptp([0, *points]) or 1)),
+        ("trend", special.ndtri(_TAIL + (1 - 2 * _TAIL) * middles)),
+        ("curve", special.ndtri(middles.clip(0.001, 0.999)) ** 2),
+        ("held", (points - points[:1]) / (points.max(initial=0) - points.min(initial=0) or 1)),
     ]
     if waves and count and mass.max() > 0.2:
         curves.append(("wave", 1.0 * (np.arange(count) == mass.argmax())))
     curves += [("wave", np.cos(np.pi * k * (np.arange(count) + 0.5) / max(count, 1))) for k in range(1, waves + 1)]
-    centred = ((shape, curve - mass @ curve / (mass.sum() or 1)) for shape, curve in curves)
-    return [(shape, np.append(curve, np.zeros(len(shares) - count))) for shape, curve in centred]
+    plain, centred = np.array([curve for _, curve in curves]), np.zeros((len(curves), len(shares)))
+    centred[:, :count] = plain - plain @ mass[:, None] / (mass.sum() or 1)
+    return [(shape, curve) for (shape, _), curve in zip(curves, centred, strict=True)]
 
 
 def _middles(mass: np.ndarray) -> np.ndarray:
     return (np.cumsum(mass) - mass / 2) / (mass.sum() or 1)
+
+
+@kernel
+def _amounts(values: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of sorted values, those that are no gaps or marks, and each of those once."""
+    ordered, distinct, rows, count = np.empty(len(values)), np.empty(len(values)), 0, 0
+    nearest = _last_at_most(marks, values.astype(np.float64))
+    for row, value in enumerate(values):
+        if not (np.isnan(value) or (len(marks) and marks[nearest[row]] == value)):
+            ordered[rows] = distinct[count] = value
+            count += rows == 0 or ordered[rows - 1] != value
+            rows += 1
+    return ordered[:rows], distinct[:count].copy()
 
 
 @kernel
@@ -206,7 +217,15 @@ def _lines(table: np.ndarray, values: np.ndarray, points: np.ndarray, marks: np.
     return terms
 
 
+@kernel
 def _moments(places: np.ndarray, parts: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """The mean products of the places' hat functions."""
-    low, both, high = (np.bincount(places, weights * parts**k * (1 - parts) ** (2 - k), count) for k in range(3))
-    return (np.diag(low + np.roll(high, 1)) + np.diag(both[:-1], 1) + np.diag(both[:-1], -1)) / weights.sum()
+    """The summed products of the places' hat functions."""
+    moments = np.zeros((count, count))
+    for row, place in enumerate(places):
+        weight, part = weights[row], parts[row]
+        moments[place, place] += weight * (1 - part) ** 2
+        if part:
+            moments[place + 1, place + 1] += weight * part**2
+            moments[place, place + 1] += weight * part * (1 - part)
+            moments[place + 1, place] = moments[place, place + 1]
+    return moments

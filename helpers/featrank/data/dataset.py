@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.y)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
@@ -96,7 +97,7 @@ class Dataset:
         """The target with a column for each thing to predict: its value, the positive class, or each class."""
         return self.objective.outcomes(self.y)
 
-    @property
+    @cached_property
     def key_features(self) -> dict[str, str]:
         """Feature → `time` or `group`, if it was found to be that. The parts of a date have effects of their own."""
         whole = {names[0]: key for key, names in self.found.items() if names}

@@ -32,6 +32,7 @@ class Candidates:
         bases = in_parallel(lambda j: basis_of(self.data, j, rows, cells.values(), waves), columns)
         self.bases = dict(zip(columns, bases, strict=True))
         self._blocks: dict[int, list[Block]] = {}
+        self._sample: tuple[int, Candidates] | None = None
 
     def rows_for(self, units: Sequence[int]) -> int:
         """As many as keep these units' terms within the memory for a search."""
@@ -39,8 +40,13 @@ class Candidates:
         return min(len(self.data), max(_MOST_CELLS // max(terms, 1), _LEAST_ROWS))
 
     def sample(self, units: Sequence[int]) -> "Candidates":
+        """On the rows that these units allow. The last sample is kept, since the next often asks for as many."""
         rows, seed = self.rows_for(units), self.design.seed
-        return self if rows == len(self.data) else Candidates(Design(self.data.sample(rows, seed), seed), self.units)
+        if rows == len(self.data):
+            return self
+        if self._sample is None or self._sample[0] != rows:
+            self._sample = rows, Candidates(Design(self.data.sample(rows, seed), seed), self.units)
+        return self._sample[1]
 
     def of(self, unit: int) -> list[Basis]:
         return [self.bases[j] for j in self.units[unit]]

@@ -117,7 +117,7 @@ def _weigh(context: Context) -> EvidenceResult:
 
     by_feature = _by_feature(context, units, table, found.features)
     untestable = _untestable(context.design, units, by_feature, found)
-    models.put_last({unit for unit in units.judged if data.index[units.members[unit]].isin(untestable).all()})
+    models.put_last({k for k in units.judged if all(data.names[j] in untestable for j in units.members[k])})
     of_signals = scored if len(signals) == len(units.judged) else models.of_best(len(signals))
     of_controls = of_signals if not (signals and units.controls) else models.of_best(0)
     over_time = {name: each.set_axis(units.names).iloc[: len(units.usable)] for name, each in held.over_time.items()}
