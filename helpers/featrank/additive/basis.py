@@ -102,7 +102,8 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
         kinds = np.where(fewer > _LEAST_ROWS - 0.5, "levels" if len(apart) > 2 else "trend", "held")
         terms = [(kind, places[place]) for kind, place in zip(kinds, tested, strict=True)]
     else:
-        rows = int(rows * shares[: len(points)].sum() / _repeats(np.cumsum(shares)[place_of], (c[some] for c in cells)))
+        repeats = _repeats(np.cumsum(shares)[place_of], (cell[some] for cell in cells))
+        rows = round(rows * shares[: len(points)].sum() / repeats)
         waves = int(np.clip(np.cbrt(rows) / 2 - 2, 0, most_waves))
         # An hour or a grade may do anything at each of its values.
         is_free = len(distinct) <= min(POINTS, rows / _ROWS_PER_VALUE, 3 * most_waves)
