@@ -1,12 +1,14 @@
 """Rows of sums are known by their arithmetic, and records never are."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
+from featrank.data import sums
 from featrank.data.rows import without_clutter
 from tests.data.test_files import assert_holds, read
 
@@ -59,6 +61,32 @@ def test_a_sample_loses_the_total_of_all_rows():
     pd.concat([table, summary(table, "All")]).to_csv("t.csv", index=False)
     samples = [read("t.csv", max_rows=1500, seed=seed).y for seed in range(4)]
     assert min(map(len, samples)) == 1499 and max(map(max, samples)) <= table.label.max()
+
+
+def test_subtotals_are_found_above_very_many_groups_of_one():
+    table = sales(3000).assign(region=[f"r{row // 8 if row < 2400 else row:04}" for row in range(3000)])
+    totals = table.groupby("region", as_index=False).sum().assign(is_total=True)
+    written = pd.concat([table.assign(is_total=False), totals]).sort_values("region", kind="stable")
+    kept = without_clutter(pa.table(written.drop(columns="is_total").to_dict("list")), is_whole=True)[1]
+    np.testing.assert_array_equal(kept, ~written.is_total)
+
+
+KEYS = {
+    "dates and codes": lambda row: {"date": 20200101 + row // 500, "code": 600000 + row % 500},
+    "serial numbers": lambda row: {"id": row + 1, "year": 2000 + row // 5000},
+    "traits of customers": lambda row: {"age": 50 + 20 * np.sin(row // 12), "income": np.exp(np.cos(row // 12))},
+    "traits of pairs": lambda row: {"age": 50 + 20 * np.sin(row // 2), "income": np.exp(np.cos(row // 2))},
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_the_keys_of_a_long_table_are_not_followed_to_the_top(kind):
+    row, random = np.arange(24_000), np.random.default_rng(0)
+    keys = KEYS[kind](row)
+    with mock.patch.object(sums, "_run_above", wraps=sums._run_above) as looks:
+        cells = pa.table(keys | {name: random.normal(size=len(row)) for name in "abcd"})
+        assert without_clutter(cells, is_whole=True)[1].all()
+    assert looks.call_count < 1000
 
 
 def test_a_record_may_be_called_total():

@@ -10,6 +10,9 @@ _MEAN_TOLERANCE = 0.02
 _LEAST_SHARE = 1 / 3
 # A subtotal's rows are looked for nearby first, so that many subtotals cost little.
 _REACHES = (200, 50_000)
+# Dates, serial numbers and a group's traits would pass for runs of one to the top of a long table. Past this many
+# such runs, a column that adds up must also change from row to row, as amounts do.
+_RUNS_OF_ONE = 200
 # Such as a total, and under it the means.
 _MOST_AT_END = 3
 # The total of a table that is too long to hold is at least this many times its largest record.
@@ -60,19 +63,28 @@ def _sums_up(row: np.ndarray, records: np.ndarray, stands_out: bool, is_whole: b
 
 def _subtotals(values: np.ndarray) -> list[int]:
     """The rows that each close a run of records, if such runs make up the whole table."""
-    runs, end = {}, len(values) - 1
+    runs, end, singles = {}, len(values) - 1, 0
     while end > 0 and (size := next(filter(None, (_run_above(values, end, reach) for reach in _REACHES)), 0)):
         runs[end] = values[end - size : end]
         end -= size + 1
+        if size == 1 and (singles := singles + 1) == _RUNS_OF_ONE:
+            steps = np.abs(values[:-1] / values[1:] - 1) >= _TOLERANCE
+            if not (_add_up(values, runs) & (steps.mean(axis=0) > 0.5)).any():
+                return []
     # A row that is merely written twice is a run of one.
     if end != -1 or not 1 < len(runs) <= len(values) / 3:
         return []
-    claimed = values[list(runs)]
-    add_up = ~(np.abs([np.nansum(run, axis=0) for run in runs.values()] / claimed - 1) >= _TOLERANCE).any(axis=0)
+    claimed, add_up = values[list(runs)], _add_up(values, runs)
     exceed = np.abs(claimed) > [np.fmax.reduce(np.abs(run), axis=0) for run in runs.values()]
     # Flags, and waves that count 1, 2, 3 again and again, add up too. But their sums are all the same.
     vary = [len(set(sums[large])) > 1 for sums, large in zip(claimed.T, exceed.T, strict=True)]
     return list(runs) if (add_up & vary).any() and _are_enough(add_up & claimed.any(axis=0), claimed[0]) else []
+
+
+def _add_up(values: np.ndarray, runs: dict[int, np.ndarray]) -> np.ndarray:
+    """The columns in which no run misses the row that closes it."""
+    totals = np.array([np.nansum(run, axis=0) for run in runs.values()])
+    return ~(np.abs(totals / values[list(runs)] - 1) >= _TOLERANCE).any(axis=0)
 
 
 def _run_above(values: np.ndarray, end: int, reach: int) -> int:
