@@ -1,3 +1,4 @@
+import itertools
 import os
 import re
 
@@ -12,7 +13,7 @@ from tests.support import small_table, with_task
 
 load_checks()
 pytestmark = pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")  # dummies of every level
-# Every scene is told with this many seeds, and with one more if some kind of fact has not been said by then.
+# Every scene is told with this many seeds, and with one more while some kind of fact has not been said.
 SEEDS = int(os.environ.get("FEATRANK_CLAIM_SEEDS", 1))
 
 
@@ -20,12 +21,13 @@ SEEDS = int(os.environ.get("FEATRANK_CLAIM_SEEDS", 1))
 def test_every_kind_of_fact_is_said_and_holds_of_the_raw_table(subject):
     assert claims_of(subject) <= CHECKS.keys(), "a kind has no check"
     said = set()
-    for seed in range(SEEDS + 1):
-        for tell in SCENES[subject] if seed < SEEDS or not claims_of(subject) <= said else ():
-            with listening() as facts:
-                case = tell(seed)
-            verify(case, facts)
-            said |= {fact.kind for fact in facts}
+    for seed, tell in itertools.product(range(SEEDS + 1), SCENES[subject]):
+        if seed == SEEDS and claims_of(subject) <= said:
+            break
+        with listening() as facts:
+            case = tell(seed)
+        verify(case, facts)
+        said |= {fact.kind for fact in facts}
     assert claims_of(subject) <= said, "a check never ran"
 
 

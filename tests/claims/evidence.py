@@ -252,8 +252,8 @@ def noise_in_few_groups(seed):
 
 @scene
 def an_effect_that_ends(seed):
-    table = small_table(1000, seed)[["a", "b", "c"]].assign(day=np.arange(1000))
-    table["label"] = table.a + 2 * table.b * (table.day < 600) + table.pop("c") / 2
+    table = small_table(2000, seed)[["a", "b", "c"]].assign(day=np.arange(2000))
+    table["label"] = table.a + 2 * table.b * (table.day < 1200) + table.pop("c") / 2
     return told(table, seed, time="day")
 
 

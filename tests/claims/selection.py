@@ -254,7 +254,9 @@ def more_than_there_are(seed):
 
 @scene
 def one_filled_in(seed):
-    return told(small_table(400, seed).assign(e=np.sin(np.arange(400) ** 2.0)), seed, size=4, fdr=0.001)
+    """Each fold has its own favourite among so many columns of noise."""
+    noise = pd.DataFrame(np.random.default_rng(seed + 9).normal(size=(400, 25))).add_prefix("x")
+    return told(small_table(400, seed).join(noise), seed, size=4, fdr=0.001)
 
 
 @scene

@@ -32,14 +32,9 @@ def text_of(page):
     return re.sub(r"<style>.*</style>|<[^>]*>", "", page, flags=re.DOTALL)
 
 
-@pytest.fixture(scope="module", params=["en", "zh"])
-def brief(request, crowded, tmp_path_factory):
-    path = tmp_path_factory.mktemp("brief") / "brief.html"
-    path.write_bytes(crowded.with_params(language=request.param).merge().brief_page())
-    return path
-
-
-def test_the_brief_prints_on_one_page_and_needs_no_statistics(brief, tab):
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_brief_prints_on_one_page_and_needs_no_statistics(crowded, language, tab, tmp_path):
+    (brief := tmp_path / "brief.html").write_bytes(crowded.with_params(language=language).merge().brief_page())
     tab.set_viewport_size({"width": 390, "height": 844})
     tab.goto(brief.as_uri())
     text, strays, width, alarm, top = tab.evaluate("""() => {
