@@ -91,8 +91,8 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
     points = distinct if len(distinct) <= POINTS else _points(ordered, distinct)
     count = len(points) + len(marks) + 1
     place_of, parts = _places(values.astype(float), points, marks)
-    moments = _moments(place_of, parts, weights := data.weights[some], count) / weights.sum()
-    shares, places = moments.sum(axis=0), np.eye(count)
+    weights, places = data.weights[some], np.arange(count)
+    shares, overlaps = _moments(place_of, parts, weights, count) / weights.sum()
     apart = len(points) + np.argsort(-shares[len(points) :], kind="stable")
     apart, is_free = apart[shares[apart] > 0], False
     if has_levels:
@@ -100,7 +100,7 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
         # Each term sets a level against those after it. Too few rows on either side could show nothing.
         fewer = np.minimum(shares[tested], 1 - np.cumsum(shares[tested])) * len(values)
         kinds = np.where(fewer > _LEAST_ROWS - 0.5, "levels" if len(apart) > 2 else "trend", "held")
-        terms = [(kind, places[place]) for kind, place in zip(kinds, tested, strict=True)]
+        terms = [(kind, places == place) for kind, place in zip(kinds, tested, strict=True)]
     else:
         repeats = _repeats(np.cumsum(shares)[place_of], (cell[some] for cell in cells))
         rows = round(rows * shares[: len(points)].sum() / repeats)
@@ -108,10 +108,11 @@ def basis_of(data: Dataset, column: int, rows: int, cells: Iterable[np.ndarray],
         # An hour or a grade may do anything at each of its values.
         is_free = len(distinct) <= min(POINTS, rows / _ROWS_PER_VALUE, 3 * most_waves)
         trend, *bends = _curves(points, shares, len(points) if is_free else waves)
-        terms = [trend, *(("missing", places[place]) for place in apart), *bends]
+        terms = [trend, *(("missing", places == place) for place in apart), *bends]
     functions = np.column_stack([np.ones(count), *(function for _, function in terms)])
     for _ in range(2):  # rounding lets one pass keep a term that the others already span
-        gram = functions.T @ moments @ functions
+        rises = functions[1:] - functions[:-1]
+        gram = (shares * functions.T) @ functions - (overlaps[:-1] * rises.T) @ rises
         functions = functions @ orthonormal_axes(gram, 1e-7 * np.diag(gram) + 1e-12)
     kept, shapes = functions[:, 1:].any(axis=0), np.array([shape for shape, _ in terms], str)
     table = functions[:, 1:][:, kept]
@@ -220,13 +221,12 @@ def _lines(table: np.ndarray, values: np.ndarray, points: np.ndarray, marks: np.
 
 @kernel
 def _moments(places: np.ndarray, parts: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """The summed products of the places' hat functions."""
-    moments = np.zeros((count, count))
+    """The sums of each place's hat function, and of its product with the next one's. No other two overlap."""
+    sums = np.zeros((2, count))
     for row, place in enumerate(places):
         weight, part = weights[row], parts[row]
-        moments[place, place] += weight * (1 - part) ** 2
+        sums[0, place] += weight * (1 - part)
         if part:
-            moments[place + 1, place + 1] += weight * part**2
-            moments[place, place + 1] += weight * part * (1 - part)
-            moments[place + 1, place] = moments[place, place + 1]
-    return moments
+            sums[0, place + 1] += weight * part
+            sums[1, place] += weight * part * (1 - part)
+    return sums
