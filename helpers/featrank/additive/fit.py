@@ -212,7 +212,10 @@ class Fit:
             if fit.response.risk_sets:  # the baseline hazard would undo any change of level
                 step -= np.average(step, weights=fit.weights)
             length = 0 if fit.response.family.is_linear else np.sqrt(np.average(step**2, weights=fit.weights))
-            fit = Fit(fit.response, fit.ties, fit.margins + step / max(1, length / _LONGEST_STEP), blocks, slopes)
+            step /= max(1, length / _LONGEST_STEP)
+            if length and fit.ties.levels:  # one level could overshoot to where it has no weight, and stay there
+                step = step.clip(-2 * _LONGEST_STEP, 2 * _LONGEST_STEP)
+            fit = Fit(fit.response, fit.ties, fit.margins + step, blocks, slopes)
             if length < tolerance:
                 break
         return replace(fit, wobble=np.random.default_rng(0).choice([-1, 1], len(slopes)) @ swept.root @ terms[:-1])

@@ -19,6 +19,8 @@ from featrank.design.uncertainty import Estimate
 _WORK, _MOST_ORDERS = 2e10, 240
 # The error of a share needs a pass over the rows for each order, and a few orders settle it.
 _ORDERS_FOR_ERRORS = 8
+# One shuffle is as noisy as the table itself. So many add a ninth to a share's error.
+_SHUFFLES = 4
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,19 @@ class Game:
         waiting = {j for k, columns in enumerate(self.players) if k not in present for j in columns}
         blocks = [block for block in self.blocks if waiting.isdisjoint(block.columns)]
         fits = [replace(null, ties=ties).refitted(blocks) for null in self._nulls]
-        rows, terms = len(ties.data), len(ties.data) - ties.freedom + starts_of(blocks)[-1] - 1
+        rows, terms, deviances = len(ties.data), starts_of(blocks)[-1] - 1, sum(fit.deviances for fit in fits)
         if fits[0].response.family.is_linear:
-            return np.asarray(sum(fit.deviances for fit in fits)) * (rows - 1) / max(rows - 1 - terms, 1)
-        return np.asarray(sum(fit.deviances + terms * fit.dispersion(fit.white, terms) / rows for fit in fits))
+            return np.asarray(deviances * (rows - 1) / max(ties.freedom - 1 - terms, 1))
+        for_terms = sum(terms * fit.dispersion(fit.white, terms) / rows for fit in fits)
+        return np.asarray(deviances / self._left_by_chance(ties) + for_terms)
+
+    def _left_by_chance(self, ties: Ties) -> float:
+        """The share of the deviance that the levels leave when shuffled. With few events each, no formula gives it."""
+        if not ties.levels:
+            return 1.0
+        shuffled = map(ties.shuffled, range(_SHUFFLES))
+        fits = (replace(null, ties=each).refitted([]) for each in shuffled for null in self._nulls)
+        return float(sum(fit.deviances.sum() for fit in fits) / _SHUFFLES / self._whole.sum())
 
     @cached_property
     def gained(self) -> np.ndarray:

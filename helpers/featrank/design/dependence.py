@@ -97,6 +97,12 @@ class Ties:
             columns = self.chains[key].whitened(columns, weights / weights.mean(), memory)
         return columns * np.sqrt(weights)
 
+    def shuffled(self, seed: int) -> "Ties":
+        """With the absorbed levels dealt to other rows."""
+        ties, rows = replace(self), np.random.default_rng(seed).permutation(len(self.data))
+        vars(ties).update(levels=[level[rows] for level in self.levels])
+        return ties
+
     def learnt(self, residuals: np.ndarray, weights: np.ndarray) -> "Ties":
         """With the memories that these working residuals show."""
         weights, memories = weights / weights.mean(), {}
