@@ -263,3 +263,12 @@ def test_two_causes_take_the_place_of_their_noisy_sum(seed):
     table["total"] = table.a + table.b + 0.3 * random.normal(size=400)
     found = ranking(table.assign(label=table.a + table.b + random.normal(size=400)))
     assert (found.loc[["a", "b"], "q_own"] < 0.001).all() and found.at["total", "verdict"] == "redundant"
+
+
+def test_the_signals_of_a_table_that_is_searched_twice_lead_its_scores_and_its_selection():
+    table = normal(12_000, "abcdefghijkl").eval("label = k + 0.5 * l + a").drop(columns="a")
+    with mock.patch.multiple(candidates, _MOST_CELLS=150_000, _LEAST_ROWS=1000):
+        study = Study(table, sample_rows=2000, fdr=0.02, methods=["evidence", "selection"])
+        result, ranks = study.evidence().result, study.importances().set_index("feature")
+    assert result.signals == result.order[:2] == list(ranks.index[ranks["selected"]]) == ["k", "l"]
+    assert result.score_of_signals.value == pytest.approx(1.25 / 2.25, abs=0.05)

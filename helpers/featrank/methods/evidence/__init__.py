@@ -89,8 +89,7 @@ def _weigh(context: Context) -> EvidenceResult:
     with reporting("Weighing the evidence") as report:
         found = examine(context, units)
         report(0.6)
-        order = found.signals.search.by_merit()
-        order = list(dict.fromkeys([*(unit for unit in units.judged if unit not in order), *order]))
+        order = found.signals.by_merit()
         models = Models(context, units, order)
         fits, scored = models.of_all([])
         by_ic = scored.score.metric == RANK_IC
