@@ -51,7 +51,7 @@ class Candidate:
 
 def candidates(data: Dataset) -> Iterator[Candidate]:
     """Those with the better names first."""
-    numbers, times = whole_numbers(data), []
+    numbers, groups, times = whole_numbers(data), [], []
     for name, kind in _kinds(data).items():
         if kind == "number" and name not in numbers:
             continue
@@ -63,10 +63,12 @@ def candidates(data: Dataset) -> Iterator[Candidate]:
         # Labels repeat throughout, and amounts only here and there.
         repeats = kind != "number" or not marks["is_plain"] or pd.Series(values).duplicated(keep=False).mean() > 0.8
         if kind != "date" and least <= count <= len(data) / 1.2 and gaps < 0.5 and repeats:
-            yield Candidate("group", [name], column, **marks)
+            groups.append(Candidate("group", [name], column, **marks))
         if kind in ("date", "number") and count >= MIN_UNITS and gaps < 0.01:
             times.append(Candidate("time", [name], column, kind == "date", **marks))
             times += _spread_times(numbers, times[-1]) if kind == "date" else ()
+    # An income tells customers apart as well as their number does.
+    yield from sorted(groups, key=lambda each: (not has_id_name(each.columns[0]), each.is_number))
     yield from sorted(times, key=lambda each: (not each.is_date, each.columns[0] not in data.names))
     yield from _spread_times(numbers)
     yield Candidate("time", [], lambda rows: np.asarray(rows.rows))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from featrank.additive.blocks import repeated_cells
 from featrank.additive.fit import Fit
 from featrank.data.dataset import Dataset
 from featrank.design import Design
@@ -83,12 +84,14 @@ def find_structure(
 
     for key in keys:
         data = key.applied(data)
+        some = key.applied(some)
+    ties = [*repeated_cells(some).values()] or [np.arange(len(some))]
     numbers = {name: values for name, values in whole_numbers(some).items() if name in data.names}
     as_levels = [name for name in data.found.get("group", []) if name in numbers]
     for name, values in numbers.items():
         if name not in (*data.found.get("time", []), *as_levels) and 2 < len(np.unique(values)) <= len(values) / 5:
             own = fit.residuals + effects.get(name, 0)
             own = (own - np.average(own, weights=fit.weights)) * np.sqrt(fit.weights)
-            as_levels += [name] * behaves_as_levels(own, values)
+            as_levels += [name] * all(behaves_as_levels(own, values, tie) for tie in ties)
     fields = {name: getattr(data, name) for name in ("time", "time_is_date", "group", "found") if keys}
     return Structure(fields, as_levels)
