@@ -8,6 +8,7 @@ from itertools import permutations
 import numpy as np
 from scipy import linalg
 
+from featrank.additive.basis import within_share
 from featrank.additive.blocks import Block, starts_of, terms_of
 from featrank.additive.fit import Fit, Response
 from featrank.additive.gram import LEAST_LEFT, gram_of
@@ -21,6 +22,8 @@ _WORK, _MOST_ORDERS = 2e10, 240
 _ORDERS_FOR_ERRORS = 8
 # One shuffle is as noisy as the table itself. So many add a ninth to a share's error.
 _SHUFFLES = 4
+# Levels of unlike weights swap rows only with this many like them. A band keeps one part in so many of their effect.
+_LEVELS_IN_BAND = 20
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,12 @@ class Game:
         """The share of the deviance that the levels leave when shuffled. With few events each, no formula gives it."""
         if not ties.levels:
             return 1.0
-        shuffled = map(ties.shuffled, range(_SHUFFLES))
+        level, masses = max(ties.levels, key=np.max), np.log(self._nulls[0].weights)
+        bands = np.zeros(len(level), int)
+        if within_share(masses, level) < 0.5 and np.ptp(masses):  # a weight or an exposure that goes with the level
+            ranks = (np.bincount(level, masses) / np.bincount(level)).argsort(kind="stable").argsort()
+            bands = (ranks * max(len(ranks) // _LEVELS_IN_BAND, 1) // len(ranks))[level]
+        shuffled = (ties.shuffled(bands, seed) for seed in range(_SHUFFLES))
         fits = (replace(null, ties=each).refitted([]) for each in shuffled for null in self._nulls)
         return float(sum(fit.deviances.sum() for fit in fits) / _SHUFFLES / self._whole.sum())
 

@@ -35,14 +35,9 @@ def runs(period: np.ndarray, group: np.ndarray | None, length: int) -> np.ndarra
     return cell
 
 
-def behaves_as_levels(residuals: np.ndarray, values: np.ndarray, tie: np.ndarray) -> bool:
-    """Whether the residuals' means at these values neither keep to a direction nor follow their neighbours.
-
-    Rows with one `tie` and one value count once, or each group's own level would pass for that of its income.
-    """
-    _, firsts, part = np.unique(dense(values) * (tie.max() + 1) + tie, return_index=True, return_inverse=True)
-    residuals, cell = np.bincount(part, residuals) / np.bincount(part), dense(values[firsts])
-    residuals -= residuals.mean()
+def behaves_as_levels(residuals: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the residuals' means at these values neither keep to a direction nor follow their neighbours."""
+    cell = dense(values)
     rows = np.bincount(cell)
     means = np.bincount(cell, residuals) / rows
     trends = (optimize.isotonic_regression(means, weights=rows, increasing=up).x for up in (True, False))

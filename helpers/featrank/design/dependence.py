@@ -11,7 +11,7 @@ import numpy as np
 from featrank.data.dataset import Dataset
 from featrank.design import MAX_CLUSTERS, MIN_UNITS, Design
 from featrank.design.chains import Chain, Memory, cell_means
-from featrank.design.partitions import Clusters, dense, even_blocks
+from featrank.design.partitions import Clusters, dense, donors, even_blocks
 
 # Whitened periods are nearly independent, so short blocks serve, and many blocks give a steady variance.
 _BLOCK_PERIODS, _BLOCK_RANGE = 5, (20, 60)
@@ -97,9 +97,9 @@ class Ties:
             columns = self.chains[key].whitened(columns, weights / weights.mean(), memory)
         return columns * np.sqrt(weights)
 
-    def shuffled(self, seed: int) -> "Ties":
-        """With the absorbed levels dealt to other rows."""
-        ties, rows = replace(self), np.random.default_rng(seed).permutation(len(self.data))
+    def shuffled(self, bands: np.ndarray, seed: int) -> "Ties":
+        """With the absorbed levels dealt to other rows of their band."""
+        ties, rows = replace(self), donors(bands, np.random.default_rng(seed))
         vars(ties).update(levels=[level[rows] for level in self.levels])
         return ties
 
