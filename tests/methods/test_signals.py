@@ -272,3 +272,12 @@ def test_the_signals_of_a_table_that_is_searched_twice_lead_its_scores_and_its_s
         result, ranks = study.evidence().result, study.importances().set_index("feature")
     assert result.signals == result.order[:2] == list(ranks.index[ranks["selected"]]) == ["k", "l"]
     assert result.score_of_signals.value == pytest.approx(1.25 / 2.25, abs=0.05)
+
+
+def test_signals_that_only_all_rows_show_come_before_what_the_sample_let_in_by_chance():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(12_000, 12)), columns=list("abcdefghijkl"))
+    table["label"] = table.eval("k + 0.05 * (i + j + l) + 0.02 * (a + b + c)") + random.normal(size=12_000)
+    with mock.patch.multiple(candidates, _MOST_CELLS=20_000, _LEAST_ROWS=1000):
+        result = Study(table, sample_rows=2000, fdr=0.02).evidence().result
+    assert set(result.order[:4]) == set(result.signals) == set("ijkl")

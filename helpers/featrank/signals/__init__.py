@@ -43,12 +43,12 @@ class Signals:
         either = {unit: min(each.tests.get(unit, (1, 1)) for each in (self, other)) for unit in self.judged}
         return Signals(self.search, self.judged, {unit: (min(2 * p, 1), least) for unit, (p, least) in either.items()})
 
-    def by_merit(self) -> list[int]:
-        """All judged units, those that passed first. The last search may have absorbed some, or left them aside."""
-        ours, passed = self.search.by_merit(), np.array(self.judged)[self.q_values() < LENIENT].tolist()
-        by_p_value = [self.judged[k] for k in np.argsort(self.p_values(), kind="stable")]
-        absorbed = [unit for unit in passed if unit not in ours and self.search.candidates.is_lumped(unit)]
-        return list(dict.fromkeys([*absorbed, *self.search.units, *passed, *ours, *by_p_value]))
+    def by_merit(self, rate: float) -> list[int]:
+        """All judged units, those that pass first. The last search may have absorbed some, or left them aside."""
+        ours, passed = self.search.by_merit(), self.within(rate)
+        absorbed = [unit for unit in passed if unit not in ours]
+        rest = [self.judged[k] for k in np.argsort(self.p_values(), kind="stable")]
+        return sorted(dict.fromkeys([*absorbed, *ours, *rest]), key=lambda unit: unit not in passed)
 
     def within(self, rate: float) -> list[int]:
         return [unit for unit, q_value in zip(self.judged, self.q_values(), strict=True) if q_value <= rate]

@@ -45,7 +45,7 @@ class EvidenceResult(Result):
     signals_fall_short: bool  # all features do clearly better than the signals and the controls
     over_time: pd.DataFrame | None
     over_time_errors: pd.DataFrame | None
-    order: list[str]  # the judged units, as they entered the search and then by how near they came
+    order: list[str]  # the judged units, signals first, as they entered the search and then by how near they came
     fold_orders: list[list[str]]  # for each fold of the sample, the order that its training rows give, if needed
     fold_scores: list[float]  # and the trees' score, in the metric of `score`
     scored_orders: list[list[str]]  # the same orders for the folds of `score`
@@ -89,7 +89,7 @@ def _weigh(context: Context) -> EvidenceResult:
     with reporting("Weighing the evidence") as report:
         found = examine(context, units)
         report(0.6)
-        order = found.signals.by_merit()
+        order = found.signals.by_merit(params.fdr)
         models = Models(context, units, order)
         fits, scored = models.of_all([])
         by_ic = scored.score.metric == RANK_IC
