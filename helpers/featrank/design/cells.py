@@ -7,6 +7,8 @@ from featrank.design.partitions import dense, even_blocks
 
 # Every table and many columns are looked at, so a likeness must be this many standard errors.
 LEAST_Z = 4.0
+# A likeness that has passed that is one test, and groups are fewer than rows.
+_LEAST_Z_AGAIN = 3.0
 
 
 def within_cells(values: np.ndarray, cell: np.ndarray) -> tuple[float, float]:
@@ -44,3 +46,10 @@ def behaves_as_levels(residuals: np.ndarray, values: np.ndarray) -> bool:
     misfit = residuals - min(trends, key=lambda trend: rows @ (means - trend) ** 2)[cell]
     (alike, _), (beyond_trend, z) = within_cells(residuals, cell), within_cells(misfit, cell)
     return z > 2 * LEAST_Z and min(beyond_trend, alike - between_neighbours(residuals, cell)) > alike / 2
+
+
+def is_alike_across(residuals: np.ndarray, values: np.ndarray, tie: np.ndarray) -> bool:
+    """Whether rows of one value are alike although their `tie` differs. An income only tells its customer's level."""
+    _, firsts, part = np.unique(dense(values) * (tie.max() + 1) + tie, return_index=True, return_inverse=True)
+    means = np.bincount(part, residuals) / np.bincount(part)
+    return within_cells(means - means.mean(), dense(values[firsts]))[1] > _LEAST_Z_AGAIN

@@ -63,12 +63,13 @@ def candidates(data: Dataset) -> Iterator[Candidate]:
         # Labels repeat throughout, and amounts only here and there.
         repeats = kind != "number" or not marks["is_plain"] or pd.Series(values).duplicated(keep=False).mean() > 0.8
         if kind != "date" and least <= count <= len(data) / 1.2 and gaps < 0.5 and repeats:
-            groups.append(Candidate("group", [name], column, **marks))
+            # An income tells customers apart as well as their number does, but leaves most of its range unused.
+            sparseness = round((np.nanmax(values) - np.nanmin(values)) / count) if marks["is_number"] else 0
+            groups.append(((not has_id_name(name), sparseness), Candidate("group", [name], column, **marks)))
         if kind in ("date", "number") and count >= MIN_UNITS and gaps < 0.01:
             times.append(Candidate("time", [name], column, kind == "date", **marks))
             times += _spread_times(numbers, times[-1]) if kind == "date" else ()
-    # An income tells customers apart as well as their number does.
-    yield from sorted(groups, key=lambda each: (not has_id_name(each.columns[0]), each.is_number))
+    yield from (candidate for _, candidate in sorted(groups, key=lambda each: each[0]))
     yield from sorted(times, key=lambda each: (not each.is_date, each.columns[0] not in data.names))
     yield from _spread_times(numbers)
     yield Candidate("time", [], lambda rows: np.asarray(rows.rows))

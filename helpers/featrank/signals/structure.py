@@ -8,7 +8,7 @@ from featrank.additive.blocks import repeated_cells
 from featrank.additive.fit import Fit
 from featrank.data.dataset import Dataset
 from featrank.design import Design
-from featrank.design.cells import behaves_as_levels
+from featrank.design.cells import behaves_as_levels, is_alike_across
 from featrank.design.finding import Unexplained, find_keys
 from featrank.design.keys import Candidate, whole_numbers
 from featrank.facts import fact
@@ -85,13 +85,14 @@ def find_structure(
     for key in keys:
         data = key.applied(data)
         some = key.applied(some)
-    ties = [*repeated_cells(some).values()] or [np.arange(len(some))]
+    ties = repeated_cells(some).values()
     numbers = {name: values for name, values in whole_numbers(some).items() if name in data.names}
     as_levels = [name for name in data.found.get("group", []) if name in numbers]
     for name, values in numbers.items():
         if name not in (*data.found.get("time", []), *as_levels) and 2 < len(np.unique(values)) <= len(values) / 5:
             own = fit.residuals + effects.get(name, 0)
             own = (own - np.average(own, weights=fit.weights)) * np.sqrt(fit.weights)
-            as_levels += [name] * all(behaves_as_levels(own, values, tie) for tie in ties)
+            if behaves_as_levels(own, values) and all(is_alike_across(own, values, tie) for tie in ties):
+                as_levels.append(name)
     fields = {name: getattr(data, name) for name in ("time", "time_is_date", "group", "found") if keys}
     return Structure(fields, as_levels)
