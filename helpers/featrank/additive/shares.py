@@ -102,9 +102,9 @@ class Game:
         if fits[0].response.family.is_linear:
             return np.asarray(deviances * (rows - 1) / max(ties.freedom - 1 - terms, 1))
         for_terms = sum(terms * fit.dispersion(fit.white, terms) / rows for fit in fits)
-        return np.asarray(deviances / self._left_by_chance(ties) + for_terms)
+        return np.asarray(deviances / self._left_by_chance(ties, blocks) + for_terms)
 
-    def _left_by_chance(self, ties: Ties) -> float:
+    def _left_by_chance(self, ties: Ties, blocks: list[Block]) -> float:
         """The share of the deviance that the levels leave when shuffled. With few events each, no formula gives it."""
         if not ties.levels:
             return 1.0
@@ -113,9 +113,10 @@ class Game:
         if within_share(masses, level) < 0.5 and np.ptp(masses):  # a weight or an exposure that goes with the level
             ranks = (np.bincount(level, masses) / np.bincount(level)).argsort(kind="stable").argsort()
             bands = (ranks * max(len(ranks) // _LEVELS_IN_BAND, 1) // len(ranks))[level]
+        plain = [null.refitted(blocks) for null in self._nulls]
         shuffled = (ties.shuffled(bands, seed) for seed in range(_SHUFFLES))
-        fits = (replace(null, ties=each).refitted([]) for each in shuffled for null in self._nulls)
-        return float(sum(fit.deviances.sum() for fit in fits) / _SHUFFLES / self._whole.sum())
+        fits = (replace(fit, ties=each).refitted(blocks) for each in shuffled for fit in plain)
+        return float(sum(fit.deviances.sum() for fit in fits) / _SHUFFLES / sum(fit.deviances.sum() for fit in plain))
 
     @cached_property
     def gained(self) -> np.ndarray:
