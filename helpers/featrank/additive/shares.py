@@ -108,11 +108,7 @@ class Game:
         """The share of the deviance that the levels leave when shuffled. With few events each, no formula gives it."""
         if not ties.levels:
             return 1.0
-        level, masses = max(ties.levels, key=np.max), np.log(self._nulls[0].weights)
-        bands = np.zeros(len(level), int)
-        if within_share(masses, level) < 0.5 and np.ptp(masses):  # a weight or an exposure that goes with the level
-            ranks = (np.bincount(level, masses) / np.bincount(level)).argsort(kind="stable").argsort()
-            bands = (ranks * max(len(ranks) // _LEVELS_IN_BAND, 1) // len(ranks))[level]
+        bands = _bands(max(ties.levels, key=np.max), self._nulls[0].weights)
         plain = [null.refitted(blocks) for null in self._nulls]
         shuffled = (ties.shuffled(bands, seed) for seed in range(_SHUFFLES))
         fits = (replace(fit, ties=each).refitted(blocks) for each in shuffled for fit in plain)
@@ -141,6 +137,15 @@ class Game:
         by_row -= np.outer(shares, self._whole / (self._whole.sum() or 1))
         found = self.design.tally(len(shares)).add(np.arange(len(weights)), (by_row * len(weights) / weights).T)
         return replace(found.estimate(), mean=shares)
+
+
+def _bands(level: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's band of levels with like weights. There is one band, unless most of the weights go with the level."""
+    logs = np.log(weights)
+    if not (within_share(logs, level) < 0.5 and np.ptp(logs)):
+        return np.zeros(len(level), int)
+    ranks = (np.bincount(level, logs) / np.bincount(level)).argsort(kind="stable").argsort()
+    return np.asarray((ranks * max(len(ranks) // _LEVELS_IN_BAND, 1) // len(ranks))[level])
 
 
 def _orders(players: int, most: int) -> list[Sequence[int]]:

@@ -50,6 +50,7 @@ def behaves_as_levels(residuals: np.ndarray, values: np.ndarray) -> bool:
 
 def is_alike_across(residuals: np.ndarray, values: np.ndarray, tie: np.ndarray) -> bool:
     """Whether rows of one value are alike although their `tie` differs. An income only tells its customer's level."""
-    _, firsts, part = np.unique(dense(values) * (tie.max() + 1) + tie, return_index=True, return_inverse=True)
+    cell = dense(values)
+    _, firsts, part = np.unique(cell * (tie.max() + 1) + tie, return_index=True, return_inverse=True)
     means = np.bincount(part, residuals) / np.bincount(part)
-    return within_cells(means - means.mean(), dense(values[firsts]))[1] > _LEAST_Z_AGAIN
+    return within_cells(means - means.mean(), cell[firsts])[1] > _LEAST_Z_AGAIN
